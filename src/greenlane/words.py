@@ -38,6 +38,15 @@ def score(value: float | None, digits: int = 15) -> str:
     return f"{Decimal(repr(short + 0.0)).normalize():f}"
 
 
+def on_scale(value: float | None, scale: str, digits: int = 15) -> str:
+    """Write a stored score as the user's file has it. Percents are stored as fractions.
+
+    >>> on_scale(0.9867, "percent"), on_scale(0.9867, "probability")
+    ('98.67', '0.9867')
+    """
+    return score(100 * value if value is not None and scale == "percent" else value, digits)
+
+
 def count(number: float, noun: str) -> str:
     """Return "1 row" or "2,000 rows"."""
     return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"

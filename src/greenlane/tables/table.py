@@ -11,9 +11,9 @@ from greenlane.formats.services import service
 from greenlane.tables.base import Data, Table
 from greenlane.tables.files.layout import Wanted
 from greenlane.tables.files.read import read_files
-from greenlane.tables.files.records import from_responses
 from greenlane.tables.labels import KEY_COLUMNS, LABEL_COLUMNS, join_labels
 from greenlane.tables.memory import from_memory
+from greenlane.tables.responses import from_responses
 
 __all__ = ["Data", "Reading", "Table", "open_table", "read"]
 

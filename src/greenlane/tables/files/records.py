@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 
 from greenlane.errors import InputError
-from greenlane.formats.services import flatten, service
+from greenlane.formats.services import service
 from greenlane.tables.base import Table, listed
 from greenlane.tables.files.text import undecodable
 from greenlane.tables.limits import MAX_CELL, check_cells, check_columns, check_nesting, too_deep
 from greenlane.tables.memory import DictTable, as_text, series
+from greenlane.tables.responses import from_responses
 
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 _SPACE = re.compile(r"\s*")
@@ -96,16 +97,6 @@ def read_json(content: memoryview, name: str) -> Table:
         raise InputError(f"{name}: the key {listed(broken)} holds half a character. Rename it.")
     if any(len(record.text) > MAX_CELL for record in records):
         check_cells(table, table.frame())
-    return table
-
-
-def from_responses(responses: Sequence[Any], name: str) -> Table:
-    """Return the fields in a service's responses."""
-    stem = re.sub(r"(\.(jsonl?|ndjson))?(\.gz)?$", "", name, flags=re.IGNORECASE)
-    frame, notes = flatten(responses, name, stem)
-    table = Table.of(frame)
-    table.notes = tuple(notes)
-    table.where = lambda row: f"{name}, document {frame[row, 0]!r}, field {frame[row, 1]!r}"
     return table
 
 
