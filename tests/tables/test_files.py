@@ -179,6 +179,7 @@ def test_several_files(tmp_path):
     table = open_table([tmp_path / "*.csv", tmp_path / "a.csv", tmp_path / "c.parquet"])
     assert contents(table) == EXPECTED
     assert [table.where(1), table.where(2)] == ["b.csv, line 2", "c.parquet, row 1"]
+    assert (table.starts, table.take([1, 2]).starts) == ((0, 1, 2), (0, 0, 1))
     assert [path.name for path in table.paths] == ["a.csv", "b.csv", "c.parquet"]
     with pytest.raises(InputError, match=r"c\.parquet has no column 'correct'"):
         open_table(tmp_path / "*", needs=["correct"])

@@ -33,6 +33,7 @@ class Table:
 
     name: str = "the table"
     paths: tuple[Path, ...] = ()
+    starts: tuple[int, ...] = (0,)  # The first row of each of the files that were stacked.
     notes: tuple[str, ...] = ()
     dialect: Dialect | None = None  # Set for text files, whose cells are all text.
 
@@ -91,6 +92,9 @@ class Table:
         rows = np.asarray(rows, dtype=np.int64)
         taken = copy.copy(self)
         taken.data, taken.height = self._take(rows), len(rows)
+        # Out of order, the rows no longer fall into one stretch for each file.
+        in_order = len(self.starts) > 1 and bool((np.diff(rows) >= 0).all())
+        taken.starts = tuple(np.searchsorted(rows, self.starts).tolist()) if in_order else (0,)
         taken.where = lambda row: self.where(int(rows[row]))
         return taken
 

@@ -186,7 +186,7 @@ def _stack(tables: list[Table], wanted: Wanted) -> Table:
         except pl.exceptions.PolarsError as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"The files' columns do not fit together: {cause}.") from None
-    starts = [0, *accumulate(table.height for table in tables)]
+    stacked.starts = starts = (0, *accumulate(table.height for table in tables[:-1]))
 
     def where(row: int) -> str:
         index = bisect_right(starts, row) - 1
