@@ -104,7 +104,11 @@ def test_the_failing_segment_is_held(own):
     routed = held.apply(table)
     assert ((routed["decision"] == "review") == (routed["supplier"] == "s2")).all()
     assert held.verdict.proved == bool(own)
-    assert monitor(held, table, by="supplier").status == "ok"
+    again = monitor(held, table)
+    assert again.alarms == monitor(policy, table, by="supplier").alarms
+    assert (again.holds, again.hold(held)) == (held.holds, held)
+    later = monitor(held, traffic(3_000))
+    assert (later.status, "holds supplier 's2' for review" in later.statement) == ("ok", True)
 
 
 def test_everything_is_held_if_the_alarm_is_not_down_to_named_segments(policy):
@@ -134,14 +138,16 @@ def test_a_few_rows_of_a_document_that_was_reviewed_do_not_count():
     assert monitor(policy, routed[::10]).overall.checks == 0
 
 
-def test_whole_records_count_only_when_checked_throughout():
+def test_a_partly_checked_record_keeps_its_error_and_clears_nothing():
     policy = fit(in_documents(traffic(8_000, 0.001), 4), unit="cluster")
     table = in_documents(traffic(2_000, lambda row, _: row % 400 == 0), 4)
     found = monitor(policy, table)
     assert (found.status, found.overall.checks, found.overall.errors) == ("ok", 500, 5)
     stopped = table.with_columns(correct=pl.when(pl.int_range(2_000) != 1).then("correct"))
     found = monitor(policy, stopped)
-    assert (found.status, found.overall.checks) == ("insufficient", 499)
+    assert (found.status, found.overall.checks, found.overall.errors) == ("ok", 500, 5)
+    skipped = table.with_columns(correct=pl.when(pl.int_range(2_000) % 40 != 5).then("correct"))
+    assert monitor(policy, skipped).overall.why == "unfinished checks that may be errors"
     with pytest.raises(InputError, match="varies within a record"):
         monitor(policy, table, by="supplier")
 

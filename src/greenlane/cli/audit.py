@@ -42,10 +42,10 @@ def audit(
         max_error: Also say what can be proved at this limit, such as 2%.
         confidence_level: For every interval, bound and proof. The default is 95%.
         promise: With --by, prove the limit in each segment (the default) or only overall.
-        check: Exit with status 3 unless the limit is proved.
+        check: Exit with status 3 unless the limit is proved; with --threshold, at that one.
         bands: A number of bands, or their edges, as in 0.8,0.9,0.95.
         thresholds: The thresholds to compare, as in 0.9,0.95.
-        threshold: One threshold, at which classes get their precision and recall.
+        threshold: One threshold to judge, at which classes get their precision and recall.
         seconds: How long one review takes.
         hourly_rate: What an hour of review costs.
         review_cost: What one review costs, in place of --hourly-rate.

@@ -53,7 +53,7 @@ def fit(
         max_error: Promise that at most this share of accepted rows is wrong, such as 2%.
         confidence_level: How sure the promise is. The default is 95%.
         promise: With --by, promise the limit in each segment (the default) or only overall.
-        check: Exit with status 3 unless the limit is proved.
+        check: Exit with status 3 unless the limit is proved; with --threshold, at that one.
         review_cost: What one review costs. With --error-cost, the cheaper choice is made.
         error_cost: What one error that is let through costs.
         review_budget: The share of rows that can be reviewed, such as 20%.
@@ -132,4 +132,4 @@ def fit(
         write_atomic(output, policy.to_json(), inputs=inputs)
         closing, inputs = f"Saved to {output}.", (*inputs, *input_paths([output]))
     printing.show(policy, closing, inputs=inputs, audit=audit)
-    return ALARM if check and not (policy.verdict and policy.verdict.proved) else 0
+    return ALARM if check and not policy.proved else 0

@@ -20,6 +20,7 @@ def monitor(
     output: Output = None,
     max_error: str | None = None,
     confidence_level: str | None = None,
+    all_checked: bool = False,
     columns: RoleOptions | None = None,
     printing: PrintOptions | None = None,
 ) -> int:
@@ -32,6 +33,7 @@ def monitor(
         output: Where to save a policy that sends the failing segments to review.
         max_error: The limit, if it is not the policy's own.
         confidence_level: One minus the chance of ever raising a false alarm.
+        all_checked: State that every row with a result really was checked, and no blank was.
     """
     if output == "-":
         raise InputError("`output` takes a file name here, since the report goes to the screen.")
@@ -45,6 +47,7 @@ def monitor(
             new=recent,
             max_error=max_error,
             confidence_level=confidence_level,
+            all_checked=all_checked,
             **{role: value for role, value in roles.items() if role != "labels"},
         )
     inputs = [Path(policy), *checks.paths, *(recent.paths if recent else ())]
@@ -53,7 +56,7 @@ def monitor(
         write_atomic(output, result.hold(saved).to_json(), inputs=inputs)
         done = "with those rows held for review" if result.alarms else "unchanged"
         closing.append(f"Saved the policy to {output}, {done}.")
-    elif result.alarms:
+    elif set(result.holds) - set(saved.holds):
         closing.append("For a policy that holds those rows for review, add -o held.json.")
     (printing or PrintOptions()).show(result, *closing, inputs=inputs)
     return ALARM if result.alarms else 0

@@ -27,7 +27,7 @@ class FileOptions:
     encoding: str | None = None
     """Encoding of a text file that is not UTF-8, UTF-16 or cp1252."""
     skip_invalid: bool = False
-    """Pass over rows that cannot be read, and count them."""
+    """Go on past rows that cannot be read. They are reviewed, and never help a proof."""
 
 
 @Parameter(name="*", group="Columns and reading")
@@ -51,6 +51,8 @@ class RoleOptions(FileOptions):
     """Columns that name segments, each with its own figures and promise."""
     cluster: list[str] | None = None
     """Columns naming rows that share their fate, such as a document; none for no clusters."""
+    id: list[str] | None = None
+    """Columns that name a row, so that it counts once; none if no row is given twice."""
     weight: str | None = None
     """Column with 1 / the chance that the row was picked for checking."""
     using: list[str] | None = None
@@ -67,7 +69,7 @@ class RoleOptions(FileOptions):
     def roles(self) -> Any:
         """Return the roles that were given, as the Python functions take them."""
         given = asdict(self) | {
-            name: listed(getattr(self, name)) for name in ("score", "by", "cluster", "using")
+            name: listed(getattr(self, name)) for name in ("score", "by", "cluster", "id", "using")
         }
         given["match"] = _matching(listed(self.match))
         return {name: value for name, value in given.items() if value}

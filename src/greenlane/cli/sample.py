@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from greenlane import words
-from greenlane.cli.options import Files, Output, RoleOptions, listed
+from greenlane.cli.options import Files, Output, RoleOptions
 from greenlane.cli.output import emit, page_for, working
 from greenlane.errors import InputError
 from greenlane.report.text import common
@@ -31,7 +31,6 @@ def sample(
     total: int | None = None,
     band: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     unit: Literal["row", "cluster"] | None = None,
-    id: list[str] | None = None,
     seed: int = 0,
     columns: RoleOptions | None = None,
 ) -> None:
@@ -48,7 +47,6 @@ def sample(
         total: The checks planned over all rounds. The default is three rounds like the first.
         band: Keep to one band of scores, as in 0.90-0.95.
         unit: Draw single rows (the default) or whole clusters.
-        id: Columns that tell the rows apart. Without them, the pool must keep its order.
         seed: Fixes the random order in the first round. Later rounds keep to that order.
     """
     output = output or "-"
@@ -66,7 +64,6 @@ def sample(
             total=total,
             band=band,
             unit=unit,
-            id=listed(id),
             seed=seed,
             roles=(columns or RoleOptions()).roles(),
         )

@@ -224,11 +224,27 @@ class PolicyFile(Result, frozen=True, kw_only=True, dict=True, omit_defaults=Tru
     # Pairs of a score and the share of all rows that had it or a safer one.
     profile: tuple[tuple[float, Fraction], ...] = ()
     pool: SampledPool | None = None  # None: the promise covers future rows.
+    # For each segment, pairs of a score and the pool's rows (or records) with it or a safer one.
+    pool_counts: tuple[tuple[tuple[float, Count], ...], ...] = ()
+    # The promise is about all segments together, so an unseen one follows the rule of the first.
+    shared_rule: bool = False
 
     @property
     def covers(self) -> Literal["future", "pool"]:
         """Whether a promise is about future rows, or only about the pool that was sampled."""
         return "future" if self.pool is None else "pool"
+
+    @property
+    def proved(self) -> bool:
+        """Whether the limit is proved: with a given `threshold`, at that very one."""
+        if self.rule is None or self.verdict is None or not self.verdict.proved:
+            return False
+        given, sign = self.rule.threshold, self.axis.sign
+        return given is None or all(
+            segment.threshold == given
+            and all(gap.stop is None or sign * gap.stop <= sign * given for gap in segment.gaps)
+            for segment in self.segments
+        )
 
     @property
     def axis(self) -> Axis:

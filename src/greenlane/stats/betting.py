@@ -11,7 +11,7 @@ independent, so their product has a mean of at most 1, and by Markov's inequalit
 p-value. The wealth is averaged over a few sizes of bet. Nothing is assumed within a cluster.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -23,6 +23,12 @@ Kinds = tuple[Floats, Floats, Floats]
 
 _ALL_IN = 1 - 1e-9  # Short of 1, so that a ruined cluster leaves a finite logarithm.
 _LEAST_USEFUL_GROWTH = 5.0
+_LEAST_GROWTH = 3.0  # Of the log-wealth, that could prove anything at the usual level.
+
+
+def _growth_needed(sizes: Floats) -> Floats:
+    """Return the growth from which each size of bet could reach a proof."""
+    return _LEAST_USEFUL_GROWTH * (0.7 / sizes) ** 1.3
 
 
 def _bets(growth: float) -> tuple[Floats, Floats]:
@@ -31,41 +37,77 @@ def _bets(growth: float) -> tuple[Floats, Floats]:
     `growth` is the log-wealth that going all in would reach with no errors at all.
     """
     sizes = 0.7 * 0.45 ** np.arange(10)
-    sizes = sizes[sizes**2 * growth >= _LEAST_USEFUL_GROWTH * 0.7**2 * (sizes / 0.7) ** 0.7]
+    sizes = sizes[growth >= _growth_needed(sizes)]
     if not len(sizes):
         return np.array([_ALL_IN]), np.ones(1)
     return np.r_[_ALL_IN, sizes], np.r_[0.4, np.full(len(sizes), 0.6 / len(sizes))]
 
 
-def p_values(tally: Tally, max_error: float, heaviest: float) -> Floats:
-    """Return, for each level, a p-value against "the rows from here up exceed `max_error`"."""
-    odds = max_error / (1 - max_error)
-    rights = tally.rows - tally.errors
-    if tally.cluster is None:
-        share = tally.weighted(np.ones(len(rights))) / heaviest
+def _sections(heaviest: Floats) -> list[tuple[int, float]]:
+    """Return the lowest level and the unit of mass of each stretch, from the bottom up.
 
-        def gain(bet: float) -> Floats:
-            lost = tally.errors * np.log1p(-bet * np.minimum(share, 1))
-            return tally.by_level(lost + rights * np.log1p(bet * odds * share))
+    A stretch ends where `heaviest`, which falls as the level rises, has halved.
+    """
+    halvings = np.floor(np.log2(heaviest[0] / heaviest))
+    firsts = np.flatnonzero(np.diff(halvings, prepend=-1))
+    return list(zip(firsts.tolist(), heaviest[firsts].tolist(), strict=True))
 
-    else:
-        # As the threshold falls, a cluster's factor is replaced each time one of its rows joins.
-        order = np.argsort(tally.cluster.astype(np.int64) * len(tally.edges) - tally.level)
-        step = (tally.weighted(odds * rights - tally.errors) / heaviest)[order]
-        starts = np.flatnonzero(np.diff(tally.cluster[order], prepend=-1))
-        totals = np.add.reduceat(step, starts)
-        step[starts[1:]] -= totals[:-1]
-        standing, level = np.maximum(np.cumsum(step), -1), tally.level[order]
 
-        def gain(bet: float) -> Floats:
-            factor = np.log1p(bet * standing)
-            change = np.diff(factor, prepend=0)
-            change[starts] = factor[starts]
-            return sum_by(level, change, len(tally.edges))
+def p_values(tally: Tally, max_error: float, heaviest: Floats) -> Floats:
+    """Return, for each level, a p-value against "the rows from here up exceed `max_error`".
 
-    sizes, shares = _bets(odds * float(tally.mass.sum()) / heaviest)
-    wealth = np.array([np.cumsum(gain(size)[::-1])[::-1] for size in sizes])
-    return np.asarray(1 / np.maximum(shares @ np.exp(wealth.clip(max=600)), 1))
+    `heaviest` is the unit of mass at each level and above. Where the top weighs less, it gets
+    bolder bets of its own, which end where the heavier rows begin. Without clusters one stake is
+    divided among all the bets, so that the p-values hold for every level at once. With them each
+    level is a test of its own, and stakes all on the bets that suit it.
+    """
+    odds, sections = max_error / (1 - max_error), _sections(heaviest)
+    above = odds * np.cumsum(tally.mass[::-1])[::-1]
+    least = min(max(above[first] / unit for first, unit in sections), _LEAST_GROWTH)
+    sections = [(first, unit) for first, unit in sections if above[first] / unit >= least]
+    gain = _row_gains(tally, odds) if tally.cluster is None else _cluster_gains(tally, odds)
+    wealth = np.zeros(len(above))
+    for first, unit in sections:
+        sizes, shares = _bets(above[first] / unit)
+        logs = np.array([np.cumsum(gain(size / unit)[first:][::-1])[::-1] for size in sizes])
+        won = shares[:, None] * np.exp(logs.clip(max=600))
+        if tally.cluster is None:
+            wealth[first:] += won.sum(axis=0) / len(sections)
+        else:  # A timid bet is phased in once the clusters are enough for it to win.
+            staked = (above[first:] / unit / _growth_needed(sizes)[:, None] / 1.5 - 1).clip(0, 1)
+            staked[0] = 1
+            wealth[first:] = (staked * won).sum(axis=0) / (shares @ staked)
+    return np.asarray(1 / np.maximum(wealth, 1))
+
+
+def _row_gains(tally: Tally, odds: float) -> Callable[[float], Floats]:
+    """Return the function from a bet per unit of mass to the log-wealth that each level adds."""
+    weight = tally.weighted(np.ones(len(tally.rows)))
+
+    def gain(bet: float) -> Floats:
+        lost = tally.errors * np.log1p(-np.minimum(bet * weight, _ALL_IN))
+        return tally.by_level(lost + (tally.rows - tally.errors) * np.log1p(bet * odds * weight))
+
+    return gain
+
+
+def _cluster_gains(tally: Tally, odds: float) -> Callable[[float], Floats]:
+    """As the threshold falls, a cluster's factor is replaced each time one of its rows joins."""
+    assert tally.cluster is not None
+    order = np.argsort(tally.cluster.astype(np.int64) * len(tally.edges) - tally.level)
+    step = tally.weighted(odds * (tally.rows - tally.errors) - tally.errors)[order]
+    starts = np.flatnonzero(np.diff(tally.cluster[order], prepend=-1))
+    totals = np.add.reduceat(step, starts)
+    step[starts[1:]] -= totals[:-1]
+    standing, level = np.cumsum(step), tally.level[order]
+
+    def gain(bet: float) -> Floats:
+        factor = np.log1p(np.maximum(bet * standing, -_ALL_IN))
+        change = np.diff(factor, prepend=0)
+        change[starts] = factor[starts]
+        return sum_by(level, change, len(tally.edges))
+
+    return gain
 
 
 def kinds(masses: Floats, heaviest: float, *, whole: bool) -> Kinds:

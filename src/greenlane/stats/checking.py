@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, ndtr, xlogy
 
 from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+from greenlane.stats.dependence import mean_group_size
 from greenlane.stats.rounding import roundest
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import Tally, dense_codes
@@ -15,6 +16,8 @@ FEW_LABELS = 10
 _CLEAR_CHANGE = 9.0  # Log-likelihood gain that a search over every split seldom finds by chance.
 _CLEAR_SLOPE = 2.8  # Standard errors.
 _STOP_AT_ROUND, _STOP_ANYWHERE = 3.0, 5.0  # The same, for errors that stop at a score.
+_ROUNDING = 1e-6  # A claim this near to certainty differs from it only by rounding.
+_TOP_ERRORS = 150  # These show the local trend; further down it may bend.
 _ROUND_RISKS = np.array([500, 400, 300, 250, 200, 150, 100, 80, 50, 30, 20, 10, 5, 1]) / 1000
 
 
@@ -76,12 +79,7 @@ def shares_differ(checked: Floats, total: Floats) -> bool:
 def strata_differ(
     codes: Ints, count: Floats, checked: Bools, weight: Floats, cluster: Ints | None
 ) -> bool:
-    """Return whether, in some strata, the weighted checked rows clearly fail to add up to all.
-
-    Strata in which under five labels are expected are judged together.
-    """
-    expected = sum_by(codes, count / np.maximum(weight, 1))
-    codes = np.where(expected >= 5, np.arange(len(expected)) + 1, 0)[codes]
+    """Return whether, in some strata, the weighted checked rows clearly fail to add up to all."""
     excess = count * (checked * weight - 1)
     variance = sum_by(codes, count * (weight - 1).clip(0))
     if cluster is not None:  # Whole documents may be checked or passed over together.
@@ -139,12 +137,14 @@ def _ceiling(edges: Floats, rows: Floats, axis: Axis) -> float | None:
     if axis.is_probability:
         room = (0.0 if axis.event else 1.0) - top
         reach = max(reach, room / 4)
-        if reach >= room or room < 0.005:
-            return None
-    elif axis.makes_claim and axis.risk(edges[-1:])[0] < 0.005:
-        return None
+    elif axis.scale == "logprob" and not axis.event:
+        room = -top
+        reach = max(reach, room / 4)
     else:
+        room = np.inf
         reach = max(reach, float(edges[-1] - edges[0]) / 200) or max(abs(top), 1.0) / 4
+    if reach >= room or room < _ROUNDING:
+        return None
     lines = _round_ranks(axis) if axis.makes_claim else np.empty(0)
     near = lines[(lines > top) & (lines <= top + reach)]
     return float(near[0]) if len(near) else roundest(top + reach / 2, top + reach)
@@ -157,6 +157,10 @@ def dead_stop(tally: Tally, axis: Axis, clump: float = 1.0) -> float | None:
     and a smooth curve below a round score with no errors at all above it.
     """
     rows, errors = tally.by_level(tally.rows), tally.by_level(tally.errors)
+    if tally.cluster is not None:  # Errors that come together are one piece of evidence.
+        top = (np.cumsum(errors[::-1])[::-1] - errors < _TOP_ERRORS)[tally.level]
+        together = mean_group_size(tally.cluster, tally.errors * top)
+        rows, errors, clump = rows / together, errors / together, max(clump / together, 1)
     wrong = np.flatnonzero(errors)
     if errors.sum() < FEW_LABELS or wrong[-1] == len(rows) - 1:
         return None
@@ -177,8 +181,7 @@ def dead_stop(tally: Tally, axis: Axis, clump: float = 1.0) -> float | None:
         stop = int(np.searchsorted(tally.edges, line))
         if rows[stop:].sum() < 3 * FEW_LABELS:
             continue
-        # The top 150 errors show the local trend; further down it may bend.
-        reach = 1 + int(np.searchsorted(np.cumsum(errors[:stop][::-1]), 150))
+        reach = 1 + int(np.searchsorted(np.cumsum(errors[:stop][::-1]), _TOP_ERRORS))
         first = max(stop - max(reach, 3), 0)
         x = (log_odds(tally.centers[first:]) - log_odds(np.array([line]))).clip(-12, 12)
         near = x, rows[first:], errors[first:]

@@ -64,7 +64,7 @@ def error_bounds(
 
 
 def _weighted_rows(tally: Tally, starts: Ints, stops: Ints) -> Iterator[tuple[int, betting.Kinds]]:
-    """Yield the ranges whose rows differ in weight, with weights rounded to half precision."""
+    """Yield the ranges whose rows may differ in weight, with weights rounded to half precision."""
     share = (tally.weighted(np.ones(len(tally.rows))) / tally.heaviest).astype(np.float16)
     codes, kind = dense_codes(share.view(np.uint16), 1 << 16)
     shares = np.maximum(codes.astype(np.uint16).view(np.float16).astype(float), 1e-8)
@@ -78,8 +78,10 @@ def _weighted_rows(tally: Tally, starts: Ints, stops: Ints) -> Iterator[tuple[in
     )
     for place, (first, stop) in enumerate(np.searchsorted(ends, [starts, stops]).T.tolist()):
         times = counts[:, first:stop].sum(axis=1)
-        if len(held := np.flatnonzero(times.any(axis=0))) > 1:
-            mass, none = shares[held] / shares[held[-1]], np.zeros(len(held))
+        held = np.flatnonzero(times.any(axis=0))
+        unit = 1.0 if tally.max_weight is not None else shares[held].max(initial=0)
+        if np.any(shares[held] < unit):
+            mass, none = shares[held] / unit, np.zeros(len(held))
             yield place, (np.r_[mass, none], np.r_[none, mass], times[:, held].ravel())
 
 

@@ -21,7 +21,11 @@ from greenlane.stats.tally import Tally
 # (share of the rows, share of the budget). Most goes early, because from there it is passed on.
 # The first two keep watch for a small safe top; the last two recover from a bad start.
 _CHECKPOINTS = ((0.01, 0.01), (0.04, 0.03), (0.15, 0.62), (0.42, 0.24), (1.0, 0.10))
+_NEGLIGIBLE = 1e-4  # Of the budget: less than any checkpoint hands out.
 _STRETCH = 1.6  # How far past its place a checkpoint may move to where a test can pass.
+_HEADROOM = 1.6  # Clusters at the first checkpoint, over the fewest that prove with no error.
+_LAST_NEAR = 0.4  # From this share of the rows on, it moves as far as it must.
+_LADDER = 0.06  # The share of the budget for a top of under 1%, if there are rows enough.
 
 
 def rows_needed(max_error: float, budget: float, errors: int = 0) -> int:
@@ -46,6 +50,14 @@ def errors_allowed(rows: int, max_error: float, budget: float) -> int:
     return low
 
 
+def _shares(rows: float, fewest: float) -> list[tuple[float, float]]:
+    """Return the checkpoints, led by a ladder down to the `fewest` rows that can prove a limit."""
+    top = _CHECKPOINTS[0][0]
+    rungs = max(int(math.log2(max(top * rows / fewest, 1))), 0)
+    ladder = [(top / 2**rung, _LADDER / rungs) for rung in range(rungs, 0, -1)]
+    return ladder + [(place, share * (1 - _LADDER * bool(rungs))) for place, share in _CHECKPOINTS]
+
+
 @lru_cache(maxsize=4096)
 def checkpoints(rows: int, max_error: float, budget: float) -> tuple[Floats, Floats]:
     """Return the row counts at which budget is handed out, and the amounts.
@@ -54,12 +66,13 @@ def checkpoints(rows: int, max_error: float, budget: float) -> tuple[Floats, Flo
     """
     points: list[tuple[int, int, float]] = []  # (row, errors allowed, amount)
     amount = 0.0
-    for place, share in _CHECKPOINTS:
+    for place, share in _shares(rows, rows_needed(max_error, _LADDER * budget)):
         amount += share * budget
         target = place * rows
         fewer = errors_allowed(int(target), max_error, amount)
         options = [(rows_needed(max_error, amount, e), e) for e in (fewer, fewer + 1) if e >= 0]
-        options = [option for option in options if option[0] <= min(rows, _STRETCH * target)]
+        furthest = rows if place > _LAST_NEAR else _STRETCH * target
+        options = [option for option in options if option[0] <= furthest]
         if not options:
             continue
         row, errors = min(options, key=lambda option: abs(math.log(option[0] / target)))
@@ -71,6 +84,17 @@ def checkpoints(rows: int, max_error: float, budget: float) -> tuple[Floats, Flo
         _, errors, last = points.pop()
         points.append((rows_needed(max_error, last + amount, errors), errors, last + amount))
     return np.array([p[0] for p in points], float), np.array([p[2] for p in points], float)
+
+
+def cluster_checkpoints(units: float, max_error: float, budget: float) -> tuple[Floats, Floats]:
+    """Return the same for clusters, counted in `units` of the heaviest.
+
+    Their evidence grows smoothly, and a few wrong rows are to be expected. So no checkpoint comes
+    before the wealth has had room to clear the bar with some to spare.
+    """
+    first = _HEADROOM * rows_needed(max_error, budget)
+    places, shares = np.array(_shares(units, 2 * first)).T
+    return (places * units).clip(min(first, units), units), shares * budget
 
 
 def pass_budget_down(p_value: Floats, handed_out: Floats) -> Bools:
@@ -90,7 +114,7 @@ def _binomial_p_values(errors: Floats, rows: Floats, max_error: float, budget: f
     """Return P[Binomial(rows, max_error) <= errors], or a bound where its size cannot matter."""
     spare = (max_error * rows - errors).clip(0)
     p_value: Floats = np.exp(-(spare**2) / (2 * max_error * rows))  # Chernoff's bound.
-    close = np.flatnonzero((spare > 0) & (p_value > budget * _CHECKPOINTS[0][1]))
+    close = np.flatnonzero((spare > 0) & (p_value > budget * _NEGLIGIBLE))
     p_value[close] = bdtr(errors[close], rows[close].astype(np.int64), max_error)
     return p_value
 
@@ -107,17 +131,15 @@ def proved_levels(
     if not len(tally.edges):
         return np.zeros(0, bool)
     rows = np.cumsum(tally.mass[::-1])
-    plain = tally.is_plain and heaviest is None
-    if plain:
+    if tally.is_plain and heaviest is None:
         p_value = _binomial_p_values(np.cumsum(tally.error_mass[::-1]), rows, max_error, budget)
+        places, amounts = checkpoints(int(rows[-1]), max_error, budget)
     else:
-        heaviest = heaviest or tally.heaviest
-        p_value = betting.p_values(tally, max_error, heaviest)[::-1]
-        if tally.cluster is None:  # The wealth is a supermartingale: one budget covers every level.
+        unit = tally.heaviest_above if heaviest is None else np.full(len(rows), heaviest)
+        p_value = betting.p_values(tally, max_error, unit)[::-1]
+        if tally.cluster is None:  # By Ville's inequality, one budget covers every level.
             return p_value[::-1] <= budget
-        rows = rows / heaviest + 1e-9
-    places, amounts = checkpoints(int(rows[-1]), max_error, budget)
-    if not plain:  # Uneven clusters earn a little less than whole ones by a checkpoint.
-        places = np.minimum(places * 1.25, rows[-1])
+        rows = np.maximum.accumulate(rows / unit[::-1])
+        places, amounts = cluster_checkpoints(float(rows[-1]), max_error, budget)
     handed_out = sum_by(np.searchsorted(rows, places), amounts, len(rows))
     return pass_budget_down(p_value, handed_out)[::-1]

@@ -15,7 +15,7 @@ from greenlane.stats.locate import in_parts
 WRONG, RIGHT, INVENTED, UNCHECKED = 0, 1, 2, -1  # The verdict on a row. INVENTED is an error too.
 
 _COUNTS = ("rows", "errors", "invented", "unchecked")
-_KEYS = ("segment", "period", "cluster", "weight")
+_KEYS = ("segment", "period", "cluster", "weight", "max_weight")
 _MAX_DENSE = 4_000_000
 
 
@@ -38,6 +38,8 @@ class Tally:
     period: Ints | None = None
     cluster: Ints | None = None
     weight: Floats | None = None
+    # The most that a row in this line's place may weigh, if that is not settled by its level.
+    max_weight: Floats | None = None
 
     def take(self, lines: Ints | Bools | slice) -> "Tally":
         """Return those lines, on the same levels."""
@@ -64,9 +66,9 @@ class Tally:
             cluster = dense_codes(cluster, int(cluster.max(initial=0)) + 1)[1]
             if np.bincount(cluster, tally.rows).max(initial=0) <= 1:
                 cluster = None
-        if weight is not None and np.all(weight == weight[:1]):
-            weight = None
-        return tally if tally.is_plain else replace(tally, cluster=cluster, weight=weight)
+        if weight is not None and np.all(weight == tally.weight_bounds.max(initial=0)):
+            return replace(tally, cluster=cluster, weight=None, max_weight=None)
+        return tally if tally.is_plain else replace(tally, cluster=cluster)
 
     def split(self, key: Ints | None, groups: int) -> Iterator["Tally"]:
         """Yield the tally of each value of `key` in turn, on the same levels."""
@@ -102,12 +104,33 @@ class Tally:
         """Whether the rows are independent and count equally, so that binomial results apply."""
         return self.cluster is None and self.weight is None
 
+    @property
+    def weight_bounds(self) -> Floats:
+        """The most that a row may weigh, for each line."""
+        return (
+            self.weighted(np.ones(len(self.rows))) if self.max_weight is None else self.max_weight
+        )
+
     @cached_property
     def heaviest(self) -> float:
         """The most mass that can go wrong at one stroke: the largest cluster or weight."""
-        if self.cluster is not None:
-            return float(np.bincount(self.cluster, self.weighted(self.rows)).max(initial=0))
-        return 1.0 if self.weight is None else float(self.weight[self.rows > 0].max(initial=0))
+        bound = 1.0 if self.weight is None else float(self.weight_bounds.max(initial=0))
+        if self.cluster is None:
+            return bound
+        seen = 1.0 if self.weight is None else float(self.weight.max(initial=1e-300))
+        return float(np.bincount(self.cluster, self.weighted(self.rows)).max(initial=0)) * (
+            bound / seen
+        )
+
+    @cached_property
+    def heaviest_above(self) -> Floats:
+        """The same for each level and those above it: less where the top weighs less."""
+        if self.weight is None:
+            return np.full(len(self.edges), self.heaviest)
+        bounds = np.zeros(len(self.edges))
+        np.maximum.at(bounds, self.level, self.weight_bounds)
+        size = 1 if self.cluster is None else np.bincount(self.cluster, self.rows).max(initial=0)
+        return np.asarray(np.maximum.accumulate(bounds[::-1])[::-1] * size).clip(max=self.heaviest)
 
     def merged(self) -> "Tally":
         """Add up the lines that share a level and every key."""

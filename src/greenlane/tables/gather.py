@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 from greenlane.errors import InputError
-from greenlane.stats.arrays import Floats, Ints
+from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.scales import Axis
-from greenlane.stats.tally import INVENTED, UNCHECKED
+from greenlane.stats.tally import INVENTED, UNCHECKED, WRONG
 from greenlane.tables import cells
 from greenlane.tables.band_counts import read_band_counts
 from greenlane.tables.base import Data, Table, counted
@@ -26,10 +26,12 @@ from greenlane.tables.keys import (
     read_side,
     segment_name,
 )
+from greenlane.tables.labels import missed_fields
 from greenlane.tables.lines import Lines, Source, reduce, role_columns
 from greenlane.tables.match import Comparison, compare
-from greenlane.tables.roles import Columns, Roles, open_for, resolve
-from greenlane.tables.rows import Rows
+from greenlane.tables.repeats import without_repeats
+from greenlane.tables.roles import Columns, Roles, open_for, resolve, several, turned_off
+from greenlane.tables.rows import IN_DOUBT, Rows
 from greenlane.tables.scores import Fault, Scores, read_scores
 from greenlane.tables.spot_checks import spot_weight_column, weigh_spot_checks
 
@@ -66,13 +68,21 @@ def gather(
         # Numbers for times are cut at their deciles, which takes the rows. A file's clusters would
         # leave nearly a line for each row, which is no smaller and is slower.
         numbered = columns.time and times.dtype.kind == "f"
+        glimpse, model = table, table.find("model_id")
+        keyed = msgspec.structs.replace(columns, by=(*columns.by, *several(model)))
         if columns.using or numbered or (columns.cluster and not engine_of(data)):
-            table = source.hold(role_columns(columns), columns.score or "")
+            table = source.hold(role_columns(keyed), columns.score or "")
         else:
-            lines, scale = reduce(source, columns, scale, cuts)
+            lines, scale = reduce(source, keyed, scale, cuts)
             table = lines.table
     scores = read_scores(table, columns.score or "", scale)
-    return rows_of(table, columns, roles, scores, checked=checked, lines=lines)
+    if not source:
+        return rows_of(table, columns, roles, scores, checked=checked)
+    rows = rows_of(table, columns, roles | {"id": False}, scores, checked=checked, lines=lines)
+    with suppress(InputError):  # The first rows alone may be ambiguous, or have no score.
+        scores = read_scores(glimpse, columns.score or "", scores.scale)
+        rows = replace(rows, first_batch=rows_of(glimpse, columns, roles, scores, checked=False))
+    return rows
 
 
 def _source(data: Data, roles: Roles, whole: bool) -> Source | None:
@@ -111,9 +121,12 @@ def rows_of(
     segments = read_segments(table, columns.by) if columns.by else None
     if segments:
         limit_segments(table, columns.by, segments[1])
-    forms = None
+    forms, unread = None, len(faults)
     if verdict is None:
         verdict, forms = _verdicts(table, columns, roles, segments, faults)
+    if faults[unread:] and len(faults[unread].rows):  # Nobody wrote that these are right.
+        verdict = verdict.copy()
+        verdict[faults[unread].rows] = WRONG
     spot = spot_weight_column(table, roles)
     weight = (
         _weights(table, columns.weight, verdict, faults) if columns.weight and not spot else None
@@ -139,6 +152,11 @@ def rows_of(
         side=[read_side(table, column) for column in columns.using],
         form_only=None if forms is None else _each_row(forms.form_only, count),
         form_errors=None if forms is None else _each_row(forms.form_errors, count),
+        misses_part=missed_fields(table) if cluster is not None else None,
+        models=list(filter(None, cells.names(table, "model_id")[1]))
+        if table.find("model_id")
+        else (),
+        independent=turned_off(table, roles, "cluster"),
         notes=table.notes,
     )
     if rows.form_errors is not None and len(rows.form_errors):
@@ -146,19 +164,25 @@ def rows_of(
             f"At least {counted(len(rows.form_errors), 'error')} differ only in form, such as "
             "letter case or how a number or date is written. To forgive those, use `match`."
         )
-        rows = replace(rows, notes=(*rows.notes, note))
-    if spot is not None:
-        rows = weigh_spot_checks(rows, spot)
+        rows = rows.noted(note)
     faults = [fault for fault in faults if len(fault.rows)]
     if faults and not roles.get("skip_invalid"):
         first = min(faults, key=lambda fault: fault.rows.min())
         # A view, since only the first row and the number of rows are read.
         first = replace(first, rows=np.broadcast_to(first.rows.min(), _total(first.rows, count)))
-        raise first.error(table, "Correct it, or leave such rows out with `skip_invalid=True`.")
+        raise first.error(table, "Correct it, or go on past such rows with `skip_invalid=True`.")
+    invalid = np.zeros(table.height, bool)
+    if faults:
+        rows, invalid = _past_faults(rows, faults)
+    rows = without_repeats(rows, roles)
+    if spot is not None:
+        rows = weigh_spot_checks(rows, spot)
     if faults or not scores.complete:
-        rows = _leave_out(rows, faults)
+        rows = _leave_out(rows, invalid[rows.positions])
     if not len(rows.rank):
         raise InputError(f"No row of {table.name} has a score that can be read.")
+    if checked and rows.doubtful is not None and np.all(rows.doubtful | (rows.verdict < 0)):
+        raise InputError(f"No row of {table.name} has a check that can be read. {rows.notes[-1]}")
     if checked and rows.verdict.max() == UNCHECKED:
         truth = columns.correct or columns.outcome or columns.label
         raise InputError(
@@ -167,7 +191,10 @@ def rows_of(
         )
     if times is not None:
         ends = times[:0] if lines is None or lines.span is None else lines.span
-        period, names = periods(np.r_[ends, times[rows.positions]])
+        times = times[rows.positions]
+        if not (known := np.isfinite(times)).any():
+            raise InputError(f"No row of {table.name} has a {columns.time!r} that can be read.")
+        period, names = periods(np.r_[ends, np.where(known, times, times[known].max())])
         rows = replace(rows, period=period[len(ends) :], period_names=names)
     if lines and (levels := lines.levels):
         rows = replace(rows, rank=levels.edges[levels.locate(rows.rank) - 1], levels=levels)
@@ -237,20 +264,39 @@ def _times(table: Table, columns: Columns, faults: list[Fault]) -> np.ndarray | 
     return times
 
 
-def _leave_out(rows: Rows, faults: list[Fault]) -> Rows:
+def _past_faults(rows: Rows, faults: list[Fault]) -> tuple[Rows, Bools]:
+    """Return the rows, with those in doubt that have a score and a fault and are not known right.
+
+    A policy would accept them all the same, so they cannot just be left out. Each stands alone if
+    its cluster is unnamed, and weighs the most if its weight is unknown.
+    """
     invalid = np.zeros(len(rows.rank), bool)
-    notes = []
     for fault in faults:
         invalid[fault.rows] = True
-        first = rows.table.where(int(fault.rows.min()))
         passed_over = counted(_total(fault.rows, rows.count), "row")
-        notes.append(f"Skipped {passed_over} whose {fault.column!r} is invalid (first: {first}).")
-    unscored = np.isnan(rows.rank) & ~invalid
-    if unscored.any():
-        left_out = counted(_total(np.flatnonzero(unscored), rows.count), "row")
-        notes.append(f"Left out {left_out} with no score; such rows are reviewed.")
-    kept = rows.take(~(invalid | unscored))
+        first = rows.table.where(int(fault.rows.min()))
+        rows = rows.noted(
+            f"Skipped {passed_over} whose {fault.column!r} is invalid (first: {first})."
+        )
+    if (doubtful := invalid & rows.wrong & ~np.isnan(rows.rank)).any():
+        rows = rows.doubting(doubtful)
+        rows = rows.noted(f"{rows.number(doubtful):,} of those may be errors. {IN_DOUBT}")
+        if (cluster := rows.cluster) is not None:
+            alone = cluster.max() + np.cumsum(doubtful)
+            rows = replace(rows, cluster=np.where(doubtful & (cluster < 0), alone, cluster))
+        if (weight := rows.weight) is not None:
+            unknown = doubtful & (weight == 0)
+            rows = replace(rows, weight=np.where(unknown, weight.max() or 1, weight))
+    return replace(rows, skipped=rows.number(invalid)), invalid
+
+
+def _leave_out(rows: Rows, invalid: Bools) -> Rows:
+    unscored = np.isnan(rows.rank)
+    if blank := rows.number(unscored & ~invalid):
+        rows = rows.noted(
+            f"Left out {counted(blank, 'row')} with no score; such rows are reviewed."
+        )
+    kept = rows.take(~unscored & (~invalid | rows.wrong))
     if kept.segment is not None:
         kept = kept.with_segments(kept.segment, kept.segment_keys)
-    skipped = _total(np.flatnonzero(invalid), rows.count)
-    return replace(kept, skipped=skipped, notes=(*rows.notes, *notes))
+    return replace(kept, unscored=rows.take(unscored) if unscored.any() else None)

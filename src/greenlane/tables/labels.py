@@ -3,11 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 
+import numpy as np
 import polars as pl
 
 from greenlane.errors import InputError
 from greenlane.formats import mailwoman
+from greenlane.stats.arrays import Bools
 from greenlane.tables.base import Table, counted, listed
 from greenlane.tables.cells import names
 from greenlane.tables.files.records import JsonTable
@@ -17,7 +20,9 @@ from greenlane.tables.values import fold, name
 
 KEY_COLUMNS = ("document", "field", "item")
 LABEL_COLUMNS = (*KEY_COLUMNS, "label")
+MISSED = "missed_field"
 _OTHER_FIELDS = "*"
+_EXTRA = "(no label of its own)"
 _EXTENSION = re.compile(r"(\.(json|pdf|png|jpe?g|tiff?))+(?=(#[0-9]+)?$)", re.IGNORECASE)
 
 Key = tuple[str, str, str]  # Document, field and item.
@@ -32,10 +37,10 @@ def join_labels(table: Table, labels: Table, column: str = "label") -> Table:
         truths[key].append(label)
     numbered = {key[:2] for key in truths if key[2]}
     rows: dict[Key, list[int]] = defaultdict(list)
-    items = []
+    documents = []
     for row, (document, field, item) in enumerate(_keys(table)):
         rows[document, field, item if (document, field) in numbered else ""].append(row)
-        items.append(item)
+        documents.append(document)
     answers = _values(table, "predicted")
     # Where whole fields went unchecked, a row without a label of its own may have too.
     partial = {key[0] for key in rows if not any(truths.get(key, ()))}
@@ -46,11 +51,9 @@ def join_labels(table: Table, labels: Table, column: str = "label") -> Table:
     for key, group in rows.items():
         if values := truths.pop(key, None):
             given = [answers[row] for row in group]
-            in_order = len(given) == len(values) and all(items[row] for row in group)
             extra = max(len(given) - len(values), 0)
-            if key[0] in partial:
-                values, extra = values + [""] * extra, 0
-            paired, spare = (values, []) if in_order else _pair(given, values)
+            paired, spare = _pair(given, values, blank_extras=key[0] in partial)
+            extra *= key[0] not in partial
             missed += [key for value in spare if _is_value(value)]
             surplus += extra
         else:
@@ -72,7 +75,7 @@ def join_labels(table: Table, labels: Table, column: str = "label") -> Table:
     if missed:
         notes.append(
             f"{counted(len(missed), 'label')} without a row: {_shown(missed)}. "
-            "A missed field has no score, so no figure counts it."
+            "A missed field has no score, so it counts only by making its whole record wrong."
         )
     if surplus:
         notes.append(
@@ -81,36 +84,55 @@ def join_labels(table: Table, labels: Table, column: str = "label") -> Table:
             "add a line with a blank label."
         )
     added = {column: pl.Series(joined, dtype=pl.String)}
+    if lacking := {key[0]: key[1] for key in reversed(missed)}:
+        added[MISSED] = pl.Series([lacking.get(each) for each in documents], dtype=pl.String)
     result = from_memory(
         table.frame().with_columns(**added) if table.dialect else table.with_columns(added)
     )
     result.name, result.where, result.dialect = table.name, table.where, table.dialect
     result.paths, result.notes = table.paths + labels.paths, tuple(notes)
+    result.starts = table.starts
     return result
+
+
+def missed_fields(table: Table) -> Bools | None:
+    """Return the rows of documents whose labels have a field that the model missed."""
+    if table.find(MISSED) is None:
+        return None
+    codes, fields = names(table, MISSED)
+    return np.asarray(np.array([bool(field) for field in fields])[codes])
 
 
 def _is_value(label: str) -> bool:
     return bool(label) and not is_absent(label)
 
 
-def _pair(answers: Sequence[str], labels: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Return a label for every answer, equal values first, and the labels left over.
+def _pair(
+    answers: Sequence[str], labels: Sequence[str], *, blank_extras: bool
+) -> tuple[list[str], list[str]]:
+    """Return a label for every answer, in order, and the labels left over.
 
-    An answer beyond the last label gets one too, or the right one of two would be kept and the
-    wrong one excused.
+    Values are never paired out of order, which would make two swapped answers right. If the
+    numbers differ, equal values show where the gaps are. Unless `blank_extras`, an answer beyond
+    the labels gets one too, or the right one of two would be kept and the wrong one excused.
     """
-    spare = list(labels)
+    if len(answers) == len(labels):
+        return list(labels), []
+    paired: list[str] = []
+    spare: list[str] = []
+    aligned = SequenceMatcher(None, [*map(fold, answers)], [*map(fold, labels)], autojunk=False)
+    for _, start, stop, first, last in aligned.get_opcodes():
+        own = labels[first:last]
+        paired += [*own, *[_EXTRA] * (stop - start)][: stop - start]
+        spare += own[stop - start :]
     equal = {fold(label): label for label in labels}
-    paired = []
-    for answer in answers:
-        label = next((label for label in spare if fold(label) == fold(answer)), None)
-        if label is not None:
-            spare.remove(label)
-        paired.append(label)
-    for position, answer in enumerate(answers):
-        if paired[position] is None:
-            paired[position] = spare.pop(0) if spare else equal.get(fold(answer), labels[-1])
-    return [label or "" for label in paired], spare
+    for place in (place for place, label in enumerate(paired) if label is _EXTRA):
+        if spare:  # The alignment passed over a label, so this answer is out of its order.
+            wrong = [label for label in spare if fold(label) != fold(answers[place])]
+            paired[place] = spare.pop(spare.index(wrong[0])) if wrong else ABSENT
+        else:
+            paired[place] = "" if blank_extras else equal.get(fold(answers[place]), labels[-1])
+    return paired, spare
 
 
 def _truths(labels: Table, column: str) -> Iterator[tuple[Key, str]]:

@@ -36,6 +36,8 @@ class Roles(TypedDict, total=False):
     """Columns that name segments, each with its own figures, calibration and promise."""
     cluster: str | Sequence[str] | Literal[False] | None
     """Columns naming rows that share their fate, such as a document; "none" for no clusters."""
+    id: str | Sequence[str] | Literal[False] | None
+    """Columns that name a row, so that it counts once; "none" if no row is given twice."""
     weight: str | None
     """Column with 1 / the chance that the row was picked for checking."""
     using: str | Sequence[str] | None
@@ -47,7 +49,7 @@ class Roles(TypedDict, total=False):
     match: str | Mapping[str, str] | None
     """How to compare predicted with label: text, number, date, date-dmy, date-mdy or exact."""
     skip_invalid: bool
-    """Leave out rows that cannot be read, and count them."""
+    """Go on past rows that cannot be read. Any that may be an error counts against a proof."""
     sheet: str | None
     """Sheet of a workbook."""
     encoding: str | None
@@ -83,12 +85,19 @@ CONVENTIONAL = {
     "label": ("label true_label truth ground_truth y_true actual expected gold true_value",),
     "cluster": ("document_id doc_id thread_id invoice_id record_id cluster_id", "document thread"),
     "time": ("time timestamp",),
+    "id": ("id row_id uid uuid guid item_id sample_id example_id",),
     "part": ("field field_name tag component",),
     "low": ("low lo lower from min band_low score_from",),
     "high": ("high hi upper to max band_high score_to",),
     "rows": ("rows n count total fields checked",),
 }
-HINTS = tuple(name for tiers in CONVENTIONAL.values() for tier in tiers for name in tier.split())
+HINTS = tuple(
+    name
+    for role, tiers in CONVENTIONAL.items()
+    for name in " ".join(tiers).split()
+    if role != "id"  # A file may lack it.
+)
+_CONFIDENCE = re.compile(r"(?i)confiden|(?<![a-z])(conf(?![a-z])|certain)")
 _UNCLEAR = {"pass", "fail", "ok", "error"}  # With these, either outcome could be the event.
 _LIST_ROLES = ("by", "cluster", "using")
 _COLUMN_ROLES = [
@@ -118,11 +127,26 @@ def named_columns(roles: Roles) -> list[str]:
     return [name for role in _COLUMN_ROLES for name in several(roles.get(role)) if name != "none"]
 
 
+def plain_name(column: str) -> str:
+    return re.sub(r"[\s_-]+", "_", column.strip(" ?.").lower())
+
+
+def turned_off(table: Table, roles: Roles, role: Literal["cluster", "id"]) -> bool:
+    given = roles.get(role)
+    return given is False or (several(given) == ("none",) and table.find("none") is None)
+
+
+def id_columns(table: Table, columns: Columns, roles: Roles) -> list[str] | None:
+    """Return the columns that name a row, or None if the user says that no row is repeated."""
+    if turned_off(table, roles, "id"):
+        return None
+    given = [table.find(name) or table.column(name).name for name in several(roles.get("id"))]
+    return given or [name for name in fitting(table, "id") if name not in columns.cluster][:1]
+
+
 def fitting(table: Table, role: str) -> list[str]:
     """Return the columns whose names suit `role`."""
-    plain = {
-        column: re.sub(r"[\s_-]+", "_", column.strip(" ?").lower()) for column in table.columns
-    }
+    plain = {column: plain_name(column) for column in table.columns}
     tiers = ([c for c in plain if plain[c] in tier.split()] for tier in CONVENTIONAL[role])
     return next(filter(None, tiers), [])
 
@@ -130,9 +154,7 @@ def fitting(table: Table, role: str) -> list[str]:
 def resolve(table: Table, roles: Roles, *, checked: bool = True) -> Columns:
     """Return the table's columns by role. With `checked`, one must say which rows were right."""
     given = {role: several(roles.get(role)) for role in _COLUMN_ROLES}
-    unclustered = roles.get("cluster") is False or (
-        given["cluster"] == ("none",) and table.find("none") is None
-    )
+    unclustered = turned_off(table, roles, "cluster")
     given["cluster"] = () if unclustered else given["cluster"]
     for role, names in given.items():
         if len(names) > 1 and role not in _LIST_ROLES:
@@ -197,6 +219,13 @@ def resolve(table: Table, roles: Roles, *, checked: bool = True) -> Columns:
             )
         given["correct"], given["outcome"] = given["outcome"], ()
         guessed.append("correct")
+    if "outcome" in guessed and given["outcome"] and _CONFIDENCE.search(given["score"][0]):
+        column = given["outcome"][0]
+        raise InputError(
+            f"{table.name} has {given['score'][0]!r} and {column!r}, which could mean two opposite "
+            f"things. If {column!r} says which answers were right, use `correct={column}`. If the "
+            f"score is the chance of an event that must not slip through, use `outcome={column}`."
+        )
     if not unclustered:
         guess("cluster")
     if guess("time", strict=False) and "time" in guessed and _is_duration(table, given["time"][0]):

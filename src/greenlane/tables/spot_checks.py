@@ -7,11 +7,12 @@ import numpy as np
 
 from greenlane import words
 from greenlane.errors import InputError
+from greenlane.stats.arrays import Bools
 from greenlane.stats.tally import UNCHECKED
 from greenlane.tables import cells
 from greenlane.tables.base import Table, listed
 from greenlane.tables.roles import Roles, several
-from greenlane.tables.rows import Rows
+from greenlane.tables.rows import IN_DOUBT, Rows
 
 SPOT_WEIGHT = "spot_weight"
 
@@ -28,35 +29,56 @@ def spot_weight_column(table: Table, roles: Roles) -> str | None:
     return found[0] if found else None
 
 
+def decisions(table: Table, prefix: str, value: str) -> Bools:
+    """Return the rows to which `apply`, under that `prefix`, gave this decision."""
+    if (column := table.find(prefix + "decision")) is None:
+        return np.zeros(table.height, bool)
+    codes, names = cells.names(table, column)
+    return np.asarray(np.array([name.lower() == value for name in names])[codes])
+
+
+def as_drawn(rows: Rows, column: str) -> tuple[Rows, Bools]:
+    """Return the rows with their spot weights, and which were drawn. Blank ones are doubtful."""
+    weight = cells.numbers(rows.table, column).values[rows.positions]
+    drawn = np.isfinite(weight) & (weight > 0)
+    rows = replace(rows, weight=np.where(drawn, weight, 0.0))
+    if (blank := drawn & (rows.verdict == UNCHECKED)).any():
+        rows = rows.doubting(blank).noted(
+            f"{words.count(blank.sum(), 'spot check')} drawn and left blank (first: "
+            f"{rows.table.where(int(rows.positions[blank.argmax()]))}). {IN_DOUBT}"
+        )
+    return rows, drawn
+
+
 def weigh_spot_checks(rows: Rows, column: str) -> Rows:
     """Let spot checks stand for the accepted rows, and checked reviews for the reviewed ones.
 
     An accepted row that was not drawn was checked for a reason, such as a complaint, so it says
     nothing about a rate.
     """
-    table, checked = rows.table, rows.verdict != UNCHECKED
+    checked = rows.verdict != UNCHECKED
     if not checked.any():
         return rows
-    weight = cells.numbers(table, column).values
-    drawn, reviewed = np.isfinite(weight) & (weight > 0), np.zeros(table.height, bool)
-    if decisions := table.find(column[: -len(SPOT_WEIGHT)] + "decision"):
-        codes, names = cells.names(table, decisions)
-        reviewed = np.array([name.lower() == "review" for name in names])[codes] & ~drawn
-    others = checked & ~drawn & ~reviewed
-    if others.sum() > max(0.9 * np.count_nonzero(~drawn & ~reviewed), drawn.sum()):
+    rows, drawn = as_drawn(rows, column)
+    assert rows.weight is not None
+    queued = decisions(rows.table, column[: -len(SPOT_WEIGHT)], "review")[rows.positions] & ~drawn
+    others = checked & ~drawn & ~queued
+    if others.sum() > max(0.9 * np.count_nonzero(~drawn & ~queued), drawn.sum()):
         # Every row was checked, drawn or not.
-        return replace(rows, columns=msgspec.structs.replace(rows.columns, weight=None))
+        return replace(
+            rows, weight=None, columns=msgspec.structs.replace(rows.columns, weight=None)
+        )
     note = f"The spot checks are weighted by {column!r}."
     if others.any():
         note += (
             f" {words.count(others.sum(), 'other checked row')} were not drawn, and are left out."
         )
-    reviews = reviewed.sum() / max(np.count_nonzero(reviewed & checked), 1)
     return replace(
-        rows,
+        rows.noted(note),
         columns=msgspec.structs.replace(rows.columns, weight=column),
         verdict=np.where(others, UNCHECKED, rows.verdict).astype(np.int8),
-        weight=np.select([drawn, reviewed & checked], [weight, reviews], 0.0),
-        complete=bool(np.any(~drawn & ~reviewed & ~checked)),
-        notes=(*rows.notes, note),
+        doubtful=None if rows.doubtful is None else rows.doubtful & ~others,
+        weight=np.where(queued, 1.0, rows.weight),
+        queued=queued,
+        complete=bool(np.any(~drawn & ~queued & ~checked)),
     )

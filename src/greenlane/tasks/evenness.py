@@ -11,6 +11,7 @@ from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
 from greenlane.stats.checking import FEW_LABELS, strata_differ
 from greenlane.stats.tally import UNCHECKED
 from greenlane.tables.base import listed
+from greenlane.tables.keys import Key, segment_name
 from greenlane.tables.rows import Rows
 
 
@@ -28,34 +29,47 @@ class Evened:
 class _Strata:
     what: str
     codes: Ints
-    names: Sequence[str] = ()
-    column: str | None = None  # For a category, whose rows a policy can hold back.
+    keys: Sequence[Key] = ()
+    columns: tuple[str, ...] = ()  # For a category, whose rows a policy can hold back.
 
 
 def has_strata(rows: Rows) -> bool:
     return bool(rows.side) or any(key is not None for key in (rows.cluster, rows.size, rows.period))
 
 
-def _strata(rows: Rows, count: Floats) -> Iterator[_Strata]:
+def _strata(rows: Rows, count: Floats, by_segment: bool) -> Iterator[_Strata]:
+    if (
+        by_segment
+        and rows.segment is not None
+        and len(rows.segment_keys[0]) == len(rows.columns.by)
+    ):
+        yield _Strata("segment", rows.segment, rows.segment_keys, rows.columns.by)
     size = rows.size if rows.cluster is None else sum_by(rows.cluster, count)[rows.cluster]
     if size is not None:
         yield _Strata("the size of the document", (2 * np.log2(size)).astype(np.intp))
     if rows.period is not None:
-        yield _Strata("time", rows.period, rows.period_names)
+        yield _Strata("time", rows.period, [(name,) for name in rows.period_names])
     for side in rows.side:
         if side.names is not None:
-            yield _Strata(repr(side.column), side.values.astype(np.intp), side.names, side.column)
+            keys = [(name,) for name in side.names]
+            yield _Strata(repr(side.column), side.values.astype(np.intp), keys, (side.column,))
 
 
-def even_out(rows: Rows, weight: Floats | None, trusted: Bools) -> Evened | None:
+def even_out(
+    rows: Rows, weight: Floats | None, trusted: Bools, *, by_segment: bool
+) -> Evened | None:
     """Adjust `weight` for each kind of stratum in turn. Return None if none calls for it."""
     count = (np.ones(len(rows.rank)) if rows.count is None else rows.count) * 1.0
     checked, held = rows.verdict != UNCHECKED, np.zeros(len(count), bool)
     if weight is None:
         weight = np.full(len(count), count @ trusted / max(count @ (trusted & checked), 1))
     holds, notes = [], []
-    for strata in _strata(rows, count):
-        codes, counted = strata.codes, count * (trusted & ~held)
+    for strata in _strata(rows, count, by_segment):
+        counted = count * (trusted & ~held)
+        # Strata in which under five labels are expected are taken together.
+        expected = sum_by(strata.codes, counted / np.maximum(weight, 1))
+        merged = np.where(expected >= 5, np.arange(len(expected)) + 1, 0)
+        codes = merged[strata.codes]
         if not strata_differ(codes, counted, checked, weight, rows.cluster):
             continue
         total, labels, stood = (
@@ -63,14 +77,15 @@ def even_out(rows: Rows, weight: Floats | None, trusted: Bools) -> Evened | None
         )
         weight = weight * np.where(stood > 0, total / np.maximum(stood, 1e-300), 1)[codes]
         note = f"The share of rows checked differs by {strata.what}, and is allowed for."
-        thin = (labels < (FEW_LABELS if strata.column else 1)) & (stood < total / 3)
-        if strata.names and thin.any():
-            names = [strata.names[code] for code in np.flatnonzero(thin).tolist()]
-            fate = "they go to review" if strata.column else "no figure speaks for them"
+        thin = (labels < (FEW_LABELS if strata.columns else 1)) & (stood < total / 3)
+        if strata.keys and thin.any():
+            keys = tuple(strata.keys[code] for code in np.flatnonzero(thin[merged]).tolist())
+            names = map(segment_name, keys)
+            fate = "they go to review" if strata.columns else "no figure speaks for them"
             share = words.percent(total @ thin / count.sum())
             note += f" {share} of rows ({listed(names, 4)}) have next to no labels, so {fate}."
-            if strata.column:
-                holds.append(Hold(columns=(strata.column,), keys=tuple((name,) for name in names)))
+            if strata.columns:
+                holds.append(Hold(columns=strata.columns, keys=keys))
                 held |= thin[codes]
         notes.append(note)
     if not notes:

@@ -15,12 +15,13 @@ from greenlane.stats.arrays import Bools, Floats
 from greenlane.stats.classes import log_probabilities
 from greenlane.stats.intervals import error_bounds
 from greenlane.stats.tally import UNCHECKED, Tally
+from greenlane.tables import cells
 from greenlane.tables.base import Data, Table
 from greenlane.tables.classes import UNLABELLED, read_labels
 from greenlane.tables.gather import rows_of
 from greenlane.tables.keys import segment_name
-from greenlane.tables.roles import Roles, open_for, resolve, several
-from greenlane.tables.rows import Rows
+from greenlane.tables.roles import Roles, fitting, open_for, resolve, several
+from greenlane.tables.rows import Rows, greatest
 from greenlane.tables.scores import Scores
 from greenlane.tasks.audit.findings import PolicyCheck
 from greenlane.tasks.class_rows import ClassRows, is_single, verdicts
@@ -53,11 +54,32 @@ def policy_roles(policy: Policy, table: Table, roles: Roles) -> Roles:
     own: dict[str, Any] = {
         role: getattr(policy.columns, role) for role in ("score", "probs", "logits", "by")
     }
-    inherited = ("cluster", "weight", *(() if any(map(roles.get, _TRUTH)) else _TRUTH))
-    for role in inherited:
-        if (names := several(getattr(policy.columns, role))) and all(map(table.find, names)):
-            own[role] = names
+    truth = [] if any(map(roles.get, _TRUTH)) else [r for r in _TRUTH if getattr(policy.columns, r)]
+    for group in (["cluster"], ["weight"], truth):
+        names = {role: several(getattr(policy.columns, role)) for role in group}
+        if all(each and all(map(table.find, each)) for each in names.values()):
+            own |= names
+    if "label" in truth and (marks := _marks_for_labels(table, policy.columns.label or "")):
+        own |= {"correct": marks, "predicted": None, "label": None}
     return cast("Roles", own | {role: value for role, value in roles.items() if value is not None})
+
+
+def _marks_for_labels(table: Table, label: str) -> str | None:
+    """Return the yes/no column, if checks went there although the policy was fitted on labels."""
+    if len(found := fitting(table, "correct")) != 1:
+        return None
+    if not table.find(label):
+        return found[0]
+    marked, labelled = (
+        np.array([bool(name) for name in names])[codes]
+        for codes, names in (cells.names(table, column) for column in (found[0], label))
+    )
+    if np.any(marked & ~labelled) and np.any(labelled & ~marked):
+        raise InputError(
+            f"{table.name} has some checks only in {found[0]!r}, and others only in {label!r}. "
+            f"Fill in {found[0]!r} for all of them."
+        )
+    return found[0] if np.any(marked & ~labelled) else None
 
 
 def judge(policy: Policy, data: Data, roles: Roles, *, checked: bool = True) -> Judged:
@@ -67,39 +89,58 @@ def judge(policy: Policy, data: Data, roles: Roles, *, checked: bool = True) -> 
     refuse_worksheets(table, "they cannot test a policy. Use the spot checks of `greenlane apply`")
     if not roles.get("score"):
         require_score(policy, table)
-    roles = policy_roles(policy, table, roles)
-    columns = resolve(table, roles, checked=checked)
+    roles, known = policy_roles(policy, table, roles), policy.classes
+    if known and roles.get("correct"):  # It is then about the policy's own answer.
+        columns = resolve(table, roles | {"correct": None}, checked=False)
+        marks = table.column(several(roles["correct"])[0]).name
+        columns = msgspec.structs.replace(columns, correct=marks, label=None)
+    else:
+        columns = resolve(table, roles, checked=checked)
     if (columns.outcome is not None) != policy.axis.event:
         needed = "outcome" if policy.axis.event else "correct"
         raise InputError(f"The policy was fitted with `{needed}`. Give that role here too.")
-    scores = policy.router.read(table, columns.score)
-    routed = policy.router.route(table, scores, skip_invalid=bool(roles.get("skip_invalid")))
-    own_rank = policy.axis.flip(scores.values)
-    if policy.axis.makes_claim or policy.score_type == "calibrated":
-        scores = Scores(routed.probability, "probability", scores.fault, complete=False)
-    accepted, known = routed.reason == Reason.ACCEPTED, policy.classes
-    if known is None or routed.answers is None:
-        return Judged(
-            rows=rows_of(table, columns, roles, scores, checked=checked),
-            accepted=accepted,
-            own_rank=own_rank,
+    scores, skip = policy.router.read(table, columns.score), bool(roles.get("skip_invalid"))
+    routed = policy.router.route(table, scores, skip_invalid=skip)
+    own_rank, accepted = policy.axis.flip(scores.values), routed.reason == Reason.ACCEPTED
+    probability, given = routed.probability, np.arange(table.height)
+
+    def route_again() -> None:
+        """Decide as `apply` did, which saw only the rows that the model gave, each once."""
+        part = table.take(given)
+        again = policy.router.route(
+            part, policy.router.read(part, columns.score), skip_invalid=skip
         )
-    label, predicted = np.full(table.height, UNLABELLED), routed.answers.predicted
-    if columns.label is not None:
-        single = is_single(table, known.columns)
-        label = read_labels(table, columns.label, known.names, single=single)
-    rows = rows_of(
-        table, columns, roles, scores, checked=checked, verdict=verdicts(predicted, label)
-    )
-    classes = ClassRows(
-        rows=rows,
-        kind=known.kind,
-        names=known.names,
-        columns=known.columns,
-        logits=log_probabilities(routed.answers.probabilities),
-        label=label,
-        predicted=predicted,
-    )
+        accepted[given], probability[given] = again.reason == Reason.ACCEPTED, again.probability
+
+    if policy.unit == "cluster" and not scores.complete:
+        unscored = rows_of(table, columns, roles | {"id": False}, scores, checked=False).unscored
+        if unscored is not None and unscored.wrong.any():  # Fields that the model missed.
+            given = np.setdiff1d(given, unscored.positions[unscored.wrong])
+            probability = probability.copy()
+            route_again()
+    if policy.axis.makes_claim or policy.score_type == "calibrated":
+        scores = Scores(probability.copy(), "probability", scores.fault, complete=False)
+    classes, verdict = None, None
+    if known and routed.answers and not columns.correct:
+        label, predicted = np.full(table.height, UNLABELLED), routed.answers.predicted
+        if columns.label is not None:
+            single = is_single(table, known.columns)
+            label = read_labels(table, columns.label, known.names, single=single)
+        verdict = verdicts(predicted, label)
+    rows = rows_of(table, columns, roles, scores, checked=checked, verdict=verdict)
+    if rows.repeats is not None and policy.columns.cluster:
+        given, accepted[rows.repeats] = np.setdiff1d(given, rows.repeats), False
+        route_again()
+    if known and routed.answers and verdict is not None:
+        classes = ClassRows(
+            rows=rows,
+            kind=known.kind,
+            names=known.names,
+            columns=known.columns,
+            logits=log_probabilities(routed.answers.probabilities),
+            label=label,
+            predicted=predicted,
+        )
     return Judged(rows=rows, accepted=accepted, own_rank=own_rank, classes=classes)
 
 
@@ -108,7 +149,7 @@ def seems_filled_in(policy: Policy, judged: Judged) -> bool:
 
     Either errors stop dead at a round score, or there is none where the policy expects many.
     """
-    rows = judged.rows
+    rows = judged.rows.settled()
     passed = judged.accepted[rows.positions] & (rows.verdict != UNCHECKED)
     expected = np.nansum(rows.axis.risk(rows.rank[passed])) if policy.score_type != "raw" else 0
     if expected > _MANY_ERRORS and not rows.wrong[passed].any():
@@ -123,25 +164,34 @@ def check(
     accepted: Bools,
     limit: float | None,
     level: float,
+    worst: Study | None = None,
     *,
     doubted: bool = False,
 ) -> PolicyCheck:
-    """Bound the error among accepted rows. A promise per segment is checked in each of them."""
-    rows = found.rows
-    decided = found.ranked_by(replace(rows, rank=accepted[rows.positions] * 1.0))
-    tally, overall = decided.everything, _check(decided.everything, limit, level)
-    unseen = bool(np.any(accepted[rows.positions] & ~decided.trusted))
+    """Bound the error among accepted rows. A promise per segment is checked in each of them.
+
+    `worst` is the same study with the doubtful rows as errors, and gives the upper bounds.
+    """
+    worst = worst or found
+    tally, wary = _by_decision(found, accepted), _by_decision(worst, accepted)
+    overall = _check(tally, wary, limit, level, found.unscored.total())
+    unseen = bool(np.any(accepted[found.rows.positions] & ~found.trusted_rows()))
     if overall.status == "proved" and (unseen or doubted):
         overall = msgspec.structs.replace(overall, status="undecided")
     if tally.segment is None:
         return overall
     active = max(len(np.unique(tally.segment[tally.edges[tally.level] > 0])), 1)
+    parts = dict(
+        zip(found.rows.segment_keys, tally.split(tally.segment, found.segments), strict=True)
+    )
     segments = {
-        segment_name(key): _check(part, limit, level, active)
-        for key, part in zip(
-            rows.segment_keys, tally.split(tally.segment, found.segments), strict=True
+        segment_name(key): _check(
+            parts.get(key, own), own, limit, level, found.unscored[key], active
         )
-        if part.rows.any()
+        for key, own in zip(
+            worst.rows.segment_keys, wary.split(wary.segment, worst.segments), strict=True
+        )
+        if parts.get(key, own).rows.any()
     }
     status = overall.status
     if status and policy.rule and policy.rule.promise == "each" and policy.segment_columns:
@@ -150,22 +200,43 @@ def check(
     return msgspec.structs.replace(overall, status=status, segments=segments)
 
 
-def _check(tally: Tally, limit: float | None, level: float, tries: int = 1) -> PolicyCheck:
+def _by_decision(found: Study, accepted: Bools) -> Tally:
+    """Tally the rows with a rank of 1 if they are accepted, and 0 if not."""
+    rank = accepted[found.rows.positions] * 1.0
+    tally = found.ranked_by(replace(found.rows, rank=rank)).everything
+    if tally.weight is None or found.everything.max_weight is not None:
+        return tally
+    # The weights follow the score, so the rows on each side show the most that they can weigh.
+    side = tally.level + (0 if tally.segment is None else 2 * tally.segment)
+    return replace(tally, max_weight=greatest(tally.weight, side, int(side.max()) + 1)[side])
+
+
+def _check(
+    tally: Tally, worst: Tally, limit: float | None, level: float, unscored: float, tries: int = 1
+) -> PolicyCheck:
     """`tries` segments each get a chance to look broken, so that verdict asks more of each."""
-    tally = tally.checked()
-    first, levels = np.searchsorted(tally.edges, [1.0]), np.array([len(tally.edges)])
-    high = float(error_bounds(tally, first, levels, level)[1][0])
-    low = float(error_bounds(tally, first, levels, 1 - (1 - level) / tries)[0][0])
-    top, mass = tally.level >= first[0], float(tally.mass[first[0] :].sum())
+    share_scored = float(tally.weighted(tally.rows).sum())
+    share_scored /= share_scored + unscored
+
+    def bounds(counted: Tally, level: float) -> list[float]:
+        if counted.cluster is None:  # Then the weights of reviewed rows play no part.
+            counted = counted.take(counted.edges[counted.level] > 0)
+        counted = counted.checked()
+        first, stop = np.searchsorted(counted.edges, [[1.0], [2.0]])
+        return [end.item() for end in error_bounds(counted, first, stop, level)]
+
+    low, high = bounds(tally, 1 - (1 - level) / tries)[0], bounds(worst, level)[1]
+    top = tally.edges[tally.level] > 0
+    mass, wrong = (float(tally.weighted(each) @ top) for each in (tally.rows, tally.errors))
     status: Literal["proved", "broken", "undecided"] | None = None
     if limit is not None:
         status = "proved" if high <= limit else "broken" if low > limit else "undecided"
     return PolicyCheck(
         max_error=limit,
-        accepted=round(tally.rows @ top),
-        errors=round(tally.errors @ top),
-        accepted_share=mass / float(tally.mass.sum()),
-        error_rate=defined(tally.error_mass[first[0] :].sum() / (mass or np.nan)),
+        accepted=round(tally.rows[top].sum()),
+        errors=round(tally.errors[top].sum()),
+        accepted_share=mass / float(tally.mass.sum()) * share_scored,
+        error_rate=defined(wrong / (mass or np.nan)),
         error_lower=low if mass else None,
         error_upper=high if mass else None,
         status=status,

@@ -1,5 +1,6 @@
 """Tally rows for a task, allowing for who got checked."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,10 +10,12 @@ import numpy as np
 from greenlane import words
 from greenlane.policy.file import Hold
 from greenlane.stats import checking
-from greenlane.stats.arrays import Bools, Floats, Ints
+from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
 from greenlane.stats.checking import Coverage
+from greenlane.stats.dependence import mean_group_size
 from greenlane.stats.tally import UNCHECKED, Tally, members
-from greenlane.tables.keys import segment_name
+from greenlane.stats.weights import max_weights
+from greenlane.tables.keys import Key, segment_name
 from greenlane.tables.rows import Rows
 from greenlane.tasks.evenness import even_out, has_strata
 from greenlane.tasks.worksheets import proof as worksheet_proof
@@ -34,6 +37,7 @@ class Study:
     filled_from: float | None = None  # The rank from which rows seem filled in, not checked.
     held: Bools | None = None  # Per row: it is of a category that `holds` sends to review.
     holds: tuple[Hold, ...] = ()
+    pooled: bool = False  # One rule serves every segment, so they share one coverage.
     notes: tuple[str, ...] = ()
 
     @cached_property
@@ -43,6 +47,30 @@ class Study:
     @property
     def segments(self) -> int:
         return len(self.rows.segment_keys)
+
+    @property
+    def complete(self) -> bool:
+        """Whether the table holds every row that the checked ones stand for."""
+        return self.rows.weight is None or self.corrected or self.rows.complete
+
+    @cached_property
+    def unscored(self) -> Counter[Key]:
+        """The rows with no score in each segment, on the scale of `population`."""
+        if (rows := self.rows.unscored) is None:
+            return Counter()
+        mass = np.ones(len(rows.rank)) if rows.count is None else rows.count
+        if not self.complete and rows.weight is not None:
+            mass = mass * rows.weight * (rows.verdict != UNCHECKED)
+        segment = np.zeros(len(mass), int) if rows.segment is None else rows.segment
+        totals: Counter[Key] = Counter()
+        for key, total in zip(rows.segment_keys, sum_by(segment, mass).tolist(), strict=False):
+            totals[key] += total
+        return totals
+
+    @property
+    def total(self) -> float:
+        """All the rows in use, of which shares are given."""
+        return float(self.population.sum()) + self.unscored.total()
 
     def row_weights(self) -> Floats | None:
         """Return each row's weight, given or estimated."""
@@ -59,21 +87,28 @@ class Study:
         levels = rows.levels if rows.rank is self.rows.rank else None
         rows = replace(rows, weight=self.row_weights(), levels=levels)
         tally = rows.tally(cuts, apart=True)
-        given = self.rows.weight is not None and not (self.corrected or rows.complete)
-        population = _population(tally, given)
-        return replace(
-            self, rows=rows, everything=tally, population=population, trusted=self.trusted_rows()
+        population, trusted = _population(tally, not self.complete), self.trusted_rows()
+        return _bounded(
+            replace(self, rows=rows, everything=tally, population=population, trusted=trusted)
         )
 
 
-def study(rows: Rows, *, cuts: Sequence[float] = (), all_checked: bool = False) -> Study:
-    tally, drawn = rows.tally(cuts), isinstance(rows, SheetRows)
+def study(
+    rows: Rows, *, cuts: Sequence[float] = (), all_checked: bool = False, pooled: bool = False
+) -> Study:
+    """With `pooled`, the rows of all segments are one population, with one rule."""
+    coverages: Sequence[Coverage] | None = None
+    if rows.queued is not None and rows.verdict.min() == UNCHECKED:
+        rows, coverages = _weigh_queue(rows, pooled)
+    tally, drawn, known = rows.tally(cuts), isinstance(rows, SheetRows), coverages is not None
     clump, parts = _clump(tally), list(tally.split(tally.segment, len(rows.segment_keys)))
     if isinstance(rows, SheetRows):  # Each was drawn to be checked, with its score out of sight.
         coverages = worksheet_proof.coverages(rows)
     elif rows.top is not None:  # Band counts are few, and each band was checked throughout.
         coverages = [_band_coverage(rows)]
-    else:
+    elif coverages is None and pooled:
+        coverages = [checking.coverage(tally, rows.axis, clump)] * len(parts)
+    elif coverages is None:
         coverages = [checking.coverage(part, rows.axis, clump) for part in parts]
     found = Study(
         rows=rows,
@@ -81,13 +116,48 @@ def study(rows: Rows, *, cuts: Sequence[float] = (), all_checked: bool = False) 
         population=_population(tally, rows.weight is not None and not rows.complete),
         trusted=np.ones(len(tally.level), bool),
         coverages=coverages,
+        pooled=pooled,
         notes=rows.notes,
     )
     if not (all_checked or drawn or rows.top is not None):
         found = _with_filled_rows_noticed(found, parts, clump)
-    if tally.unchecked.any() and not drawn:
+    if known:
+        trusted = _look_up(coverages, tally.edges[tally.level], tally.segment)[1]
+        found = _with_gaps_noted(replace(found, trusted=trusted))
+    elif tally.unchecked.any() and not drawn:
         found = _by_strata(_by_score_and_segment(found, parts, clump), cuts)
-    return found
+    return _bounded(found)
+
+
+def _bounded(found: Study) -> Study:
+    tally = found.everything
+    bounds = max_weights(tally, found.trusted, complete=found.complete)
+    return found if bounds is None else replace(found, everything=replace(tally, max_weight=bounds))
+
+
+def _weigh_queue(rows: Rows, pooled: bool) -> tuple[Rows, Sequence[Coverage]]:
+    """Weight the checked rows of a review queue, which may be unfinished anywhere.
+
+    The rows that were due are studied like any table with blanks. The spot checks among them keep
+    the weights that they were drawn with.
+    """
+    assert rows.weight is not None
+    assert rows.queued is not None
+    due, weight = rows.weight > 0, rows.weight.copy()
+    if not np.any(due & (rows.verdict != UNCHECKED)):
+        return rows, [checking.NOTHING_CHECKED] * len(rows.segment_keys)
+    own = replace(rows.take(due), weight=None, queued=None, side=(), notes=())
+    found, queued = study(own, all_checked=True, pooled=pooled), rows.queued[due]
+    estimate, counted = found.row_weights(), queued & found.trusted_rows()
+    estimate = np.ones(len(queued)) if estimate is None else estimate
+    stood = estimate @ (counted & (own.verdict != UNCHECKED))
+    weight[rows.queued] = np.where(counted, estimate * counted.sum() / (stood or 1), 1)[queued]
+    if blank := int(np.count_nonzero(queued & (own.verdict == UNCHECKED))):
+        rows = rows.noted(
+            f"{blank:,} of {words.count(queued.sum(), 'row')} sent to review are not checked yet. "
+            "Checked ones with like scores stand for them."
+        )
+    return replace(rows, weight=weight), found.coverages
 
 
 def _with_filled_rows_noticed(found: Study, parts: Sequence[Tally], clump: float) -> Study:
@@ -122,9 +192,9 @@ def _by_score_and_segment(found: Study, parts: Sequence[Tally], clump: float) ->
     tally, coverages, notes = found.everything, list(found.coverages), list(found.notes)
     checked, unchecked = np.array([(part.rows.sum(), part.unchecked.sum()) for part in parts]).T
     total, uneven = checked + unchecked, any(np.count_nonzero(c.shares) > 1 for c in coverages)
-    if checking.shares_differ(checked / clump, total / clump):
+    if not found.pooled and checking.shares_differ(checked / clump, total / clump):
         neglected = (checked < checking.FEW_LABELS) & (
-            checked / total < checked.sum() / total.sum() / 3
+            checked < total * checked.sum() / total.sum() / 3
         )
         for place in np.flatnonzero(neglected):
             coverages[place] = checking.NOTHING_CHECKED
@@ -139,15 +209,16 @@ def _by_score_and_segment(found: Study, parts: Sequence[Tally], clump: float) ->
             "Some rows were checked more often than others. Each checked row is weighted by the "
             "rows that it stands for."
         )
-    found = replace(found, coverages=coverages, trusted=trusted)
-    return replace(found, notes=(*notes, *_gap_note(found)))
+    return _with_gaps_noted(
+        replace(found, coverages=coverages, trusted=trusted, notes=tuple(notes))
+    )
 
 
 def _by_strata(found: Study, cuts: Sequence[float]) -> Study:
     rows = found.rows
-    if rows.weight is not None or not has_strata(rows):
+    if rows.weight is not None or not (found.pooled or has_strata(rows)):
         return found
-    evened = even_out(rows, found.row_weights(), found.trusted_rows())
+    evened = even_out(rows, found.row_weights(), found.trusted_rows(), by_segment=found.pooled)
     if evened is None:
         return found
     rows, notes = replace(rows, weight=evened.weight), (*found.notes, *evened.notes)
@@ -164,15 +235,13 @@ def without_filled_rows(found: Study) -> Study:
     rows = found.rows
     verdict = np.where(rows.rank >= found.filled_from, UNCHECKED, rows.verdict).astype(np.int8)
     weight = None if found.corrected else rows.weight
-    again = study(replace(rows, verdict=verdict, weight=weight), all_checked=True)
+    rows = replace(rows, verdict=verdict, weight=weight)
+    again = study(rows, all_checked=True, pooled=found.pooled)
     return replace(again, filled_from=found.filled_from, notes=found.notes)
 
 
 def _clump(tally: Tally) -> float:
-    if tally.cluster is None:
-        return 1.0
-    sizes = np.bincount(tally.cluster, tally.rows)
-    return max(float(sizes @ sizes / max(sizes.sum(), 1)), 1.0)
+    return 1.0 if tally.cluster is None else mean_group_size(tally.cluster, tally.rows)
 
 
 def _population(tally: Tally, weights_given: bool) -> Floats:
@@ -207,7 +276,7 @@ def _band_coverage(rows: Rows) -> Coverage:
 def describe_range(found: Study, start: float, stop: float) -> str:
     """Write a range of ranks as the scores that it holds."""
     axis = found.rows.axis
-    first, last = words.score(axis.flip(start)), words.score(axis.flip(stop))
+    first, last = (words.on_scale(axis.flip(end), axis.scale) for end in (start, stop))
     if np.isinf(start):
         return (
             "all scores"
@@ -219,15 +288,19 @@ def describe_range(found: Study, start: float, stop: float) -> str:
     return f"scores from {first} to {last}"
 
 
-def _gap_note(found: Study) -> list[str]:
+def _with_gaps_noted(found: Study) -> Study:
     if found.trusted.all():
-        return []
+        return found
     segment, blind = found.everything.segment, found.population * ~found.trusted
     worst = 0 if segment is None else int(np.bincount(segment, blind).argmax())
-    key, gaps = found.rows.segment_keys[worst], found.coverages[worst].gaps()
+    key, gaps = (
+        () if found.pooled else found.rows.segment_keys[worst],
+        found.coverages[worst].gaps(),
+    )
     example = describe_range(found, *gaps[0]) + (f" in {segment_name(key)}" if key else "")
-    return [
-        f"{words.percent(blind.sum() / found.population.sum())} of rows lie where next to nothing "
+    note = (
+        f"{words.percent(blind.sum() / found.total)} of rows lie where next to nothing "
         f"was checked ({example}). Nothing is known about them, so they go to review. Next, check "
         "a random draw of them: `greenlane sample` chooses it."
-    ]
+    )
+    return replace(found, notes=(*found.notes, note))

@@ -8,10 +8,11 @@ import numpy as np
 from greenlane import settings, words
 from greenlane.errors import InputError
 from greenlane.policy.file import Parts
-from greenlane.stats.arrays import Floats, Ints
+from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.tally import UNCHECKED
-from greenlane.tables.keys import Key, Side, read_clusters
-from greenlane.tables.rows import Rows, weakest_parts
+from greenlane.tables.keys import Key, Side
+from greenlane.tables.records import as_records, scored_throughout
+from greenlane.tables.rows import IN_DOUBT, Rows, weakest_parts
 from greenlane.tasks.worksheets.rows import SheetRows, from_sheets
 
 
@@ -60,18 +61,25 @@ def units_of(rows: Rows, unit: str) -> Units:
         )
     if rows.count is not None:
         raise InputError("`unit=cluster` needs the rows themselves. Load them into memory first.")
-    parts = _whole_records(rows)
-    records, record = parts.records()
-    if records.verdict.max() == UNCHECKED:
-        raise InputError("`unit=cluster` needs some records with every row checked; there is none.")
-    begun = np.bincount(record, parts.verdict != UNCHECKED) > 0
-    if partly := int(np.count_nonzero(begun & (records.verdict == UNCHECKED))):
-        note = f"{words.count(partly, 'record')} checked only in part count as unchecked."
-        records = (
-            records
-            if isinstance(rows, SheetRows)
-            else replace(records, notes=(*records.notes, note))
+    parts = rows if isinstance(rows, SheetRows) else scored_throughout(rows)
+    if not len(parts.rank):
+        raise InputError(
+            "`unit=cluster` needs records in which every row has a score; there is none."
         )
+    records, record = as_records(parts)
+    assert records.doubtful is not None
+    if np.all(records.doubtful | (records.verdict == UNCHECKED)):
+        raise InputError("`unit=cluster` needs some records with every row checked; there is none.")
+    if partly := records.number(records.doubtful):
+        where = parts.table.where(int(records.positions[records.doubtful.argmax()]))
+        records = records.noted(
+            f"{words.count(partly, 'record')} checked only in part, with no error found (first: "
+            f"{where}). {IN_DOUBT}"
+        )
+    records = _with_partial_errors_in_doubt(records, np.bincount(record, parts.verdict < 0) > 0)
+    if parts.unscored is not None:
+        named = parts.unscored.take(np.asarray(parts.unscored.cluster) >= 0)
+        records = replace(records, unscored=as_records(named)[0] if len(named.rank) else None)
     if parts.segment is None:
         return Units(parts=parts, rows=records, record=record)
     first = np.unique(record, return_index=True)[1][record]
@@ -80,6 +88,9 @@ def units_of(rows: Rows, unit: str) -> Units:
     keys = sorted(set(steady))
     code = {key: place for place, key in enumerate(keys)}
     records = records.with_segments(np.array([code[key] for key in steady])[records.segment], keys)
+    if (unscored := records.unscored) is not None:
+        unscored_keys = _project(unscored.segment_keys, [not each for each in varies])
+        records = replace(records, unscored=replace(unscored, segment_keys=unscored_keys))
     kinds = Parts(
         columns=_project([parts.columns.by], varies)[0],
         keys=tuple(sorted(set(_project(_checked_keys(parts), varies)))),
@@ -92,6 +103,20 @@ def units_of(rows: Rows, unit: str) -> Units:
     )
 
 
+def _with_partial_errors_in_doubt(records: Rows, partial: Bools) -> Rows:
+    """Keep figures from counting a partly checked record only when it is wrong.
+
+    If checkers stop at the first error, the wrong records are the partial ones, and must count. If
+    others are as often partial, neither kind describes the rate. A proof counts both regardless.
+    """
+    wrong = records.known_wrong
+    others = (records.verdict != UNCHECKED) & ~wrong
+    if not wrong.any() or not others.any() or partial[others].mean() < 0.02:
+        return records
+    stopping = partial[wrong].mean() > partial[others].mean() + 0.1
+    return records if stopping else records.doubting(wrong & partial)
+
+
 def _checked_keys(rows: Rows) -> list[Key]:
     assert rows.segment is not None
     return [rows.segment_keys[code] for code in np.unique(rows.segment[rows.verdict != UNCHECKED])]
@@ -99,17 +124,3 @@ def _checked_keys(rows: Rows) -> list[Key]:
 
 def _project(keys: Sequence[Key], keep: Sequence[bool]) -> list[Key]:
     return [tuple(part for part, kept in zip(key, keep, strict=True) if kept) for key in keys]
-
-
-def _whole_records(rows: Rows) -> Rows:
-    """Drop the records that lost a part, since a record with an unscored part is reviewed."""
-    if rows.position is None or isinstance(rows, SheetRows):  # Tickets count a record's parts.
-        return rows
-    assert rows.cluster is not None
-    everyone = read_clusters(rows.table, rows.columns.cluster)
-    whole = ~np.isin(rows.cluster, np.delete(everyone, rows.position))
-    if not whole.any():
-        raise InputError(
-            "`unit=cluster` needs records in which every row has a score; there is none."
-        )
-    return rows.take(whole)

@@ -42,7 +42,7 @@ def with_more(labels: Tally, factor: float, rng: np.random.Generator) -> Tally:
     rate = unseen / (labels.by_level(labels.rows) + unseen)
     spoilt = rng.binomial((new.rows - new.errors).astype(np.int64), rate[new.level])
     new = replace(new, errors=new.errors + spoilt)
-    names = ("level", "rows", "errors", "invented", "unchecked", "cluster", "weight")
+    names = ("level", "rows", "errors", "invented", "unchecked", "cluster", "weight", "max_weight")
     parts = {name: (getattr(labels, name), getattr(new, name)) for name in names}
     return replace(labels, **{k: np.concatenate(v) for k, v in parts.items() if v[0] is not None})
 

@@ -112,6 +112,7 @@ class Proof(Record, frozen=True, kw_only=True):
     """What `fit` would promise for the same limit."""
 
     max_error: float
+    proved: bool  # For the `threshold` that was given, if one was.
     threshold: float | None
     thresholds: dict[str, float | None]  # By segment.
     verdict: Verdict
@@ -227,7 +228,7 @@ class Audit(Figures, Result, frozen=True, kw_only=True):
         """Whether the error limit is proved: for the policy if one was given."""
         if self.policy is not None:
             return self.policy.status == "proved"
-        return self.proof is not None and self.proof.verdict.proved
+        return self.proof is not None and self.proof.proved
 
     def __repr__(self) -> str:
         return self.to_text()

@@ -115,7 +115,7 @@ class Wishes:
             band_edges=bands,
             thresholds=marked if self.thresholds is None else sweep,
             tops=None if rows.top is None else rows.top[np.unique(rows.rank, return_index=True)[1]],
-            covered=float(found.population @ found.trusted / found.population.sum()) or 1.0,
+            covered=float(found.population @ found.trusted / found.total) or 1.0,
             costs=costs,
             compared=rows.columns.predicted is not None,
         )

@@ -42,8 +42,8 @@ def _calibration(figures: Figures, axis: Axis) -> str:
         claimed, found = words.percent(seen + figures.gap), happened.format(words.percent(seen))
         average = f" On average it says {claimed}, and {found}."
     if figures.calibration == "plausible":
-        low, high = figures.accuracy_interval
-        if high - low > 0.15 or high - low > 1.2 * min(seen, 1 - seen):
+        width = figures.accuracy_interval[1] - figures.accuracy_interval[0]
+        if width > 0.15 or width > 1.2 * min(seen, 1 - seen):
             return f"Cannot tell yet: there are too few labels to rule out a large gap.{average}"
         return f"Yes, as far as these labels show.{average}"
     off = [band for band in figures.bands if band.verdict in ("too high", "too low")]
@@ -59,8 +59,8 @@ def _calibration(figures: Figures, axis: Axis) -> str:
     worst = max(
         off, key=lambda b: b.rows * abs((b.claimed or (b.low + b.high) / 2) - (b.observed or 0))
     )
+    low, high = (words.on_scale(end, axis.scale) for end in (worst.low, worst.high))
     says = "" if worst.claimed is None else f" it says {words.percent(worst.claimed)} and"
     return (
-        f"{opening}. From {words.score(worst.low)} to {words.score(worst.high)},{says} "
-        f"{happened.format(words.percent(worst.observed))}."
+        f"{opening}. From {low} to {high},{says} {happened.format(words.percent(worst.observed))}."
     )

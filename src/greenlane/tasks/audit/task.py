@@ -1,7 +1,7 @@
 """audit: does the score rank errors, is it a probability, and what would each threshold do?"""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal, Unpack
@@ -15,7 +15,7 @@ from greenlane.policy.file import Rule
 from greenlane.policy.policy import Policy
 from greenlane.policy.storage import load
 from greenlane.settings import Share
-from greenlane.stats.arrays import Floats, Ints
+from greenlane.stats.arrays import Floats, Ints, sum_by
 from greenlane.stats.metrics import LOG_LOSS_CLIP
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import Tally
@@ -34,7 +34,8 @@ from greenlane.tasks.audit.rivals import compare_scores
 from greenlane.tasks.audit.summary import summarise
 from greenlane.tasks.class_rows import ClassRows, gather_classes, has_classes
 from greenlane.tasks.fit.deciding import Basis, make_rule, make_terms
-from greenlane.tasks.fit.task import fit_study
+from greenlane.tasks.fit.task import fit_rows
+from greenlane.tasks.screening import hidden_clusters, screen
 from greenlane.tasks.study import Study, study
 from greenlane.tasks.units import units_of
 from greenlane.tasks.worksheets.roles import as_drawn
@@ -70,7 +71,8 @@ def audit(
         promise: With `by`, prove the limit in each segment, or only over all of them.
         bands: A number of bands of similar size, or their edges.
         thresholds: The thresholds to compare.
-        threshold: One threshold, at which classes get their precision and recall.
+        threshold: One threshold, at which `max_error` is judged and classes get their precision
+            and recall.
         seconds: How long one review takes.
         hourly_rate: What an hour of review costs.
         review_cost: What one review costs, in place of `hourly_rate`.
@@ -97,35 +99,63 @@ def audit(
         bool(roles.get("using") or rivals or show_rows) or unit == "cluster" or promise != "each"
     )
     rows, judged, classes = _read(data, roles, saved, unit, lambda axis: wished(axis).cuts, whole)
+    # One threshold is judged as `fit` would judge it. Under a policy it is only shown.
+    judged_at = threshold if max_error is not None and not saved else None
     rule = make_rule(
         rows.axis.scale,
         segmented=bool(rows.columns.by),
         max_error=max_error,
         confidence_level=confidence_level,
         promise=promise,
+        threshold=judged_at,
     )
     level, wishes = rule.confidence_level, wished(rows.axis).suited_to(rows)
     units = units_of(rows, saved.unit if saved else unit or "row")
-    terms = make_terms(units.rows, rule, max_cluster_size)
+    screen(units.parts, all_checked=all_checked)
     # Under a policy the scores are its probabilities, on which no office draws a line.
-    found = study(units.rows, cuts=wishes.cuts, all_checked=all_checked or bool(saved))
+    pooled = (saved.rule.promise if saved and saved.rule else rule.promise) == "overall"
+    studied = partial(
+        study, cuts=wishes.cuts, all_checked=all_checked or bool(saved), pooled=pooled
+    )
+    worst, settled = studied(units.rows), units.rows.settled()
+    found = worst if settled is units.rows else studied(settled)
     doubted = bool(saved and judged and not all_checked and judging.seems_filled_in(saved, judged))
+    notes = (*found.notes, judging.FILLED_IN) if doubted else found.notes
 
     fitted = basis = checked = None
     if saved and judged and saved.rule:
         limit = rule.max_error or saved.rule.max_error
-        checked = judging.check(saved, found, judged.accepted, limit, level, doubted=doubted)
+        checked = judging.check(saved, found, judged.accepted, limit, level, worst, doubted=doubted)
     elif rule.max_error is not None or rows.side:
-        seed = settings.whole("seed", seed)
-        fitted, basis = fit_study(units, found, terms, method="none", seed=seed)
-    proved = fitted.threshold if fitted and not fitted.ranking else None
+        if judged_at is not None:  # It cuts the model's own score.
+            units = replace(units, parts=replace(units.parts, side=()))
+        fitted, basis = fit_rows(
+            units,
+            rule,
+            classes=classes if judged_at is None else None,
+            found=worst,
+            method="auto" if classes and judged_at is None else "none",
+            all_checked=all_checked,
+            max_cluster_size=max_cluster_size,
+            seed=settings.whole("seed", seed),
+        )
+    else:
+        make_terms(units.rows, rule, max_cluster_size)  # Refuses what does not go together.
+    if not fitted and (doubt := hidden_clusters(units.parts)):
+        if checked and checked.status in ("proved", "broken"):
+            raise InputError(doubt[1])
+        notes = (*notes, doubt[1])
+    if fitted and not _on_own_score(fitted):
+        basis = None
+    proved = fitted.threshold if fitted and basis else None
 
     costs = _costs(found, seconds, hourly_rate, review_cost, error_cost)
     layout, curve = wishes.layout(found, level, costs, proved)
     overall = figures(found.tally, layout)
-    overall = msgspec.structs.replace(overall, sweep=_marked(overall.sweep, layout, basis))
+    marked = partial(_marked, layout=layout, basis=basis, worst=None if worst is found else worst)
+    overall = msgspec.structs.replace(overall, sweep=marked(overall.sweep))
     whole_records, inner = units.record is not None, replace(layout, covered=1.0)
-    parts = study(units.parts, cuts=wishes.cuts, all_checked=True) if whole_records else None
+    parts = studied(units.parts.settled(), all_checked=True) if whole_records else None
     return Audit(
         **msgspec.structs.asdict(overall),
         summary=summarise(overall, rows.axis),
@@ -138,17 +168,21 @@ def audit(
         skipped=rows.skipped,
         form_only=None if rows.form_only is None else len(rows.form_only),
         form_errors=None if rows.form_errors is None else len(rows.form_errors),
-        notes=(*found.notes, judging.FILLED_IN) if doubted else found.notes,
+        notes=notes,
         costs=costs,
         sweep_given=wishes.thresholds is not None,
-        curve=_marked(sweep(found.tally, layout, curve), layout, basis),
+        curve=marked(sweep(found.tally, layout, curve)),
         proof=_proof(fitted, rule, costs),
         policy=checked,
         # With whole records, a `by` that varies within them can only describe their parts.
         segments=_segments(parts if parts and units.kinds else found, inner, layout.covered),
-        periods=_each(found.tally, found.tally.period, rows.period_names, inner, layout.covered),
+        periods=_each(
+            found.tally, found.tally.period, dict.fromkeys(rows.period_names, inner), layout.covered
+        ),
         parts=figures(parts.tally, replace(inner, costs=None)) if parts else None,
-        classes=_by_class(classes, found, wishes, judged if checked else None, fitted, level),
+        classes=_by_class(
+            classes, found, wishes, judged if checked else None, fitted, level, roles
+        ),
         side_columns=fitted.side_columns if fitted else None,
         comparison=_comparison(rows, rivals, roles, level, whole_records or bool(saved)),
         confident_errors=confident_errors(rows) if show_rows else (),
@@ -184,6 +218,7 @@ def _by_class(
     judged: judging.Judged | None,
     fitted: Policy | None,
     level: float,
+    roles: Roles,
 ) -> ClassReport | None:
     """Accept at the one threshold given, else as the policy or the proof does, else every row."""
     if classes is None:
@@ -195,10 +230,14 @@ def _by_class(
         accepted = rows.rank >= threshold
     elif judged is not None:
         accepted = judged.accepted[rows.positions]
-    elif fitted and fitted.verdict and fitted.verdict.proved and not fitted.ranking:
+    elif fitted and fitted.verdict and fitted.verdict.proved and _on_own_score(fitted):
         cuts = np.array([np.inf if s.threshold is None else s.threshold for s in fitted.segments])
         threshold = fitted.threshold
         accepted = rows.rank >= cuts[0 if rows.segment is None else rows.segment]
+    elif fitted and fitted.verdict and fitted.verdict.proved:
+        judged = judging.judge(fitted, rows.table, roles)
+        assert judged.classes is not None
+        classes, accepted = judged.classes, judged.accepted[rows.positions]
     return class_report(classes, found, accepted, threshold, level)
 
 
@@ -237,42 +276,68 @@ def _costs(
         review = seconds * rate / 3600
     if seconds is None and review is None and error is None:
         return None
-    return Costs(
-        rows=float(found.population.sum()), seconds=seconds, review_cost=review, error_cost=error
-    )
+    return Costs(rows=found.total, seconds=seconds, review_cost=review, error_cost=error)
 
 
 def _segments(found: Study, layout: Layout, covered: float) -> dict[str, Figures]:
-    names = [segment_name(key) for key in found.rows.segment_keys]
-    segments = _each(found.tally, found.tally.segment, names, layout, covered)
+    keys, segment = found.rows.segment_keys, found.everything.segment
+    if segment is None:
+        return {}
+    scored = sum_by(segment, found.population, len(keys)).tolist()
+    layouts = {
+        segment_name(key): replace(layout, covered=rows / (rows + found.unscored[key] or 1))
+        for key, rows in zip(keys, scored, strict=True)
+    }
+    segments = _each(found.tally, found.tally.segment, layouts, covered)
     return dict(sorted(segments.items(), key=lambda item: (item[1].accuracy, -item[1].rows)))
 
 
 def _each(
-    tally: Tally, key: Ints | None, names: Sequence[str], layout: Layout, covered: float
+    tally: Tally, key: Ints | None, layouts: Mapping[str, Layout], covered: float
 ) -> dict[str, Figures]:
     if key is None:
         return {}
-    parts, unit = zip(names, tally.split(key, len(names)), strict=True), covered / tally.mass.sum()
+    parts = zip(layouts.items(), tally.split(key, len(layouts)), strict=True)
+    unit = covered / tally.mass.sum()
     return {
-        name: figures(part.checked(), layout, float(part.weighted(part.rows).sum() * unit))
-        for name, part in parts
+        name: figures(
+            part.checked(), own, part.weighted(part.rows).sum().item() * unit / own.covered
+        )
+        for (name, own), part in parts
         if len(part.rows)
     }
 
 
-def _marked(cuts: Sequence[Cut], layout: Layout, basis: Basis | None) -> tuple[Cut, ...]:
-    """Mark the thresholds that are proved, where one threshold serves all rows."""
-    if basis is None or basis.terms.rule.max_error is None or basis.ranking or len(basis.pools) > 1:
-        return tuple(cuts)
-    pool = basis.pools[0]
+def _on_own_score(fitted: Policy) -> bool:
+    """Return whether the policy's thresholds cut the score that is audited."""
+    return not (fitted.ranking or (fitted.classes and fitted.classes.ranked_by == "calibrated"))
+
+
+def _marked(
+    cuts: Sequence[Cut], layout: Layout, basis: Basis | None, worst: Study | None
+) -> tuple[Cut, ...]:
+    """Mark the thresholds that are proved, where one threshold serves all rows.
+
+    `worst` counts the doubtful rows as errors, as a bound must.
+    """
     ranks: Floats = layout.axis.flip(np.array([cut.threshold for cut in cuts]))
+    if worst is not None:
+        bounds = sweep(worst.tally, layout, np.sort(ranks))
+        cuts = [
+            msgspec.structs.replace(cut, error_upper=bound.error_upper)
+            for cut, bound in zip(cuts, bounds, strict=True)
+        ]
+    if basis is None or basis.terms.rule.max_error is None or len(basis.pools) > 1:
+        return tuple(cuts)
+    pool, given = basis.pools[0], basis.terms.rule.threshold
     proved = np.zeros(len(pool.labels.edges) + 1, bool)
     if pool.proved is not None and basis.found.filled_from is None:
         proved[:-1] = pool.proved
-    marks = proved[np.searchsorted(pool.labels.edges, ranks)].tolist()
+    marks = proved[np.searchsorted(pool.labels.edges, ranks)]
+    marks &= ranks >= (-np.inf if given is None else layout.axis.flip(given))
     return tuple(
-        msgspec.structs.replace(c, proved=mark) for c, mark in zip(cuts, marks, strict=True)
+        msgspec.structs.replace(c, proved=mark)
+        for c, mark in zip(cuts, marks.tolist(), strict=True)
     )
 
 
@@ -284,11 +349,12 @@ def _proof(fitted: Policy | None, rule: Rule, costs: Costs | None) -> Proof | No
     priced = price(costs, 1 - seen.accepted_share, let_through) if costs else {}
     return Proof(
         max_error=rule.max_error,
-        threshold=None if fitted.ranking else fitted.threshold,
+        proved=fitted.proved,
+        threshold=fitted.threshold if _on_own_score(fitted) else None,
         thresholds={
             segment_name(s.key): s.threshold
             for s in fitted.segments
-            if s.key and not fitted.ranking
+            if s.key and _on_own_score(fitted)
         },
         verdict=fitted.verdict,
         hours_saved=priced.get("hours_saved"),

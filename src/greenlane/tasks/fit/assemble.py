@@ -24,7 +24,6 @@ def assemble(
     basis: Basis,
     calibration: Calibration,
     *,
-    model_id: str | None = None,
     base_rate: float | None = None,
     whole_records: bool = False,
     parts: Parts | None = None,
@@ -36,7 +35,7 @@ def assemble(
     return Policy(
         format="greenlane-policy",
         version=VERSION,
-        model_id=model_id,
+        model_id=None,
         columns=found.rows.columns,
         scale=found.rows.axis.scale,
         unit="cluster" if whole_records else "row",
@@ -58,6 +57,7 @@ def assemble(
         profile=_profile(found),
         holds=found.holds if _gated(rule) else (),
         pool=sampled_pool(found.rows),
+        shared_rule=found.pooled and found.segments > 1,
     )
 
 

@@ -50,7 +50,7 @@ def choose(found: Study, pools: Sequence[Pool], rule: Rule, risks: Risks | None)
     elif price:
         chosen = _picked([each.cheapest(price) for each in options], options, pools, axis)
     if rule.review_budget is not None:
-        least = (1 - rule.review_budget) * float(found.population.sum())
+        least = (1 - rule.review_budget) * found.total
         if sum(accepted_mass(found, p, cut) for p, cut in zip(pools, chosen, strict=True)) < least:
             chosen = np.minimum(
                 chosen, _picked(within_budget(options, least), options, pools, axis)
@@ -71,7 +71,7 @@ def _reaches(pool: Pool, cut: float) -> bool:
     """Return whether the labels go down to `cut`, give or take the spacing of the lowest ten."""
     edges, rows = pool.labels.edges, np.cumsum(pool.labels.by_level(pool.labels.rows))
     tenth = edges[min(int(np.searchsorted(rows, 10)), len(edges) - 1)]
-    return pool.drawn is not None or bool(edges[0] - cut <= 3 * (tenth - edges[0]))
+    return pool.reaches or bool(edges[0] - cut <= 3 * (tenth - edges[0]))
 
 
 def _readable(tally: Tally, rank: float, axis: Axis) -> float:
@@ -153,6 +153,9 @@ def evidence(
         if pool.drawn is not None:
             line[5] = pool.drawn.accepted(cut)
     overall = figures.sum(axis=0)
+    overall[6] = found.total
+    keys = found.rows.segment_keys
+    figures[:, 6] += [found.unscored[key] for key in keys] if len(keys) == len(pools) else 0
     if isinstance(found.rows, SheetRows):  # Shares are of all rows, also those outside a band.
         figures[:, 6] = [found.rows.sheets.scored[key] for key in found.rows.segment_keys]
         overall[6] = found.rows.sheets.design.scored

@@ -49,7 +49,7 @@ class ClassFit:
     min_labels: int
     seed: int
 
-    def policy(self, model_id: str | None) -> Policy:
+    def fit(self) -> tuple[Policy, Basis]:
         rule, rng = self.terms.rule, np.random.default_rng(self.seed)
         basis, classes, teaching = self._choose()
         if rule.set_coverage is not None:
@@ -72,9 +72,7 @@ class ClassFit:
             notes=self._notes(classes, top.labels),
             reliable=[each or self.method == "none" for each in classes.calibrated],
         )
-        return msgspec.structs.replace(
-            assemble(self.found, basis, top, model_id=model_id), classes=classes
-        )
+        return msgspec.structs.replace(assemble(self.found, basis, top), classes=classes), basis
 
     @cached_property
     def _checked(self) -> Bools:
@@ -87,7 +85,7 @@ class ClassFit:
     @cached_property
     def _draw(self) -> Floats:
         """Spread the checked clusters evenly over 0 to 1 at random, the same in any row order."""
-        units = replace(self.found.rows, period=self._label).units()[self._checked]
+        units = self.found.rows.units(self._label)[self._checked]
         used, unit = dense_codes(units, int(units.max()) + 1)
         draw: Floats = np.full(len(self._checked), np.inf)
         draw[self._checked] = np.random.default_rng(self.seed).permutation(len(used))[unit] + 0.5

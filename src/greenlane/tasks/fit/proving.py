@@ -34,13 +34,15 @@ class Pool:
     fits: Bools | None = None  # Per line: its cluster is no larger than that.
     budget: float = 0.0
     proved: Bools | None = None  # Per level of `labels`.
+    reaches: bool = False  # The checks run on below the threshold that was given.
     drawn: Drawn | None = None  # For worksheets, whose proof is not `test`.
 
     @property
     def units(self) -> float:
         """The independent full-sized units that the labels are worth."""
-        total = float(self.labels.mass.sum())
-        return total and total / (self.heaviest or self.labels.heaviest)
+        labels = self.labels
+        above = np.cumsum(labels.mass[::-1])[::-1]
+        return float((above / (self.heaviest or labels.heaviest_above)).max(initial=0))
 
     def test(self, max_error: float, budget: float) -> Bools:
         return proof.proved_levels(self.labels, max_error, budget, self.heaviest)
@@ -53,10 +55,14 @@ def pools(found: Study, terms: Terms, usable: Bools | None = None) -> list[Pool]
         assert usable is None, "Worksheets vouch only for the rank that they were drawn by."
         return _drawn_pools(found.rows, tally, terms)
     usable = found.trusted if usable is None else usable & found.trusted
+    below = np.zeros(len(usable), bool)
     if rule.threshold is not None and rule.max_error is not None:
-        usable = usable & (tally.edges >= found.rows.axis.flip(rule.threshold))[tally.level]
-    groups = members(tally.segment if rule.promise == "each" else None, found.segments)
-    made = [_pool(tally, lines, usable[lines], terms) for lines in groups]
+        below = (tally.edges < found.rows.axis.flip(rule.threshold))[tally.level]
+    usable, below = usable & ~below, usable & below & (tally.rows > 0)
+    made = [
+        replace(_pool(tally, lines, usable[lines], terms), reaches=bool(below[lines].any()))
+        for lines in members(tally.segment if rule.promise == "each" else None, found.segments)
+    ]
     if rule.max_error is None:
         return made
     budgets = share_budget(np.array([pool.units for pool in made]), rule.max_error, terms.budget)
@@ -72,7 +78,14 @@ def _drawn_pools(rows: SheetRows, tally: Tally, terms: Terms) -> list[Pool]:
     least = -np.inf if rule.threshold is None else rows.axis.flip(rule.threshold)
     proofs = prove_sheets(rows, rule.max_error or 0, budget, least)
     return [
-        Pool(lines=lines, labels=each.labels, budget=budget, proved=each.proved, drawn=each)
+        Pool(
+            lines=lines,
+            labels=each.labels,
+            budget=budget,
+            proved=each.proved,
+            reaches=True,
+            drawn=each,
+        )
         for lines, each in zip(members(tally.segment, len(proofs)), proofs, strict=True)
     ]
 
@@ -100,10 +113,6 @@ def _pool(tally: Tally, lines: Ints | slice, usable: Bools, terms: Terms) -> Poo
     part = part if usable.all() else part.take(usable)
     labels = part.checked()
     heaviest = labels.heaviest * stretch if stretch > 1 else None
-    if part.weight is not None and len(labels.edges):
-        # Unchecked rows that carry a weight show how heavy a row may be, though none was drawn.
-        ratio = float(part.weight.max() / part.weight[part.rows > 0].max())
-        heaviest = (heaviest or labels.heaviest) * ratio if ratio > 1 else heaviest
     if terms.error_weight != 1:
         heaviest = (heaviest or labels.heaviest) * terms.error_weight
         labels = reweighted(labels, terms.error_weight)
@@ -129,5 +138,6 @@ def reweighted(tally: Tally, error_weight: float) -> Tally:
         rows=np.where(wrong, both.errors, both.rows - both.errors),
         errors=both.errors * wrong,
         weight=both.weighted(np.where(wrong, error_weight, 1.0)),
+        max_weight=None,
     )
     return both.take(both.rows > 0)

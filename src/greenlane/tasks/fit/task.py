@@ -3,10 +3,12 @@
 from dataclasses import replace
 from typing import Literal, Unpack, cast, get_args
 
+import msgspec
 import numpy as np
 
 from greenlane import settings
 from greenlane.errors import InputError
+from greenlane.policy.file import Rule
 from greenlane.policy.policy import Policy
 from greenlane.policy.storage import seal
 from greenlane.settings import Share
@@ -16,12 +18,13 @@ from greenlane.stats.scales import Axis
 from greenlane.tables.base import Data
 from greenlane.tables.gather import gather
 from greenlane.tables.roles import Roles
-from greenlane.tasks.class_rows import gather_classes, has_classes
+from greenlane.tasks.class_rows import ClassRows, gather_classes, has_classes
 from greenlane.tasks.fit.assemble import assemble
 from greenlane.tasks.fit.calibrating import base_rate_shift, calibrate
 from greenlane.tasks.fit.classes import ClassFit
 from greenlane.tasks.fit.deciding import Basis, make_rule, make_terms, settle
 from greenlane.tasks.fit.proving import Terms
+from greenlane.tasks.screening import hidden_clusters, screen
 from greenlane.tasks.study import Study, study, without_filled_rows
 from greenlane.tasks.units import Units, units_of
 from greenlane.tasks.worksheets.roles import as_drawn
@@ -55,7 +58,7 @@ def fit(
 
     Args:
         data: A path, a pandas, Polars or Arrow table, or a dict of arrays. Worksheets from
-            `sample` are recognised, and their promise covers the pool that they were drawn from.
+            `sample` are recognised.
         method: How to calibrate.
         max_error: Promise that at most this share of accepted rows is wrong.
         confidence_level: How sure the promise is.
@@ -70,7 +73,7 @@ def fit(
         keep_winner: For classes, never change which class wins.
         base_rate: The true share of right answers (with `outcome`, of events), if the checked
             rows have another.
-        all_checked: State that every row with a label really was checked.
+        all_checked: State that every row with a label really was checked, and no blank was.
         max_cluster_size: The most rows in a cluster that the promise must cover.
         min_labels: With fewer labels than this, a score stays raw.
         model_id: A name for the model, to be checked when the policy is used.
@@ -108,43 +111,75 @@ def fit(
         threshold=threshold,
         set_coverage=set_coverage,
     )
-    units = units_of(rows, unit)
-    if isinstance(units.rows, SheetRows):
+    policy, _ = fit_rows(
+        units_of(rows, unit),
+        rule,
+        classes=data_rows,
+        method=method,
+        keep_winner=keep_winner,
+        set_kind=set_kind,
+        base_rate=settings.share("base_rate", base_rate),
+        all_checked=all_checked,
+        max_cluster_size=max_cluster_size,
+        min_labels=settings.whole("min_labels", min_labels, 1),
+        model_id=None if model_id is None else str(model_id),
+        seed=settings.whole("seed", seed),
+    )
+    return seal(policy)
+
+
+def fit_rows(
+    units: Units,
+    rule: Rule,
+    *,
+    classes: ClassRows | None = None,
+    found: Study | None = None,
+    method: str = "auto",
+    keep_winner: bool = False,
+    set_kind: SetKind = "smallest",
+    base_rate: float | None = None,
+    all_checked: bool = False,
+    max_cluster_size: int | None = None,
+    min_labels: int = 10,
+    model_id: str | None = None,
+    seed: int = 0,
+) -> tuple[Policy, Basis]:
+    """Return the policy, not yet sealed, and what it rests on. `found` saves studying it again."""
+    rows = units.rows
+    model_id = screen(units.parts, all_checked=all_checked, model_id=model_id)
+    if isinstance(rows, SheetRows):
         # A proof from worksheets is about the answers and scores that the model itself gave.
-        own_answers = data_rows is not None and rule.max_error is not None
+        own_answers = classes is not None and rule.max_error is not None
         keep_winner = keep_winner or own_answers
-        units.rows.sheets.refuse(
+        rows.sheets.refuse(
             base_rate=base_rate is not None,
-            review_cost=own_answers and review_cost is not None,
-            threshold=own_answers and threshold is not None,
+            review_cost=own_answers and rule.review_cost is not None,
+            threshold=own_answers and rule.threshold is not None,
         )
-    terms = make_terms(units.rows, rule, max_cluster_size)
-    found = study(units.rows, cuts=_cuts(threshold, rows.axis), all_checked=all_checked)
-    min_labels, seed = settings.whole("min_labels", min_labels, 1), settings.whole("seed", seed)
-    model_id = None if model_id is None else str(model_id)
-    if data_rows is not None:
-        fitting = ClassFit(
-            data=data_rows,
-            found=without_filled_rows(found),
+    terms = make_terms(rows, rule, max_cluster_size)
+    cuts = [] if rule.threshold is None else [rows.axis.flip(rule.threshold)]
+    found = found or study(rows, cuts=cuts, all_checked=all_checked, pooled=rule.promise != "each")
+    found = without_filled_rows(found)
+    if classes is None:
+        method = settings.choice("method", method, get_args(Method))
+        policy, basis = _fit_score(
+            units, found, terms, cast("Method", method), base_rate, min_labels, seed
+        )
+    else:
+        policy, basis = ClassFit(
+            data=classes,
+            found=found,
             terms=terms,
             method=settings.choice("method", method, ("none", *get_args(ClassMethod))),
             keep_winner=keep_winner,
             set_kind=settings.choice("set_kind", set_kind, get_args(SetKind)),
             min_labels=min_labels,
             seed=seed,
-        )
-        return seal(fitting.policy(model_id))
-    policy, _ = fit_study(
-        units,
-        found,
-        terms,
-        method=cast("Method", settings.choice("method", method, get_args(Method))),
-        base_rate=settings.share("base_rate", base_rate),
-        min_labels=min_labels,
-        model_id=model_id,
-        seed=seed,
-    )
-    return seal(policy)
+        ).fit()
+    proved = policy.verdict is not None and policy.verdict.proved and policy.covers == "future"
+    if proved and (doubt := hidden_clusters(units.parts)):
+        raise InputError(doubt[1])
+    return msgspec.structs.replace(policy, model_id=model_id), basis
 
 
 def _refuse(meant_for: str, **given: bool) -> None:
@@ -159,21 +194,18 @@ def _cuts(threshold: Share | None, axis: Axis) -> list[float]:
     return [axis.flip(settings.cut("threshold", threshold, axis.scale))]
 
 
-def fit_study(
+def _fit_score(
     units: Units,
     found: Study,
     terms: Terms,
-    *,
     method: Method,
-    base_rate: float | None = None,
-    min_labels: int = 10,
-    model_id: str | None = None,
-    seed: int = 0,
+    base_rate: float | None,
+    min_labels: int,
+    seed: int,
 ) -> tuple[Policy, Basis]:
-    """Return the policy for one score, not yet sealed, and what it rests on."""
     if terms.rule.review_cost and method == "none" and not found.rows.axis.makes_claim:
         raise InputError("A rule by cost needs a probability; `method=none` leaves a raw score.")
-    found, rng = without_filled_rows(found), np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     if shift := base_rate_shift(found, base_rate):
         tally, terms = found.everything, replace(terms, error_weight=float(np.exp(-shift)))
         population = tally.weighted(tally.rows + tally.errors * (terms.error_weight - 1))
@@ -184,7 +216,6 @@ def fit_study(
         found,
         basis,
         calibrate(basis.found, method, min_labels=min_labels, shift=shift, own=own, rng=rng),
-        model_id=model_id,
         base_rate=base_rate,
         whole_records=units.record is not None,
         parts=units.kinds,

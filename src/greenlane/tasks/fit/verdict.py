@@ -9,6 +9,7 @@ from greenlane.policy.file import Evidence, Rule, Verdict
 from greenlane.stats import prospects
 from greenlane.stats.arrays import Floats
 from greenlane.stats.proof import rows_needed
+from greenlane.stats.scales import Axis
 from greenlane.tasks.fit.deciding import Basis
 from greenlane.tasks.fit.proving import Pool, share_budget
 from greenlane.tasks.study import describe_range
@@ -34,12 +35,12 @@ def verdict(basis: Basis, cuts: Floats, evidence: Evidence, noun: str) -> Verdic
     elif not rule.has_threshold:
         statement = (
             f"Prediction sets hold the true class {words.setting(rule.set_coverage or 0)} of the "
-            "time, and a row is accepted when its set is one label. This is no promise about "
-            "accepted rows, which may be wrong far more often."
+            "time, if the labels are true, and a row is accepted when its set is one label. This "
+            "is no promise about accepted rows, which may be wrong far more often."
         )
         step = "For a proved limit on accepted rows, add `max_error=2%`."
     elif rule.max_error is None:
-        statement, step = _unpromised(rule, accepts, noun, found.rows.axis.event)
+        statement, step = _unpromised(rule, accepts, noun, found.rows.axis)
         step = " ".join([*_caveats(basis, cuts, evidence), step]) if accepts else step
     elif accepts:
         statement, assumes = _promise(basis, noun), _assumptions(basis, evidence, noun)
@@ -141,12 +142,15 @@ def _largest_weight(basis: Basis) -> float | None:
 def _assumptions(basis: Basis, evidence: Evidence, noun: str) -> str:
     rows = basis.found.rows
     parts = [
+        "the verdicts are true",
         f"new {noun}s come from the same model and the same kind of input as the "
-        f"{evidence.labels:,} checked ones"
+        f"{evidence.labels:,} checked ones",
     ]
     weight = _largest_weight(basis)
     if basis.terms.error_weight != 1:
         parts.append("the base rate given is the true one")
+    elif weight is not None and basis.found.everything.max_weight is None:
+        parts.append("those were drawn at random, with chances that go only by score and segment")
     elif weight is not None:
         parts.append(
             f"those were drawn at random, with no kind of {noun} weighing over {weight:.3g}"
@@ -172,9 +176,8 @@ def _caveats(basis: Basis, cuts: Floats, evidence: Evidence) -> list[str]:
             f"budget of {words.setting(rule.review_budget)}: {cause}."
         )
     if rule.threshold is not None and np.any(cuts > basis.found.rows.axis.flip(rule.threshold)):
-        steps.append(
-            f"The given {words.score(rule.threshold)} is not proved, so a stricter one is used."
-        )
+        given = words.on_scale(rule.threshold, basis.found.rows.axis.scale)
+        steps.append(f"The given {given} is not proved, so a stricter one is used.")
     if waiting := int(np.isinf(cuts).sum()):
         steps.append(
             f"{waiting:,} of {words.count(len(cuts), 'segment')} still go to review in full."
@@ -201,7 +204,8 @@ def _lacking(basis: Basis) -> list[str]:
     return [f"Labels are lacking for {unseen}: draw some with `greenlane sample`."]
 
 
-def _unpromised(rule: Rule, accepts: bool, noun: str, event: bool) -> tuple[str, str]:
+def _unpromised(rule: Rule, accepts: bool, noun: str, axis: Axis) -> tuple[str, str]:
+    event = axis.event
     if rule.review_cost and rule.error_cost:
         aim = (
             f"A {noun} is accepted when its chance of {'the event' if event else 'an error'} is "
@@ -214,7 +218,8 @@ def _unpromised(rule: Rule, accepts: bool, noun: str, event: bool) -> tuple[str,
         aim = f"The riskiest {noun}s are reviewed, up to {words.setting(rule.review_budget)} of all"
     else:
         side = "below" if event else "above"
-        aim = f"A {noun} is accepted at a score of {words.score(rule.threshold)} or {side}"
+        given = words.on_scale(rule.threshold, axis.scale)
+        aim = f"A {noun} is accepted at a score of {given} or {side}"
     if not accepts:
         return f"{aim}. No {noun} is known to qualify, so all go to review.", (
             "Check more rows: a probability that low takes labels to support."

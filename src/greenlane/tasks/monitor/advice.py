@@ -21,6 +21,16 @@ def after_alarm(alarms: Sequence[Alarm], hold: Hold, max_error: float) -> tuple[
     )
 
 
+def with_holds(
+    holds: Sequence[Hold], called_for: Hold | None, statement: str, step: str
+) -> tuple[str, str]:
+    """Add what the policy already holds for review."""
+    statement += f" The policy holds {' and '.join(map(describe, holds))} for review."
+    if called_for in holds:
+        step = f"Those rows are held already. {REFIT}"
+    return statement, step
+
+
 def without_alarm(
     overall: Stream, segments: Mapping[str, Stream], max_error: float, needed: int, noun: str
 ) -> tuple[str, str]:
@@ -57,7 +67,8 @@ def guarantee(confidence_level: float, *, segmented: bool, checks: Checks) -> st
     return (
         f"While the limit holds{' in every segment' * segmented}, the chance of ever raising an "
         f"alarm is at most {words.setting(1 - confidence_level)}, however long and often you look. "
-        "This assumes that checks are drawn at random and given in order of arrival, "
+        "This assumes that the verdicts are true, that checks are drawn at random and given in "
+        "order of arrival, "
         + "that the heaviest kind turns up early, " * uneven
         + f"and that {'clusters' if clustered else 'they'} fail independently."
     )

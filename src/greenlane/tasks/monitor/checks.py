@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, cast
 
 import msgspec
@@ -10,16 +11,20 @@ import numpy as np
 from greenlane import words
 from greenlane.errors import InputError
 from greenlane.policy.policy import Policy
-from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.tally import UNCHECKED, dense_codes
 from greenlane.tables import cells
 from greenlane.tables.base import Table
-from greenlane.tables.keys import Key, read_clusters
+from greenlane.tables.keys import Key
+from greenlane.tables.records import as_records, scored_throughout
 from greenlane.tables.roles import Columns, Roles
 from greenlane.tables.rows import Rows, greatest
-from greenlane.tables.spot_checks import SPOT_WEIGHT, spot_weight_column
+from greenlane.tables.spot_checks import SPOT_WEIGHT, as_drawn, decisions, spot_weight_column
 from greenlane.tasks.judging import FILLED_IN, judge, seems_filled_in
 from greenlane.tasks.monitor.result import Place
+from greenlane.tasks.screening import ticks_only
+
+_FEWEST_RECENT = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,16 +51,22 @@ class Checks:
 class Arrivals:
     """The checks, and the table that they were found in."""
 
-    checks: Checks
+    rows: Rows  # The checks, as `checks` has them.
+    pending: Checks  # Blank, unreadable or unfinished ones, which may be errors.
+    doubt: str | None  # Why the results as a whole cannot clear the limit.
     table: Table
     columns: Columns
-    keys: Sequence[Key]
     accepted: Bools  # Per row of the table, as are `times`.
     times: np.ndarray | None
-    has_unchecked: bool
-    unfinished: int  # Records that hold an error, but were not checked throughout.
-    filled_in: bool
-    notes: tuple[str, ...]
+    latest: Ints | None  # The table's recent rows, if it holds unchecked ones too.
+
+    @cached_property
+    def checks(self) -> Checks:
+        return _as_checks(self.rows)
+
+    @property
+    def keys(self) -> Sequence[Key]:
+        return self.rows.segment_keys
 
     def time(self, row: int) -> str | None:
         if self.times is None:
@@ -69,13 +80,15 @@ class Arrivals:
         return Place(row=row, where=self.table.where(row), time=self.time(row))
 
 
-def read_checks(policy: Policy, table: Table, roles: Roles) -> Arrivals:
+def read_checks(policy: Policy, table: Table, roles: Roles, *, all_checked: bool) -> Arrivals:
     given: dict[str, Any] = {**roles, "labels": None}  # The table has them already.
     spot = spot_weight_column(table, roles)
     if spot:  # It is blank on rows that were not drawn, which is no fault.
         given["weight"] = ()
     if not given.get("time") and policy.columns.time and table.find(policy.columns.time):
         given["time"] = policy.columns.time
+    if policy.unit == "cluster":
+        given["cluster"] = policy.columns.cluster
     judged = judge(policy, table, cast("Roles", given), checked=False)
     rows, columns = judged.rows, judged.rows.columns
     if not (columns.correct or columns.outcome or columns.label):
@@ -83,44 +96,86 @@ def read_checks(policy: Policy, table: Table, roles: Roles) -> Arrivals:
             f"No column of {table.name} is named like the result of checking. Name it with "
             "`correct=COLUMN`, or give rows that were not checked as `new`."
         )
-    filled_in = seems_filled_in(policy, judged)
-    notes = [*rows.notes, FILLED_IN] if filled_in else list(rows.notes)
+    doubt = None
+    if not all_checked and seems_filled_in(policy, judged):
+        rows, doubt = rows.noted(FILLED_IN), "results that seem filled in, not checked"
+    elif not (all_checked or spot) and (question := ticks_only(rows)):
+        rows, doubt = rows.noted(question), "blanks that may be errors"
     accepted = judged.accepted & ~_reviewed_in_use(policy, table)
-    checked = rows.verdict != UNCHECKED
+    checked, everyone = rows.verdict != UNCHECKED, rows
     if reviewed := int((checked & ~accepted[rows.positions]).sum()):
-        notes.append(
+        rows = rows.noted(
             f"Left out {words.count(reviewed, 'checked row')} that the policy sends to review."
         )
-    usable = checked & accepted[rows.positions]
+    rows = scored_throughout(rows) if policy.unit == "cluster" else rows
+    rows = rows.take(accepted[rows.positions])
     if spot:
-        rows = replace(rows, weight=cells.numbers(table, spot).values[rows.positions])
-        assert rows.weight is not None
-        drawn = np.isfinite(rows.weight) & (rows.weight > 0)
-        if extra := int((usable & ~drawn).sum()):
-            notes.append(
-                f"Left out {words.count(extra, 'checked row')} with no {spot!r}: only a random "
-                "draw shows a rate. If they were picked at random too, fill in their weight."
-            )
-        usable &= drawn
-        columns = msgspec.structs.replace(columns, weight=spot)
+        rows, columns = _spot_checks(rows, spot), msgspec.structs.replace(columns, weight=spot)
     times = cells.times(table, columns.time).values if columns.time else None
     if times is None:
-        notes += _order_of_files(table)
-    checks, unfinished = _in_order(rows, usable, times), 0
-    if policy.unit == "cluster":
-        checks, unfinished = _whole_records(policy, table, columns, checks, notes)
+        rows = rows.noted(*_order_of_files(table))
+    else:
+        rows, everyone = (
+            each.take(np.argsort(times[each.positions], kind="stable")) for each in (rows, everyone)
+        )
+    doubtful = np.zeros(len(rows.rank), bool) if rows.doubtful is None else rows.doubtful
+    usable = (rows.verdict != UNCHECKED) & ~doubtful
+    if policy.unit == "cluster" and len(rows.rank):
+        rows, usable, doubtful = _whole_records(rows, usable)
     return Arrivals(
-        filled_in=filled_in,
-        checks=checks,
+        rows=rows.take(usable),
+        pending=_as_checks(rows.take(doubtful)),
+        doubt=doubt,
         table=table,
         columns=columns,
-        keys=rows.segment_keys,
         accepted=accepted,
         times=times,
-        has_unchecked=not checked.all(),
-        unfinished=unfinished,
-        notes=tuple(notes),
+        latest=_latest(everyone, by_time=times is not None) if not checked.all() else None,
     )
+
+
+def _as_checks(rows: Rows) -> Checks:
+    size = len(rows.rank)
+    return Checks(
+        row=rows.positions,
+        wrong=rows.known_wrong,
+        weight=np.ones(size) if rows.weight is None else rows.weight,
+        segment=np.zeros(size, np.intp) if rows.segment is None else rows.segment,
+        cluster=rows.cluster,
+    )
+
+
+def _spot_checks(rows: Rows, column: str) -> Rows:
+    rows, drawn = as_drawn(rows, column)
+    if extra := int(np.count_nonzero((rows.verdict != UNCHECKED) & ~drawn)):
+        rows = rows.noted(
+            f"Left out {words.count(extra, 'checked row')} with no {column!r}: only a random "
+            "draw shows a rate. If they were picked at random too, fill in their weight."
+        )
+    return rows.take(drawn)
+
+
+def _latest(rows: Rows, *, by_time: bool) -> Ints:
+    """Return the table's most recent rows: its last file, or else the last of them to arrive."""
+    table, order = rows.table, rows.positions
+    if rows.unscored is not None:  # They are part of the review load.
+        order = np.r_[order, rows.unscored.positions]
+    if len(table.starts) > 1 and not by_time and rows.repeats is None:
+        return np.arange(table.starts[-1], table.height)
+    steps = np.diff(rows.rank)
+    if min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)) < 0.1 * np.count_nonzero(
+        steps
+    ):
+        return order  # Sorted by score, and so in no order of arrival.
+    last = rows.positions[-max(len(rows.rank) // 10, _FEWEST_RECENT) :]
+    if rows.unscored is not None:
+        around = np.searchsorted(np.sort(rows.positions), rows.unscored.positions).clip(1) - 1
+        beside = np.isin(np.sort(rows.positions)[around], last)
+        last = np.r_[last, rows.unscored.positions[beside]]
+    if rows.cluster is not None:  # A record is decided whole.
+        recent = np.isin(rows.cluster, rows.cluster[np.isin(rows.positions, last)])
+        last = np.union1d(last, rows.positions[recent])
+    return np.sort(last)
 
 
 def _order_of_files(table: Table) -> list[str]:
@@ -142,23 +197,7 @@ def _reviewed_in_use(policy: Policy, table: Table) -> Bools:
     by_cluster = policy.unit == "cluster" or any(s.largest_cluster for s in policy.segments)
     marks = [name for name in table.columns if name.endswith(("score_type", SPOT_WEIGHT))]
     prefix = marks[-1].removesuffix("score_type").removesuffix(SPOT_WEIGHT) if marks else ""
-    column = table.find(f"{prefix}decision")
-    if not by_cluster or column is None:
-        return np.zeros(table.height, bool)
-    codes, names = cells.names(table, column)
-    return np.asarray(np.array([name.lower() == "review" for name in names])[codes])
-
-
-def _in_order(rows: Rows, usable: Bools, times: np.ndarray | None) -> Checks:
-    size = len(usable)
-    checks = Checks(
-        row=rows.positions,
-        wrong=rows.wrong,
-        weight=np.ones(size) if rows.weight is None else rows.weight,
-        segment=np.zeros(size, np.intp) if rows.segment is None else rows.segment,
-        cluster=rows.cluster,
-    ).take(usable)
-    return checks if times is None else checks.take(np.argsort(times[checks.row], kind="stable"))
+    return decisions(table, prefix, "review") if by_cluster else np.zeros(table.height, bool)
 
 
 def last_of_each(cluster: Ints) -> tuple[Ints, Ints]:
@@ -170,26 +209,24 @@ def last_of_each(cluster: Ints) -> tuple[Ints, Ints]:
     return np.flatnonzero(is_last), (np.cumsum(is_last) - 1)[last[code]]
 
 
-def _whole_records(
-    policy: Policy, table: Table, columns: Columns, parts: Checks, notes: list[str]
-) -> tuple[Checks, int]:
-    """Return a check per record. One that was checked in part would count only when wrong."""
-    everyone = read_clusters(table, policy.columns.cluster)
-    last, record = last_of_each(everyone[parts.row])
-    if np.any(parts.segment != parts.segment[last][record]):
+def _whole_records(parts: Rows, usable: Bools) -> tuple[Rows, Bools, Bools]:
+    """Return the records in order of their last check, those that count, and those in doubt.
+
+    One that was checked in part counts, as right so far: otherwise only the wrong ones would.
+    """
+    records, record = as_records(parts)
+    assert records.doubtful is not None
+    if records.segment is not None and np.any(parts.segment != records.segment[record]):
         raise InputError(
-            f"`by={','.join(columns.by)}` varies within a record, but the policy accepts whole "
-            "records. Use columns that describe the record."
+            f"`by={','.join(parts.columns.by)}` varies within a record, but the policy accepts "
+            "whole records. Use columns that describe the record."
         )
-    wrong = sum_by(record, parts.wrong) > 0
-    whole = np.bincount(record) == np.bincount(everyone + 1)[everyone[parts.row[last]] + 1]
-    unfinished = int((wrong & ~whole).sum())
-    if not whole.all():
-        notes.append(
-            f"Left out {words.count(int((~whole).sum()), 'record')} checked only in part, "
-            f"{unfinished:,} with an error. Check every row of a record."
+    last = greatest(np.where(usable, np.arange(len(record)), -1), record, len(records.rank))
+    counts, order = (last >= 0) | records.known_wrong, np.argsort(last, kind="stable")
+    if partly := records.number(records.doubtful):
+        records = records.noted(
+            f"{words.count(partly, 'record')} checked only in part. Check every row of a record."
         )
-    records = replace(
-        parts.take(last), wrong=wrong, weight=greatest(parts.weight, record, len(last))
-    )
-    return records.take(whole), unfinished
+    records = replace(records, position=parts.positions[last]).take(order)
+    assert records.doubtful is not None
+    return records, counts[order], records.doubtful

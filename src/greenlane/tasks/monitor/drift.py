@@ -77,6 +77,15 @@ def compare(policy: Policy, table: Table, roles: Roles) -> Drift:
     )
 
 
+def compare_latest(policy: Policy, table: Table, latest: Ints, roles: Roles) -> Drift:
+    """Judge by the `latest` rows, which earlier ones must neither hide nor accuse."""
+    drift = compare(policy, table.take(latest), roles)
+    if drift.warnings or len(latest) == table.height:
+        return drift
+    whole = compare(policy, table, roles)
+    return drift if whole.warnings else whole
+
+
 def _scores(policy: Policy, traffic: _Traffic, worth: float) -> list[Shift]:
     rank = np.sort(traffic.rank[~np.isnan(traffic.rank)])
     if not policy.profile or not len(rank):
@@ -90,8 +99,8 @@ def _scores(policy: Policy, traffic: _Traffic, worth: float) -> list[Shift]:
     was, now = float(before[place]), float(after[place])
     message = (
         f"Scores have {'risen' if (now > was) != policy.axis.event else 'fallen'}: {percent(now)} "
-        f"are {words.score(float(cuts[place]))} or {'below' if policy.axis.event else 'above'}, "
-        f"against {percent(was)} at fit."
+        f"are {words.on_scale(float(cuts[place]), policy.scale)} or "
+        f"{'below' if policy.axis.event else 'above'}, against {percent(was)} at fit."
     )
     return [Shift(kind="scores", segment=None, before=was, after=now, message=message)]
 

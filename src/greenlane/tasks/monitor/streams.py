@@ -21,6 +21,7 @@ class Watched:
     max_error: float
     budget: float
     horizon: int
+    pending: float = 0.0  # The mass of checks that may be errors, but are not known to be.
 
     @cached_property
     def _grouping(self) -> tuple[Ints, Ints]:
@@ -93,6 +94,8 @@ class Watched:
             return "no checks"
         if wrong.sum() > self.max_error * mass.sum():
             return "over the limit, perhaps by chance"
+        if wrong.sum() + self.pending > self.max_error * mass.sum():
+            return "unfinished checks that may be errors"
         if mass.sum() ** 2 / (mass @ mass) < needed - 1e-6:  # Kish's effective size.
             if checks.sum() < needed:
                 return "too few checks"

@@ -1,7 +1,7 @@
 """monitor: does the promise still hold?"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Unpack
 
@@ -14,18 +14,20 @@ from greenlane.policy.file import Hold, Rule
 from greenlane.policy.policy import Policy
 from greenlane.settings import Share
 from greenlane.stats import watch
+from greenlane.stats.arrays import sum_by
 from greenlane.stats.proof import rows_needed
 from greenlane.stats.tally import members
 from greenlane.tables.base import Data, Table
-from greenlane.tables.keys import Key, read_segments, segment_name
+from greenlane.tables.keys import Key, read_clusters, read_segments, segment_name
 from greenlane.tables.roles import Roles, open_for, several
 from greenlane.tasks.fit.deciding import make_rule
 from greenlane.tasks.monitor import advice
 from greenlane.tasks.monitor.checks import Arrivals, read_checks
-from greenlane.tasks.monitor.drift import compare, decide
+from greenlane.tasks.monitor.drift import compare, compare_latest, decide
 from greenlane.tasks.monitor.holds import as_policy
 from greenlane.tasks.monitor.result import Monitor, Stream
 from greenlane.tasks.monitor.streams import Watched
+from greenlane.tasks.screening import hidden_clusters
 
 __all__ = ["Monitor", "monitor"]
 
@@ -48,6 +50,7 @@ def monitor(
     new: Data = None,
     max_error: Share | None = None,
     confidence_level: Share | None = None,
+    all_checked: bool = False,
     **roles: Unpack[Roles],
 ) -> Monitor:
     """Test the rows that a policy accepts against its error limit. Run it as often as you like.
@@ -56,20 +59,26 @@ def monitor(
         policy: A policy, or the path of a saved one.
         checks: Every check made since the fit, in order of arrival unless there is a `time`. It
             may be the output of `apply`, with the result filled in for the spot checks.
-        new: Recent rows, unchecked, to compare with those at fit. By default these are the rows
-            of `checks`, if some of them are unchecked.
+        new: Recent rows, unchecked, to compare with those at fit. By default these are the latest
+            rows of `checks`, if some of them are unchecked.
         max_error: The limit, if it is not the policy's own.
         confidence_level: One minus the chance of ever raising a false alarm. By default it is the
             policy's.
+        all_checked: State that every row with a result really was checked, and no blank was.
         roles: The columns, where they differ from the policy's; see `Roles`. Each segment of `by`
             is held to the limit.
     """
     policy = as_policy(policy)
     limit, level, own_by = _terms(policy, max_error, confidence_level)
-    roles["by"] = several(roles.get("by")) or own_by
-    arrivals = read_checks(policy, open_checks(policy, checks, roles), roles)
+    held_by = next((hold.columns for hold in policy.holds if hold.columns), ())
+    table = open_checks(policy, checks, roles)
+    roles["by"] = several(roles.get("by")) or own_by or held_by * all(map(table.find, held_by))
+    # A hold does not undo the alarm that led to it, so the checks are judged without it.
+    unheld = msgspec.structs.replace(policy, holds=()) if policy.holds else policy
+    arrivals = read_checks(unheld, table, roles, all_checked=all_checked)
     by, needed = arrivals.columns.by, rows_needed(limit, 1 - level)
     overall, tests = _tests(arrivals, limit, 1 - level)
+    _ask_about_clusters(arrivals, overall, tests, needed)
     names = {code: segment_name(arrivals.keys[code]) for code in tests}
 
     segments = {names[code]: test.stream(needed) for code, test in tests.items()}
@@ -83,10 +92,11 @@ def monitor(
             series = tests[code].series(arrivals)
             segments[name] = msgspec.structs.replace(segments[name], series=series)
     whole = msgspec.structs.replace(overall.stream(needed), series=overall.series(arrivals))
-    if whole.status == "ok" and (arrivals.unfinished or arrivals.filled_in):
-        why = "errors in records that were checked only in part"
-        why = "results that seem filled in, not checked" if arrivals.filled_in else why
-        whole = msgspec.structs.replace(whole, status="insufficient", why=why)
+    if arrivals.doubt:
+        whole = _doubted(whole, arrivals.doubt)
+        segments = {name: _doubted(each, arrivals.doubt) for name, each in segments.items()}
+    if not all(hold.columns for hold in policy.holds):
+        whole = _doubted(whole, "every row is held for review")
 
     fired = [test.alarm(arrivals, names[code]) for code, test in tests.items()]
     times = arrivals.times
@@ -102,11 +112,14 @@ def monitor(
         if hold
         else advice.without_alarm(whole, segments, limit, needed, noun)
     )
+    if policy.holds:
+        statement, step = advice.with_holds(policy.holds, hold, statement, step)
     watched = [("overall", overall), *((names[code], test) for code, test in tests.items())]
     notes = advice.notes([name for name, test in watched if test.premature], own_by, by)
     # A table of accepted rows alone is an extract, and says nothing about the review load.
-    if recent is None and arrivals.has_unchecked and not arrivals.accepted.all():
-        recent = arrivals.table
+    drift = None if recent is None else compare(policy, recent, roles)
+    if recent is None and arrivals.latest is not None and not arrivals.accepted.all():
+        drift = compare_latest(policy, table, arrivals.latest, roles)
     return Monitor(
         status="alarm" if alarms else whole.status,
         statement=statement,
@@ -119,10 +132,10 @@ def monitor(
         alarms=tuple(alarms),
         overall=whole,
         segments=segments,
-        holds=(hold,) if hold else (),
-        drift=None if recent is None else compare(policy, recent, roles),
+        holds=tuple(dict.fromkeys([*policy.holds, *filter(None, [hold])])),
+        drift=drift,
         columns=arrivals.columns,
-        notes=(*arrivals.notes, *notes),
+        notes=(*arrivals.rows.notes, *notes),
     )
 
 
@@ -163,7 +176,10 @@ def _terms(
 def _tests(arrivals: Arrivals, limit: float, budget: float) -> tuple[Watched, dict[int, Watched]]:
     """Return the overall test, and that of each segment that has a check."""
     checks = arrivals.checks
-    overall = Watched(checks=checks, max_error=limit, budget=budget, horizon=watch.HORIZON)
+    pending = sum_by(arrivals.pending.segment, arrivals.pending.weight, len(arrivals.keys)).tolist()
+    overall = Watched(
+        checks=checks, max_error=limit, budget=budget, horizon=watch.HORIZON, pending=sum(pending)
+    )
     if not arrivals.columns.by:
         return overall, {}
     places = members(checks.segment, len(arrivals.keys))
@@ -175,9 +191,35 @@ def _tests(arrivals: Arrivals, limit: float, budget: float) -> tuple[Watched, di
             max_error=limit,
             budget=share,
             horizon=watch.SEGMENT_HORIZON,
+            pending=pending[code],
         )
         for code, share in zip(codes[firsts.argsort()].tolist(), shares.tolist(), strict=True)
     }
+
+
+def _doubted(stream: Stream, why: str) -> Stream:
+    if stream.status != "ok":
+        return stream
+    return msgspec.structs.replace(stream, status="insufficient", why=why)
+
+
+def _ask_about_clusters(
+    arrivals: Arrivals, overall: Watched, tests: Mapping[int, Watched], needed: int
+) -> None:
+    """Ask about an unused column, if taking it as the cluster would change the status."""
+    if arrivals.rows.size is not None or not (doubt := hidden_clusters(arrivals.rows)):
+        return
+    codes = read_clusters(arrivals.table, [doubt[0]]).astype(np.intp)
+    codes = np.where(codes < 0, codes.max() + 1 + np.arange(len(codes)), codes)
+
+    def status(tests: Sequence[Watched]) -> str:
+        fired = any(test.result.fired is not None for test in tests)
+        return "alarm" if fired else tests[0].stream(needed).status
+
+    alone = [overall, *tests.values()]
+    grouped = [replace(t, checks=replace(t.checks, cluster=codes[t.checks.row])) for t in alone]
+    if status(alone) not in ("insufficient", status(grouped)):
+        raise InputError(doubt[1])
 
 
 def _in_use(policy: Policy, arrivals: Arrivals, recent: Table | None, roles: Roles) -> list[Key]:

@@ -34,7 +34,7 @@ def _outlook(found: Study, pool: Pool) -> _Outlook:
     rows = found.population[pool.lines] * found.trusted[pool.lines]
     rows = rows if pool.fits is None else rows * pool.fits
     accepted = projection.rows_accepted(labels, tally.edges[tally.level[pool.lines]], rows)
-    return _Outlook(replace(pool, labels=labels), accepted / found.population.sum())
+    return _Outlook(replace(pool, labels=labels), accepted / found.total)
 
 
 def _simulate(

@@ -22,6 +22,7 @@ from greenlane.tasks.plan.limit import for_limit
 from greenlane.tasks.plan.margin import for_margin, for_margin_given
 from greenlane.tasks.plan.more import for_more
 from greenlane.tasks.plan.result import Plan, Price
+from greenlane.tasks.screening import hidden_clusters, screen
 from greenlane.tasks.study import study, without_filled_rows
 from greenlane.tasks.units import units_of
 from greenlane.tasks.worksheets.roles import as_drawn, design_of
@@ -98,7 +99,11 @@ def plan(
             raise InputError(f"A plan is made for one `score` as it is. Drop `{role}`.")
     rows = gather(data, roles, checked=False, whole=unit == "cluster" or band is not None)
     edges = None if band is None else settings.band(band, rows.axis.scale)
-    rows = units_of(rows, unit).rows
+    units = units_of(rows, unit)
+    screen(units.parts, all_checked=all_checked)
+    rows = units.rows if limit is not None else units.rows.settled()
+    if not design and (doubt := hidden_clusters(units.parts)):
+        rows = rows.noted(doubt[1])
     rows = rows if edges is None else _within(rows, *edges)
     found = without_filled_rows(study(rows, all_checked=all_checked))
     rng = np.random.default_rng(settings.whole("seed", seed))
@@ -156,7 +161,10 @@ def _within(rows: Rows, low: float, high: float) -> Rows:
     if not inside.any():
         raise InputError(
             f"No row of {rows.table.name} is in the `band`: its scores run from "
-            f"{words.score(float(score.min()))} to {words.score(float(score.max()))}."
+            + " to ".join(
+                words.on_scale(float(x), rows.axis.scale) for x in (score.min(), score.max())
+            )
+            + "."
         )
-    rows = rows.take(inside)
+    rows = replace(rows.take(inside), unscored=None)
     return rows if rows.segment is None else rows.with_segments(rows.segment, rows.segment_keys)

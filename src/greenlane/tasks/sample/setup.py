@@ -42,7 +42,6 @@ def open_pool(
     roles: Roles,
     earlier: Design | None,
     *,
-    id: str | Sequence[str] | None,
     unit: str | None,
     band: str | Sequence[Share] | None,
 ) -> Source:
@@ -72,7 +71,10 @@ def open_pool(
     columns = _columns(first, given)
     scale = read_scores(first, columns.score, given.get("scale")).scale if columns.score else None
     axis = Axis(scale or "probability", columns.outcome is not None)
-    ids = tuple(first.column(name).name for name in several(id) or (earlier.id if earlier else ()))
+    ids = tuple(
+        first.column(name).name
+        for name in several(roles.get("id")) or (earlier.id if earlier else ())
+    )
     if unit == "cluster" and (ids or not columns.cluster):
         raise InputError(
             "`unit=cluster` needs the column that names each record, as `cluster=COLUMN`, "

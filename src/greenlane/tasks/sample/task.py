@@ -38,7 +38,6 @@ def sample(
     total: int | None = None,
     band: str | Sequence[Share] | None = None,
     unit: Literal["row", "cluster"] | None = None,
-    id: str | Sequence[str] | None = None,
     seed: int = 0,
     **roles: Unpack[Roles],
 ) -> Any:
@@ -54,10 +53,10 @@ def sample(
             three rounds like the first, or one without `max_error`.
         band: Keep to the scores from one edge up to, but short of, the other: "0.90-0.95".
         unit: Draw single rows (the default), or whole clusters.
-        id: Columns that tell the rows apart. Without them, the pool must keep its order.
         seed: Fixes the random order in the first round. Later rounds keep to that order.
         roles: The columns, such as `score` and `by`; see `Roles`. `correct`, `outcome` or `label`
-            names the column to fill in, which the pool need not have.
+            names the column to fill in, which the pool need not have. Without `id`, the pool must
+            keep its order.
 
     Returns:
         The drawn rows in random order, in the kind of table given, with a blank column to fill in,
@@ -72,7 +71,6 @@ def sample(
         total=total,
         band=band,
         unit=unit,
-        id=id,
         seed=seed,
         roles=roles,
     ).to_table()
@@ -98,7 +96,6 @@ def draw(
     total: int | None,
     band: str | Sequence[Share] | None,
     unit: str | None,
-    id: str | Sequence[str] | None,
     seed: int,
     roles: Roles,
 ) -> Worksheet:
@@ -114,7 +111,7 @@ def draw(
     if confidence_level is None:
         confidence_level = earlier.confidence_level if earlier else 0.95
     rule = make_rule("raw", segmented=False, max_error=max_error, confidence_level=confidence_level)
-    source = open_pool(pool, roles, earlier, id=id, unit=unit, band=band)
+    source = open_pool(pool, roles, earlier, unit=unit, band=band)
     if earlier:
         _refuse_changes(earlier, source, total)
     pools = source.count()

@@ -28,7 +28,7 @@ def as_drawn(data: Data, roles: Roles) -> tuple[Data, Roles]:
     given: dict[str, Any] = {role: value for role, value in roles.items() if role != "labels"}
     if (design := design_of(table)) is None:
         return table, cast("Roles", given)
-    own = dict(design.roles)
+    own, given["id"] = dict(design.roles), False  # The tickets tell the rows apart.
     for group in (_SCORE, (*TRUTH, "match")):
         if any(given.get(role) for role in group if role != "match"):
             own = {role: value for role, value in own.items() if role not in group}

@@ -1,0 +1,172 @@
+"""Find rows that were given more than once, by their id or in copies of a file, and merge them.
+
+Two rows with the same score are not for that the same row. So without an id that plainly names
+rows, it takes more matches than chance would give.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from scipy.special import pdtrc
+
+from greenlane import words
+from greenlane.errors import InputError
+from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+from greenlane.stats.tally import RIGHT, UNCHECKED
+from greenlane.tables.base import Table, listed
+from greenlane.tables.keys import read_clusters
+from greenlane.tables.roles import Columns, Roles, fitting, id_columns
+from greenlane.tables.rows import Rows
+
+_HEAD = 60  # Rows by which a file is known, even if more were added to it.
+_DISTINCTIVE = 12  # So many different scores, or changes of score, are not alike by chance.
+
+
+def without_repeats(rows: Rows, roles: Roles) -> Rows:
+    """Return `rows`, which are all those of their table, with each repeat merged into the first."""
+    table, ids = rows.table, id_columns(rows.table, rows.columns, roles)
+    if ids is None or rows.count is not None or not (ids or len(table.starts) > 1):
+        return rows
+    first = _by_id(rows, ids, stated=bool(roles.get("id"))) if ids else None
+    if first is None and len(table.starts) > 1:
+        first = _by_file(rows, ids)
+    if first is None:
+        return rows
+    merged = merge(rows, first)
+    if merged is rows or roles.get("id"):
+        return merged
+    return merged.noted(
+        "If those are different rows, state `id=none`, or name their ids with `id`."
+    )
+
+
+def merge(rows: Rows, same: Ints) -> Rows:
+    """Keep one of the rows with each code, in order of code: a wrong one, else a checked one."""
+    checked = rows.verdict != UNCHECKED
+    order = np.lexsort([~checked, ~rows.wrong, ~rows.known_wrong, same])
+    leads = np.diff(same[order], prepend=-1) > 0
+    merged = rows.take(order[leads])
+    if leads.all():
+        return rows
+    repeats = np.sort(rows.positions[order[~leads]])
+    note = (
+        f"Merged {words.count(len(repeats), 'repeat')} of other rows "
+        f"(first: {rows.table.where(int(repeats[0]))})."
+    )
+    if disputed := len(np.intersect1d(same[rows.known_wrong], same[rows.verdict == RIGHT])):
+        note += f" The verdicts on {disputed:,} disagree, so they count as wrong."
+    return replace(merged.noted(note), repeats=repeats)
+
+
+def identifying(table: Table, columns: Columns, ids: Sequence[str]) -> list[str]:
+    """Return the columns that tell rows apart, besides the score. An id may name a document."""
+    names = (*ids, *fitting(table, "part"), table.find("item"), *columns.by, *columns.cluster)
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _hashes(table: Table, names: Sequence[str | None], *more: np.ndarray) -> Ints:
+    found = [table.column(name) for name in names if name]
+    plain = [x for x in found if not (x.dtype.is_nested() or x.dtype == pl.Object)]
+    frame = pl.DataFrame({str(place): x for place, x in enumerate([*plain, *more])})
+    return frame.hash_rows().to_numpy().view(np.int64)
+
+
+def _firsts(*keys: np.ndarray) -> Ints:
+    """Return, for each row, the position of the first row with the same keys."""
+    frame = pl.DataFrame(list(keys))
+    first = frame.with_row_index().select(pl.col("index").min().over(frame.columns))
+    return first.to_series().to_numpy().astype(np.intp)
+
+
+def _pairs(first: Ints) -> float:
+    sizes = np.bincount(first).astype(float)
+    return float(sizes @ (sizes - 1) / 2)
+
+
+def _beyond_chance(matches: Floats | float, expected: Floats | float) -> Bools:
+    return np.asarray((matches > 2 * expected) & (pdtrc(matches - 1, expected) < 1e-3))
+
+
+def _by_id(rows: Rows, ids: Sequence[str], *, stated: bool) -> Ints | None:
+    """Return the first row with each row's id, or None if the ids do not settle that."""
+    table, everyone = rows.table, np.arange(len(rows.rank))
+    named = read_clusters(table, ids)
+    if named.max() + 1 == len(named):
+        return everyone
+    others = [name for name in identifying(table, rows.columns, ids) if name not in ids]
+    first = _firsts(_hashes(table, others, np.where(named < 0, -1 - everyone, named)))
+    rank = np.nan_to_num(rows.rank, nan=1e30)
+    # A spreadsheet may have rounded one copy.
+    differs = np.abs(rank - rank[first]) > 6e-4 * np.maximum(np.abs(rank), 1)
+    if not differs.any():
+        return first if named.min() >= 0 or len(table.starts) == 1 else None
+    if stated:
+        row = int(differs.argmax())
+        raise InputError(
+            f"{table.where(int(first[row]))} and {table.where(row)} have the same id, "
+            f"{listed([table.column(name)[row] for name in ids])}, and different scores. Keep one, "
+            f"or add columns to `id`. If it names a document, use `cluster={','.join(ids)}`."
+        )
+    # The column may count from 1 again in each batch.
+    alike, pairs = _firsts(first, rank), len(rank) * (len(rank) - 1) / 2
+    expected = _pairs(first) * _pairs(_firsts(rank)) / pairs
+    return alike if _beyond_chance(_pairs(alike), expected) else None
+
+
+def _by_file(rows: Rows, ids: Sequence[str]) -> Ints:
+    """Match rows by what the model gave, since checkers add to their copies; then by every cell."""
+    table, columns = rows.table, rows.columns
+    file = np.searchsorted(table.starts, np.arange(table.height), "right") - 1
+    own = [*identifying(table, columns, ids), columns.predicted, columns.time, *columns.using]
+    key = _hashes(table, own, rows.rank.round(8) + 0.0)
+    first = np.arange(len(key))
+    if np.all(file[_firsts(key)] == file):
+        return first
+    truth = (columns.correct, columns.outcome, columns.label, columns.score)
+    cells = _hashes(table, [name for name in table.columns if name not in truth], key)
+    whole = _hashes(table, (), cells, rows.verdict)
+    for keys, identical in ((key, False), (cells, False), (whole, True)):
+        left = np.flatnonzero(first == np.arange(len(first)))
+        found = across_files(keys[left], file[left], identical=identical)
+        first[left] = left[found]
+        first = first[first]
+    return first
+
+
+def across_files(key: Ints, file: Ints, *, identical: bool = False) -> Ints:
+    """Return the position of the row that each repeats in an earlier file, or else its own.
+
+    A file repeats another if it begins with the same distinctive keys, holds the same ones in any
+    order, or shares more keys with the earlier files than chance would. With `identical`, it must
+    have the very same keys in the same order, however plain they are.
+    """
+    everyone, files = np.arange(len(key)), int(file[-1]) + 1
+    place = everyone - np.searchsorted(file, file)
+    frame = pl.DataFrame({"key": key, "file": file, "place": place})
+    counted = frame.select(
+        nth=pl.int_range(pl.len()).over("key", "file"),
+        before=pl.int_range(pl.len()).over("key"),
+        placed=pl.struct("key", "place").hash().reinterpret(signed=True),
+    )
+    nth, before, placed = (column.to_numpy() for column in counted)
+
+    def twins(terms: Ints, distinctive: Floats) -> Ints:
+        signature = np.zeros(files, np.int64)
+        np.add.at(signature, file, terms)
+        signature = np.where(distinctive >= _DISTINCTIVE, signature, np.arange(files))
+        return _firsts(signature[file], key, nth)
+
+    if identical:
+        return twins(placed, np.full(files, np.inf))
+    head = place < _HEAD
+    changes = sum_by(file, head & (np.diff(key, prepend=0) != 0), files)
+    first = np.minimum(twins(placed * head, changes), twins(key, sum_by(file, nth == 0, files)))
+    sizes, within = np.bincount(file).astype(float), sum_by(file, nth * 1.0, files)
+    pairs = np.maximum(sizes * (sizes - 1) / 2, 1)
+    chance = np.maximum(within / pairs, (within.sum() + 1) / pairs.sum())
+    expected = chance * sizes * (np.cumsum(sizes) - sizes)
+    overlaps = _beyond_chance(sum_by(file, before - nth * 1.0, files), expected)
+    first = np.where(overlaps[file] & (first == everyone), _firsts(key, nth), first)
+    return np.asarray(first[first])
