@@ -14,6 +14,12 @@ TABLE = 'new "rows"; `\'--'
 LAZY = ("polars", "duckdb", "spark")
 SQL = ("sqlite", "duckdb", "postgresql", "spark")
 TYPES = {pl.Float64: "float8", pl.Float32: "real", pl.Int64: "bigint", pl.Boolean: "boolean"}
+CASELESS = {
+    "sqlite": "COLLATE NOCASE",
+    "duckdb": "COLLATE NOCASE",
+    "postgresql": "COLLATE caseless",
+    "spark": "COLLATE UTF8_LCASE",
+}
 
 
 @pytest.fixture(scope="session")
@@ -60,7 +66,11 @@ class Engines:
     def __init__(self, request):
         self.fixture = request.getfixturevalue
 
-    def lazy(self, engine, frame):
+    def lazy(self, engine, frame, ignore_case=False):
+        if ignore_case:
+            lazy, rule = self.lazy(engine, frame), CASELESS[engine]
+            cells = [f"{x.name} {rule * (x.dtype == pl.String)} AS {x.name}" for x in frame]
+            return lazy.project(", ".join(cells)) if engine == "duckdb" else lazy.selectExpr(*cells)
         if engine == "polars":
             return frame.lazy()
         if engine == "duckdb":
@@ -77,29 +87,35 @@ class Engines:
             return frame.collect(engine="streaming")
         return pl.DataFrame(frame.toArrow() if hasattr(frame, "toArrow") else frame)
 
-    def query(self, dialect, policy, frame, **settings):
+    def query(self, dialect, policy, frame, ignore_case=False, encoding="UTF-8", **settings):
         table = "new_rows" if dialect == "spark" else TABLE
         sql = to_sql(policy, table=table, dialect=dialect, **settings)
         assert sql.startswith("SELECT")
         assert not sql.rstrip().endswith(";")
         if dialect == "spark":
-            self.lazy("spark", frame).createOrReplaceTempView(table)
+            self.lazy("spark", frame, ignore_case).createOrReplaceTempView(table)
             return self.collect(self.fixture("spark").sql(sql))
         if dialect == "duckdb":
-            return pl.DataFrame(self.lazy("duckdb", frame).query(table, sql))
+            return pl.DataFrame(self.lazy("duckdb", frame, ignore_case).query(table, sql))
+        text = f"text {CASELESS[dialect] * ignore_case}"
         if dialect == "sqlite":
             with closing(sqlite3.connect(":memory:")) as connection:
-                return _run(connection, "?", frame, sql)
+                connection.execute(f"PRAGMA encoding = '{encoding}'")
+                return _run(connection, "?", frame, sql, text)
         with self.fixture("postgres").transaction(force_rollback=True):
-            return _run(self.fixture("postgres"), "%s", frame, sql)
+            self.fixture("postgres").execute(
+                "CREATE COLLATION caseless "
+                "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+            )
+            return _run(self.fixture("postgres"), "%s", frame, sql, text)
 
 
-def _run(connection, mark, frame, sql):
+def _run(connection, mark, frame, sql, text):
     def quoted(name):
         return '"' + name.replace('"', '""') + '"'
 
     cursor = connection.cursor()
-    columns = ", ".join(f"{quoted(x.name)} {TYPES.get(x.dtype, 'text')}" for x in frame)
+    columns = ", ".join(f"{quoted(x.name)} {TYPES.get(x.dtype, text)}" for x in frame)
     cursor.execute(f"CREATE TEMP TABLE {quoted(TABLE)} ({columns})")
     marks = ", ".join([mark] * frame.width)
     cursor.executemany(f"INSERT INTO {quoted(TABLE)} VALUES ({marks})", frame.rows())

@@ -304,3 +304,108 @@ def test_what_cannot_run_is_refused_by_name():
     ]:
         with pytest.raises(greenlane.InputError, match=words):
             call()
+
+
+@pytest.mark.parametrize("scores", [[0.9], [0.9, 0.9, 0.1], [0.9, 12.5], [0.9, None]], ids=str)
+def test_single_precision_does_not_depend_on_the_other_rows(route, scores):
+    policy = greenlane.fit(checked().select("s", "ok"), score="s", threshold=0.9)
+    rows = pl.DataFrame({"s": pl.Series(scores, dtype=pl.Float32)})
+    wanted = "review" if route.engine == "sqlite" else "accept"  # It is handed the 64-bit value.
+    rows = rows.cast(pl.Float64) if route.engine == "sqlite" else rows
+    assert same(route, policy, rows)["decision"][0] == wanted
+
+
+@pytest.mark.parametrize(
+    ("scale", "event", "scores"),
+    [
+        ("percent", True, np.linspace(0.1, 0.45, 200)),
+        ("probability", False, np.linspace(1, 100, 100)),
+        ("logit", False, np.linspace(35, 99, 20)),
+    ],
+    ids=["fractions", "percents", "percents for logits"],
+)
+def test_a_table_on_another_scale_is_never_accepted(route, scale, event, scores):
+    p, ok = checked()["s"].to_numpy(), checked()["ok"]
+    rows = pl.DataFrame({"s": SCALES[scale](1 - p if event else p), "y": ok ^ event})
+    role = {"outcome" if event else "correct": "y"}
+    policy = greenlane.fit(rows, score="s", scale=scale, max_error=0.1, **role)
+    assert "accept" in same(route, policy, rows.head(200))["decision"]
+    if route.how == "lazy":
+        with pytest.raises(greenlane.InputError, match=f"scale is {scale}"):
+            route(policy, pl.DataFrame({"s": scores}))
+    else:
+        routed = route(policy, pl.DataFrame({"s": scores})).select("decision", "reason")
+        assert set(routed.rows()) == {("review", "the table seems to be on another scale")}
+
+
+def test_sql_takes_a_stated_scale_on_trust(engines, dialect):
+    policy = greenlane.fit(checked().select("s", "ok"), score="s", threshold=0.9)
+    rows = pl.DataFrame({"s": [0.95, 50.0, 60.0, 70.0]})
+    routed = engines.query(dialect, policy, rows, scale="probability").sort("s")
+    assert routed["decision"].to_list() == ["accept", "review", "review", "review"]
+
+
+HELD = {
+    "Acme Ltd": ["ACME LTD", "acme  ltd", "AcmeLtd", "\tAcme\u2009Ltd", "\uff21cme Lt\u200bd"],
+    "Straße Zürich": ["STRASSE ZÜRICH", "straße zu\u0308rich"],
+    "Οδός": ["ΟΔΌΣ"],
+    "İzmir": ["izmir", "IZMIR"],
+    "Việt": ["VIE\u0323\u0302T", "Viê\u0323t"],
+    "한국": ["\u1112\u1161\u11ab\u1100\u116e\u11a8"],
+    "7": ["7.0", "7.000"],
+    "O'Brien": ["o'brien"],
+}
+
+
+def test_a_hold_covers_other_spellings_and_blanks(route):
+    policy = greenlane.fit(checked().select("s", "ok"), score="s", threshold=0.9)
+    keys = tuple((name, "Total") for name in HELD)
+    hold = Hold(columns=("who", "field"), keys=keys, any_spelling=True)
+    policy = msgspec.structs.replace(policy, holds=(hold,))
+    held = [*HELD, *(text for texts in HELD.values() for text in texts), None, "", " ", "N/A"]
+    free = ["Acme", "Bolt", "Strasse Zurich", "Viet", "한", "70", "7.5"]
+    rows = pl.DataFrame({"who": held + free, "s": 0.99}).join(
+        pl.DataFrame({"field": ["TOTAL", None, "date"]}), how="cross"
+    )
+    wanted = [
+        "review" if who in held and field != "date" else "accept" for who, _, field in rows.rows()
+    ]
+    assert same(route, policy, rows)["decision"].to_list() == wanted
+    assert [policy.decide(row).decision for row in rows.to_dicts()] == wanted
+
+
+def test_columns_that_ignore_case(engines, dialect):
+    names = [f"{name}{number}" for name in ("TOTAL", "Ünï", "ō") for number in range(5)]
+    rows = checked().select("s", "ok", doc=pl.int_range(pl.len()), kind=np.resize(names, 4000))
+    new = pl.DataFrame({"s": 0.99, "kind": ["TOTAL1", "total1", "ünï1"], "doc": ["a", "A", "b"]})
+    for by, kept in (("kind", rows), ("kind", rows.filter(kind="TOTAL1")), (None, rows)):
+        policy = greenlane.fit(kept, score="s", by=by, cluster="doc", max_error=0.3)
+        wanted = policy.apply(new).sort("kind")["decision"].to_list()
+        assert wanted == (["accept", "review", "review"] if by else ["accept"] * 3)
+        routed = engines.query(dialect, policy, new, ignore_case=True)
+        assert routed.sort("kind")["decision"].to_list() == wanted
+
+
+@pytest.mark.parametrize("name", ["duckdb", pytest.param("spark", marks=pytest.mark.servers)])
+def test_a_lazy_frame_with_a_column_that_ignores_case(engines, name):
+    rows = checked().select("s", "ok", kind=np.resize(["a", "A"], 4000))
+    frame = engines.lazy(name, rows, ignore_case=True)
+    assert [s.key for s in greenlane.fit(frame, score="s", by="kind").segments] == [("A",), ("a",)]
+    policy = greenlane.fit(rows.filter(kind="a"), score="s", by="kind", threshold=0.0)
+    routed = engines.collect(policy.apply(frame)).select("kind", "decision")
+    assert set(routed.rows()) == {("a", "accept"), ("A", "review")}
+
+
+@pytest.mark.parametrize("encoding", ["UTF-16le", "UTF-16be"])
+def test_a_sqlite_file_in_utf16(engines, encoding):
+    names = [f"{start}{n}" for start in ("a", "ÿ", "Ā", "株", "\uff21", "😀") for n in range(5)]
+    rows = checked(30_000).select("s", "ok", kind=np.resize(names, 30_000))
+    policy = greenlane.fit(rows, score="s", by="kind", max_error=0.1)
+    hold = Hold(columns=("kind",), keys=(("Ÿ1",),), any_spelling=True)
+
+    def route(policy, frame):
+        return engines.query("sqlite", policy, frame, encoding=encoding)
+
+    route.engine = "sqlite"
+    routed = same(route, msgspec.structs.replace(policy, holds=(hold,)), rows.head(600))
+    assert {"score is at or above the threshold", "held for review"} < reasons(routed)

@@ -7,6 +7,7 @@ from greenlane.errors import InputError
 from greenlane.policy.added import DECISIONS, SCORE_TYPES
 from greenlane.policy.file import PolicyFile
 from greenlane.policy.formulas import claim, interpolate, learnt_log_odds
+from greenlane.policy.holds import Held
 from greenlane.policy.reasons import Reason, reason_texts
 from greenlane.stats.scales import MAX_SCORE
 from greenlane.tables.base import Table
@@ -15,6 +16,7 @@ from greenlane.tables.engines.steps import Expr, Steps
 from greenlane.tables.roles import fitting
 
 OTHER_MODEL = "score is from another model"
+OTHER_SCALE = "the table seems to be on another scale"
 
 _NEVER = 10 * MAX_SCORE  # Above every rank. Not every engine can write infinity.
 # Engines differ in the last digit of a logarithm, which must not move a row off its threshold.
@@ -22,23 +24,34 @@ _LEARNT_SLACK = 1e-12
 
 
 def added_expressions(
-    policy: PolicyFile, steps: Steps, *, score: str | None = None, table: Table | None = None
+    policy: PolicyFile,
+    steps: Steps,
+    *,
+    score: str | None = None,
+    table: Table | None = None,
+    other_scale: Expr = False,
 ) -> dict[str, Expr]:
-    """Return the columns to add. `table` has the names of the data's columns, if they are known."""
+    """Return the columns to add. `table` has the names of the data's columns, if they are known.
+
+    Where `other_scale` holds, no score is taken as valid.
+    """
     if policy.classes is not None:
         raise InputError(
             "A policy for classes (`probs` or `logits`) cannot run in SQL or on a lazy frame. "
             "Apply it to a file or to a table in memory."
         )
-    return _Routing(policy, steps, table).columns(score or policy.columns.score or "")
+    return _Routing(policy, steps, table, other_scale).columns(score or policy.columns.score or "")
 
 
 class _Routing:
-    def __init__(self, policy: PolicyFile, steps: Steps, table: Table | None) -> None:
+    def __init__(
+        self, policy: PolicyFile, steps: Steps, table: Table | None, other_scale: Expr
+    ) -> None:
         self.policy, self.steps, self.table, self.axis = policy, steps, table, policy.axis
         self.reasons: dict[Reason, Expr] = {}  # The condition under which each holds.
         self.place = self._place(policy.segment_columns, [s.key for s in policy.segments])
         self.foreign: Expr = False
+        self.other_scale = other_scale
 
     def columns(self, column: str) -> dict[str, Expr]:
         policy, steps, weakest = self.policy, self.steps, None
@@ -46,9 +59,8 @@ class _Routing:
         if policy.segment_columns:
             self._note(Reason.UNSEEN, self.place == len(policy.segments))
         for hold in policy.holds:
-            keys = list(dict.fromkeys(hold.keys))
-            held = self._place(hold.columns, keys) < len(keys) if hold.columns else steps.lit(True)
-            self._note(Reason.HELD, held)
+            columns = [self._find(name) for name in hold.columns]
+            self._note(Reason.HELD, Held(hold).expression(steps, columns))
         if any(segment.largest_cluster for segment in policy.segments):
             self._limit_clusters()
         if policy.unit == "cluster":
@@ -65,7 +77,9 @@ class _Routing:
             accepted = reason == Reason.ACCEPTED
             added["decision"] = steps.case((accepted, DECISIONS[0]), otherwise=DECISIONS[1])
             words = steps.pick(reason_texts(self.axis.event), reason)
-            words = steps.case((self.foreign, OTHER_MODEL), otherwise=words)
+            words = steps.case(
+                (self.foreign, OTHER_MODEL), (self.other_scale, OTHER_SCALE), otherwise=words
+            )
             if weakest is not None:
                 words = steps.concat(words, " (weakest part: ", weakest, ")")
             added["reason"] = words
@@ -78,6 +92,8 @@ class _Routing:
         score = reading.score(steps, cell, policy.scale)
         self._note(Reason.MISSING, score.is_null())
         self._note(Reason.INVALID, score.is_null() & ~cell.value.is_null())
+        if self.other_scale is not False:
+            self._note(Reason.INVALID, self.other_scale)
         unread = [cell.unread]
         used = score = steps.let(steps.case((score.is_null(), 0.0), otherwise=score))
         if policy.ranking is not None:

@@ -17,11 +17,13 @@ from greenlane.policy.file import PolicyFile
 from greenlane.policy.reasons import Reason
 from greenlane.policy.router import Router
 from greenlane.settings import Share
-from greenlane.stats.scales import RANGES, from_percent
+from greenlane.stats.scales import RANGES, Scale, from_percent
 from greenlane.tables import cells
 from greenlane.tables.base import Data, listed
+from greenlane.tables.engines import engine_of
 from greenlane.tables.files.write import write_atomic
 from greenlane.tables.table import Reading, open_table
+from greenlane.words import on_scale
 
 
 class Decision(NamedTuple):
@@ -51,6 +53,14 @@ class Policy(PolicyFile, frozen=True, kw_only=True):
     def _needs_table(self) -> bool:
         return bool(self.ranking or self.holds)
 
+    @property
+    def threshold_on_scale(self) -> float | None:
+        """The number to compare the score column with: 98.67 where `threshold` is 0.9867 for a
+        column of percents. None unless one threshold on that column serves all rows."""
+        if self.threshold is None or self.ranking or self.classes:
+            return None
+        return round(100 * self.threshold, 13) if self.scale == "percent" else self.threshold
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy as JSON. If that fails, an older file at `path` is left whole."""
         write_atomic(path, self.to_json())
@@ -72,6 +82,7 @@ class Policy(PolicyFile, frozen=True, kw_only=True):
         data: Data,
         *,
         score: str | None = None,
+        scale: Scale | None = None,
         model_id: str | None = None,
         prefix: str = "",
         skip_invalid: bool = False,
@@ -86,6 +97,7 @@ class Policy(PolicyFile, frozen=True, kw_only=True):
 
         `score` names the score column if it is not called what it was at fit. With `skip_invalid`,
         a row whose score is unreadable or outside the scale is reviewed; otherwise it is an error.
+        A batch that seems to be on another scale is refused, unless `scale` states the policy's.
         `spot_check` marks that share of the accepted rows for checking, at least `spot_floor` in
         each segment; with an `id` column the same rows are marked on every run.
         """
@@ -100,13 +112,29 @@ class Policy(PolicyFile, frozen=True, kw_only=True):
             seed=seed,
             reading=Reading(sheet=sheet, encoding=encoding),
         )
-        return apply_to(self.router, data, how)
+        router = self.router.given(scale)
+        routed = apply_to(router, data, how)
+        # A Spark stream has no rows to look at yet.
+        if router.scale_check and engine_of(data) and not getattr(data, "isStreaming", False):
+            router.scale_check.frame(data, score or self.columns.score or "")
+        return routed
 
-    def to_sql(self, *, table: str | Sequence[str], dialect: str, prefix: str = "") -> str:
-        """Return one SELECT that adds the columns of `apply`, in that `dialect` of SQL."""
+    def to_sql(
+        self,
+        *,
+        table: str | Sequence[str],
+        dialect: str,
+        prefix: str = "",
+        scale: Scale | None = None,
+    ) -> str:
+        """Return one SELECT that adds the columns of `apply`, in that `dialect` of SQL.
+
+        It reviews every row of a table that seems to be on another scale. Stating the policy's
+        `scale` leaves that check out, and with it a second pass over the table.
+        """
         from greenlane.policy.sql import to_sql
 
-        return to_sql(self, table=table, dialect=dialect, prefix=prefix)
+        return to_sql(self, table=table, dialect=dialect, prefix=prefix, scale=scale)
 
     def to_mailwoman(self, *, even_bins: bool = False) -> dict[str, Any]:
         """Return the content of a Mailwoman calibration.json."""
@@ -197,4 +225,6 @@ class Policy(PolicyFile, frozen=True, kw_only=True):
         return Decision(known, SCORE_TYPES[calibrated], DECISIONS[reason > 0], text)
 
     def __repr__(self) -> str:
-        return f"<Policy {self.method}, {self.labels:,} labels, threshold {self.threshold}>"
+        cut = "None" if self.threshold is None else on_scale(self.threshold, self.scale)
+        cut = "learnt" if self.ranking and self.rule else cut
+        return f"<Policy {self.method}, {self.labels:,} labels, threshold {cut}>"

@@ -1,6 +1,6 @@
 """Give each row of a table its probability, and the reason to accept or review it."""
 
-from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,14 +8,16 @@ import numpy as np
 from greenlane.errors import InputError
 from greenlane.policy import classes, learnt
 from greenlane.policy.file import PolicyFile
+from greenlane.policy.holds import Held, among
 from greenlane.policy.lookup import Lookup
 from greenlane.policy.reasons import Reason, reason_texts
+from greenlane.policy.scale_check import ScaleCheck, is_stated
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.locate import in_parts
 from greenlane.stats.tally import dense_codes
 from greenlane.tables import cells
 from greenlane.tables.base import Table
-from greenlane.tables.keys import Key, read_clusters, read_segments
+from greenlane.tables.keys import read_clusters, read_segments
 from greenlane.tables.rows import greatest, weakest_parts
 from greenlane.tables.scores import Scores, read_scores
 
@@ -48,29 +50,43 @@ class Router:
         self.least_reason[-1] = Reason.UNSEEN
         by_sets = policy.rule is not None and not policy.rule.has_threshold
         self.texts = reason_texts(self.axis.event, by_sets=by_sets)
+        self.holds = [Held(hold) for hold in policy.holds]
+        self.scale_check: ScaleCheck | None = ScaleCheck(policy)
+
+    def trusting(self) -> "Router":
+        """Return a router that takes every table to be on the policy's scale."""
+        trusting = copy(self)
+        trusting.scale_check = None
+        return trusting
+
+    def given(self, scale: str | None) -> "Router":
+        """Return the router for data whose `scale` the user may have stated."""
+        return self.trusting() if is_stated(self.policy, scale) else self
+
+    def for_checks(self, table: Table, scale: str | None) -> "Router":
+        """Rows that `apply` wrote have passed; the accepted ones alone may look like fractions."""
+        applied = any(name.endswith("score_type") for name in table.columns)
+        return self.trusting() if applied else self.given(scale)
 
     def _rank(self, score: float | None) -> float:
         return np.inf if score is None else self.axis.flip(score)
 
     def read(self, table: Table, column: str | None = None) -> Scores:
-        """Read the scores on the scale that was stored, unless the table names another model."""
+        """Read the scores on the scale that was stored, unless the table shows another, or
+        names another model."""
         if self.policy.model_id is not None and table.find("model_id"):
             for name in filter(None, cells.names(table, "model_id")[1]):
                 self.policy.check_model(name)
         if self.policy.classes is not None:
             if column is not None:
                 raise InputError("This policy reads a column per class, so `score` does not apply.")
-            return classes.read(self.policy, self.policy.classes, table)
+            found = classes.read(self.policy, self.policy.classes, table)
+            if self.scale_check:
+                self.scale_check.classes(table, found.logits)
+            return found
         scores = read_scores(table, column or self.policy.columns.score or "", self.policy.scale)
-        seen = self.policy.labelled_range
-        if scores.scale == "percent" and seen and seen[1] > 0.5:
-            known = scores.values[~np.isnan(scores.values)]
-            fractions = len(known) >= 3 and 0.005 < known.max() <= 0.01
-            if fractions and cells.numbers(table, scores.fault.column).percent is None:
-                raise InputError(
-                    f"Column {scores.fault.column!r} of {table.name} runs from 0 to 1, but the "
-                    "policy's scale is percent. Give the scores from 0 to 100, or with a % sign."
-                )
+        if self.scale_check:
+            self.scale_check.scores(table, scores)
         return scores
 
     def route(self, table: Table, scores: Scores, *, skip_invalid: bool = False) -> Routed:
@@ -89,9 +105,8 @@ class Router:
                 remedy = "Correct it, or send such rows to review with `skip_invalid=True`."
                 raise fault.error(table, remedy)
             floor[fault.rows] = Reason.INVALID
-        for hold in policy.holds:
-            held = _among(table, hold.columns, hold.keys) if hold.columns else True
-            floor = np.maximum(floor, held * np.uint8(Reason.HELD))
+        for held in self.holds:
+            floor = np.maximum(floor, held.rows(table) * np.uint8(Reason.HELD))
         if np.isfinite(self.largest).any():
             floor = np.maximum(floor, self._oversized(table, place) * np.uint8(Reason.CLUSTER))
         if policy.unit == "cluster":
@@ -171,7 +186,7 @@ class Router:
         floor[unnamed] = np.maximum(floor[unnamed], Reason.CLUSTER)
         ids, record = dense_codes(record, int(record.max(initial=0)) + 1)
         if self.policy.parts is not None:
-            unseen = ~_among(table, self.policy.parts.columns, self.policy.parts.keys)
+            unseen = ~among(table, self.policy.parts.columns, set(self.policy.parts.keys))
             floor = np.maximum(floor, unseen * np.uint8(Reason.UNSEEN))
         lowest = weakest_parts(self.axis.flip(score), record, len(ids))
         if place is not None:  # A record that spans segments is of a kind that was never seen.
@@ -187,9 +202,3 @@ class Router:
             reason=routed.reason[record],
             weakest=weakest[record],
         )
-
-
-def _among(table: Table, columns: Sequence[str], keys: Sequence[Key]) -> Bools:
-    codes, found = read_segments(table, columns)
-    wanted = set(keys)
-    return np.array([key in wanted for key in found], bool)[codes]

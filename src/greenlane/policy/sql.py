@@ -7,13 +7,20 @@ from greenlane.errors import InputError
 from greenlane.policy.added import refuse_clashes
 from greenlane.policy.expressions import added_expressions
 from greenlane.policy.file import PolicyFile
+from greenlane.policy.scale_check import ScaleCheck, is_stated
 from greenlane.tables.engines.dialects import DIALECTS
-from greenlane.tables.engines.query import select
+from greenlane.tables.engines.query import select, summary
 from greenlane.tables.engines.sql_steps import SqlSteps
+from greenlane.tables.engines.steps import Expr
 
 
 def to_sql(
-    policy: PolicyFile, *, table: str | Sequence[str], dialect: str, prefix: str = ""
+    policy: PolicyFile,
+    *,
+    table: str | Sequence[str],
+    dialect: str,
+    prefix: str = "",
+    scale: str | None = None,
 ) -> str:
     """Return a query for the columns of `table`, followed by those that `apply` adds.
 
@@ -26,6 +33,11 @@ def to_sql(
         raise InputError(
             f"`table={table}` is not a table's name. Give one like `table=sales.rows`."
         )
-    added = added_expressions(policy, steps)
+    other_scale: Expr = False
+    if not is_stated(policy, scale):
+        check, own = ScaleCheck(policy), SqlSteps(steps.dialect)
+        values = check.expressions(own, policy.columns.score or "")
+        other_scale = steps.let(summary(own, parts, values, check.any_sign))
+    added = added_expressions(policy, steps, other_scale=other_scale)
     refuse_clashes([prefix + name for name in added], list(steps.inputs), "The table", prefix)
     return select(steps, parts, {prefix + name: value for name, value in added.items()})

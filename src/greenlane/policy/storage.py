@@ -33,7 +33,7 @@ def checksum(saved: Record) -> str:
 
 def _answers(policy: Policy, rows: list[dict[str, Any]]) -> tuple[Vector, ...]:
     table = open_table({column: [row.get(column) for row in rows] for column in rows[0]})
-    routed = policy.router.route(table, policy.router.read(table))
+    routed = policy.router.route(table, policy.router.trusting().read(table))
     return tuple(
         Vector(
             row=row,
@@ -49,7 +49,9 @@ def _answers(policy: Policy, rows: list[dict[str, Any]]) -> tuple[Vector, ...]:
 def _made_up_rows(policy: Policy) -> list[dict[str, Any]]:
     """Return rows across the scale and on both sides of the threshold, in two segments."""
     scores = policy.axis.flip(policy.axis.rank(np.array([-1.0, 0.5, 2.0, 5.0]))).round(4).tolist()
-    side: dict[str, Any] = {column: "" for hold in policy.holds for column in hold.columns}
+    side: dict[str, Any] = {
+        column: "other" * hold.any_spelling for hold in policy.holds for column in hold.columns
+    }
     if policy.ranking:
         side |= {term.column: next(iter(term.names), "") for term in policy.ranking.categories}
         side |= {term.column: term.knots[0] for term in policy.ranking.numbers}

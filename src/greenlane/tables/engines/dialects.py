@@ -25,7 +25,8 @@ class Dialect:
         "exp": "EXP({0})",
         "floor": "FLOOR({0})",
         "ln": "LN({0})",
-        "as_text": "CAST({0} AS TEXT)",
+        # Whatever the column or the session declares, "a" is not "A".
+        "as_text": '(CAST({0} AS TEXT) COLLATE "C")',
         "is_nan": "ISNAN({0})",
         "as_double": "TRY_CAST({0} AS DOUBLE)",
         "as_single": "CAST(CAST({0} AS FLOAT) AS DOUBLE)",
@@ -54,6 +55,7 @@ class Sqlite(Dialect):
     templates: ClassVar[Mapping[str, str]] = {
         **Dialect.templates,
         "floor": "(CAST({0} AS INTEGER) - ({0} < CAST({0} AS INTEGER)) + 0.0)",
+        "as_text": "(CAST({0} AS TEXT) COLLATE BINARY)",
         "is_nan": "0",  # SQLite stores NaN as NULL.
         "number": "(TYPEOF({0}) IN ('real', 'integer'))",
         "as_double": "CAST({0} AS REAL)",
@@ -81,7 +83,8 @@ class Sqlite(Dialect):
         # A blob, unlike text, can be entered at any offset without being read from its start.
         width = max(len(repr(value)) for value in values)
         blob = f"CAST('{''.join(repr(value).ljust(width) for value in values)}' AS BLOB)"
-        return f"CAST(SUBSTR({blob}, {index} * {width} + 1, {width}) AS REAL)"
+        size = f"LENGTH(CAST('{' ' * width}' AS BLOB))"  # Twice the width in a UTF-16 database.
+        return f"CAST(SUBSTR({blob}, {index} * {size} + 1, {size}) AS REAL)"
 
 
 class Duckdb(Dialect):
@@ -140,7 +143,7 @@ class Spark(Dialect):
         "TIMESTAMPDIFF(SECOND, TIMESTAMP_NTZ '1970-01-01', CAST({0} AS TIMESTAMP_NTZ)) END",
         "single": "(TYPEOF({0}) = 'float')",
         "number": "(TYPEOF({0}) IN ('double', 'float', 'int', 'bigint'))",
-        "as_text": "CAST({0} AS STRING)",
+        "as_text": "(CAST({0} AS STRING) COLLATE UTF8_BINARY)",
         "trim": "BTRIM({0}, {1})",
         "parse": f"CASE WHEN {{0}} RLIKE '{_NUMBER}' THEN TRY_CAST({{0}} AS DOUBLE) END",
     }

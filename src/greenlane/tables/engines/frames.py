@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from greenlane.stats.arrays import Floats
 from greenlane.tables.base import Table
 from greenlane.tables.engines import engine_of
 from greenlane.tables.engines.dialects import DIALECTS
@@ -26,7 +28,13 @@ def outline(frame: Any) -> Table:
 def steps_for(frame: Any) -> Steps:
     if (engine := engine_of(frame)) == "polars":
         return PolarsSteps(frame.collect_schema())
-    return SqlSteps(DIALECTS[str(engine)])
+    types = frame.dtypes if engine == "spark" else zip(frame.columns, frame.types, strict=True)
+    texts = {
+        name
+        for name, kind in types
+        if str(kind).lower().startswith(("varchar", "string")) and not str(kind).endswith("]")
+    }
+    return SqlSteps(DIALECTS[str(engine)], texts)
 
 
 def project(frame: Any, steps: Steps, added: Mapping[str, Expr], *, keep: bool = True) -> Any:
@@ -55,6 +63,17 @@ def fetch(frame: Any) -> pl.DataFrame:
         rows: pl.DataFrame = frame.collect(engine="streaming")
         return rows
     return pl.DataFrame(frame.toArrow() if engine == "spark" else frame)
+
+
+def summarise(frame: Any, steps: Steps, values: Sequence[Expr]) -> Floats:
+    """Run the frame's query, and return the count, least and greatest of each of `values`."""
+    import narwhals as nw
+
+    columns = {f"c{place}": value for place, value in enumerate(values)}
+    hows = ("count", "min", "max")
+    wanted = {c + how: getattr(nw.col(c), how)() for c in columns for how in hows}
+    found = nw.from_native(project(frame, steps, columns, keep=False)).select(**wanted)
+    return np.array(fetch(found.to_native()).row(0), float).reshape(-1, len(hows))
 
 
 def tables_of(frame: Any, rows: int) -> Iterator[Table]:

@@ -52,8 +52,8 @@ class PolarsSteps(Steps):
     def call(self, function: Function, value: Expr) -> Expr:
         return _FUNCTIONS[function](value)
 
-    def divide(self, value: Expr, by: float) -> Expr:
-        # Polars multiplies by the reciprocal of a constant, but divides by a column.
+    def divide(self, value: Expr, by: Expr) -> Expr:
+        # Polars multiplies by the reciprocal of a constant, even one that it found to be so.
         return value / (value * 0.0 + by)
 
     def trim(self, text: Expr, characters: str) -> Expr:
@@ -61,6 +61,9 @@ class PolarsSteps(Steps):
 
     def replace(self, text: Expr, old: str, new: str) -> Expr:
         return text.str.replace_all(old, new, literal=True)
+
+    def translate(self, text: Expr, characters: Mapping[str, str]) -> Expr:
+        return self.let(text.str.replace_many(list(characters), list(characters.values())))
 
     def lower(self, text: Expr) -> Expr:
         return text.str.to_lowercase()

@@ -1,9 +1,9 @@
 """Put steps together as one SELECT that returns a table's columns and some more."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from greenlane.tables.engines.dialects import Duckdb, Postgresql, Sqlite
-from greenlane.tables.engines.sql_steps import SqlSteps
+from greenlane.tables.engines.sql_steps import Sql, SqlSteps
 from greenlane.tables.engines.steps import WORKING, Expr
 
 SOURCE, ORDER = f"{WORKING}source", f"{WORKING}order"
@@ -52,14 +52,28 @@ def select(steps: SqlSteps, table: Sequence[str], added: Mapping[str, Expr]) -> 
     return query + f"\nORDER BY {ORDER}" * (ORDER in stages[0])
 
 
+def summary(
+    steps: SqlSteps,
+    table: Sequence[str],
+    values: Sequence[Expr],
+    result: Callable[[list[list[Expr]]], Expr],
+) -> Expr:
+    """Return a subquery for `result` of the count, least and greatest of each of `values`."""
+    dialect, columns = steps.dialect, [steps.let(value) for value in values]
+    source = ".".join(map(dialect.name, table)) + f" AS {SOURCE}"
+    chain, last = _chain([], projections(steps, f"{SOURCE}."), source, dialect.fence, "summary")
+    found = [[Sql(f"{how}({x})", dialect) for how in ("COUNT", "MIN", "MAX")] for x in columns]
+    return Sql(f"({chain}\nSELECT COALESCE({result(found)}, FALSE) FROM {last})", dialect)
+
+
 def _chain(
-    carried: list[str], stages: list[dict[str, str]], source: str, fence: str
+    carried: list[str], stages: list[dict[str, str]], source: str, fence: str, name: str = "step"
 ) -> tuple[str, str]:
     """Return a WITH clause that has one query for each stage, and the name of the last."""
     queries = []
     for number, stage in enumerate(stages):
         query = _select([*carried, *named(stage)], source)
-        carried, source = ["*"], f"{WORKING}step_{number}"
+        carried, source = ["*"], f"{WORKING}{name}_{number}"
         queries.append(f"{source} AS ({query}{fence})")
     return "WITH " + ",\n".join(queries), source
 

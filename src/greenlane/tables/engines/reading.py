@@ -48,7 +48,7 @@ def _widen(steps: Steps, value: Expr, is_single: Expr) -> Expr:
     scales = ((size < 10.0**power, 10.0 ** (7 - power)) for power in range(7))
     scale = steps.let(steps.case(*scales, otherwise=1.0))
     options = (
-        steps.let(steps.call("rint", small * scale) / scale),
+        steps.let(steps.divide(steps.call("rint", small * scale), scale)),
         steps.let(steps.divide(steps.call("rint", small * 1e7), 1e7)),
     )
     return steps.case(*((steps.call("as_single", x) == small, x) for x in options), otherwise=value)
@@ -85,33 +85,36 @@ def place(steps: Steps, columns: Sequence[str], keys: Sequence[Key]) -> Expr:
     codes, known = [], []
     for column, parts in zip(columns, zip(*keys, strict=True), strict=False):
         own = {part: code for code, part in enumerate(dict.fromkeys(parts))}
-        others = {other: code for part, code in own.items() for other in _spellings(steps, part)}
+        others = {other: code for part, code in own.items() for other in spellings(steps, part)}
         spelled = own | {text: code for text, code in others.items() if text not in own}
         codes.append(steps.let(steps.code(name(steps, column), spelled, len(own))))
         known.append(own)
     if len(codes) < 2:
         return codes[0] if codes else steps.lit(0)
+    coded = [[own[part] for own, part in zip(known, key, strict=True)] for key in keys]
+    return joint_place(steps, codes, coded)
+
+
+def joint_place(steps: Steps, codes: Sequence[Expr], keys: Sequence[Sequence[int]]) -> Expr:
+    """Return the position of each row's `codes` among `keys`, or `len(keys)`."""
     joined = steps.concat(*(x for code in codes for x in (steps.call("as_text", code), " ")))
-    places = {
-        "".join(f"{own[part]} " for own, part in zip(known, key, strict=True)): position
-        for position, key in enumerate(keys)
-    }
+    places = {"".join(f"{code} " for code in key): position for position, key in enumerate(keys)}
     return steps.let(steps.code(steps.let(joined), places, len(keys)))
 
 
-def _spellings(steps: Steps, text: str) -> list[str]:
+def spellings(steps: Steps, text: str, zeros: int = 2) -> list[str]:
     """Return other texts that engines make of cells to which `values.name` gives this name."""
-    spellings = [unicodedata.normalize("NFD", text)]
+    texts = [unicodedata.normalize("NFD", text)]
     if re.fullmatch("-?(0|[1-9][0-9]*)", text):
-        spellings += [f"{text}.0", f"{text}.00"]
+        texts += [f"{text}.{'0' * places}" for places in range(1, zeros + 1)]
         if len(digits := text.lstrip("-")) > 7:  # Spark's way with a large double.
             sign = "-" * text.startswith("-")
-            spellings.append(f"{sign}{digits[0]}.{digits[1:].rstrip('0') or 0}E{len(digits) - 1}")
+            texts.append(f"{sign}{digits[0]}.{digits[1:].rstrip('0') or 0}E{len(digits) - 1}")
     elif text in ("true", "false"):
-        spellings += [text.title(), text.upper()]
+        texts += [text.title(), text.upper()]
         if isinstance(getattr(steps, "dialect", None), Sqlite):  # It has no booleans.
-            spellings.append(str(int(text == "true")))
+            texts.append(str(int(text == "true")))
     elif re.fullmatch(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?", text):
         moment = text if " " in text else f"{text} 00:00:00"
-        spellings += [moment, *(f"{moment}.{'0' * digits}" for digits in (3, 6, 9))]
-    return spellings
+        texts += [moment, *(f"{moment}.{'0' * digits}" for digits in (3, 6, 9))]
+    return texts

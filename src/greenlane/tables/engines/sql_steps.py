@@ -1,13 +1,14 @@
 """Steps as SQL expressions."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal
 
 from greenlane.tables.engines.dialects import Dialect
 from greenlane.tables.engines.steps import WORKING, Expr, Function, Kind, Steps
 
 _FEW = 12  # Branches in one CASE. Longer lists are packed, or split into a tree.
+_DEEPEST = 20  # Nested calls. SQLite's parser overflows at about 30.
 
 
 def _operator(symbol: str) -> Callable[["Sql", object], "Sql"]:
@@ -53,14 +54,16 @@ class Sql:
 
 
 class SqlSteps(Steps):
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, dialect: Dialect, texts: Collection[str] = ()) -> None:
         super().__init__()
         self.dialect = dialect
+        self.texts = texts  # Columns that are known to hold text, and so may have a collation.
         self.inputs: dict[str, str] = {}  # The name under which the steps know each column.
         self.has_windows = False
 
     def column(self, name: str) -> Expr:
-        return self._sql(self.inputs.setdefault(name, f"{WORKING}in_{len(self.inputs)}"))
+        column = self._sql(self.inputs.setdefault(name, f"{WORKING}in_{len(self.inputs)}"))
+        return self.call("as_text", column) if name in self.texts else column
 
     def lit(self, value: Expr) -> Expr:
         return self._sql("").like(value)
@@ -77,7 +80,7 @@ class SqlSteps(Steps):
     def call(self, function: Function, value: Expr) -> Expr:
         return self._fill(function, value)
 
-    def divide(self, value: Expr, by: float) -> Expr:
+    def divide(self, value: Expr, by: Expr) -> Expr:
         return value / by
 
     def trim(self, text: Expr, characters: str) -> Expr:
@@ -85,6 +88,12 @@ class SqlSteps(Steps):
 
     def replace(self, text: Expr, old: str, new: str) -> Expr:
         return self._sql(f"REPLACE({text}, {self.lit(old)}, {self.lit(new)})")
+
+    def translate(self, text: Expr, characters: Mapping[str, str]) -> Expr:
+        for done, (old, new) in enumerate(characters.items(), 1):
+            text = self.replace(text, old, new)
+            text = text if done % _DEEPEST else self.let(text)
+        return self.let(text)
 
     def lower(self, text: Expr) -> Expr:
         return self._sql(f"LOWER({text})")
@@ -95,13 +104,15 @@ class SqlSteps(Steps):
     def code(self, text: Expr, codes: Mapping[str, int], otherwise: int) -> Expr:
         if len(codes) > _FEW and (packed := self.dialect.packed_codes(codes, str(text))):
             return self._sql(f"COALESCE({packed}, {self.lit(otherwise)})")
-        keys = sorted(codes)  # The order of code points, which is that of UTF-8 bytes.
-        groups = [keys[start : start + _FEW] for start in range(0, len(keys), _FEW)] or [[]]
-        leaves = [
-            self.case(*((text == key, codes[key]) for key in group), otherwise=otherwise)
-            for group in groups
-        ]
-        return self._tree(keys[_FEW::_FEW], leaves, text)
+        if len(codes) <= _FEW:
+            return self.case(*((text == key, codes[key]) for key in codes), otherwise=otherwise)
+        # By membership, since the order of texts depends on the database's encoding.
+        keys, size, branches = list(codes), max(-(-len(codes) // _FEW), _FEW), []
+        for start in range(0, len(keys), size):
+            part = {key: codes[key] for key in keys[start : start + size]}
+            among = self._sql(f"({text} IN ({', '.join(map(self.dialect.text, part))}))")
+            branches.append((among, self.code(text, part, otherwise)))
+        return self.case(*branches, otherwise=otherwise)
 
     def search(self, edges: Sequence[float], value: Expr) -> Expr:
         return self.let(self._tree(edges, range(len(edges) + 1), value))

@@ -73,7 +73,7 @@ class Steps(ABC):
     def call(self, function: Function, value: Expr) -> Expr: ...
 
     @abstractmethod
-    def divide(self, value: Expr, by: float) -> Expr:
+    def divide(self, value: Expr, by: Expr) -> Expr:
         """Return the correctly rounded quotient of a finite value."""
 
     @abstractmethod
@@ -81,6 +81,10 @@ class Steps(ABC):
 
     @abstractmethod
     def replace(self, text: Expr, old: str, new: str) -> Expr: ...
+
+    @abstractmethod
+    def translate(self, text: Expr, characters: Mapping[str, str]) -> Expr:
+        """Replace each of `characters`. No replacement may hold one of them."""
 
     @abstractmethod
     def lower(self, text: Expr) -> Expr: ...

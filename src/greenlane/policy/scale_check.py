@@ -1,0 +1,223 @@
+"""Notice a batch of scores that is on another scale than the policy's.
+
+One score seldom shows its scale: 0.4 is a fraction, a percent and a logit. A batch does, by lying
+where another scale puts its scores and this policy's rows seldom were. The test needs only the
+count and the extremes of the scores in a few regions, so it is written once for arrays, batches of
+a file, lazy frames and SQL.
+"""
+
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from greenlane.errors import InputError
+from greenlane.policy.file import PolicyFile
+from greenlane.stats.arrays import Floats
+from greenlane.stats.scales import RANGES
+from greenlane.tables import cells
+from greenlane.tables.base import Table
+from greenlane.tables.classes import Logits
+from greenlane.tables.engines import reading
+from greenlane.tables.engines.steps import Expr, Steps
+from greenlane.tables.scores import Scores
+
+GLIMPSE = 10_000  # Rows that, if they look right, spare the others from being looked at.
+_FEWEST = 3
+_RARE = 0.08  # A share of the policy's rows that its profile cannot tell from none.
+_CHANCE = 1e-5  # Of taking independent rows like those at fit for another scale.
+_HUGE = 1e6  # Beyond this a score is junk, and on no scale.
+_SURE_LOGIT = 20.0
+_READS = {
+    "probability": "probabilities from 0 to 1",
+    "percent": "percents from 0 to 100",
+    "logit": "logits",
+    "logprob": "log-probabilities",
+    "raw": "raw scores",
+}
+
+Span = tuple[float, float]
+Regions = Sequence[Sequence[Expr]]  # For each, the count, least and greatest of the scores in it.
+
+
+@dataclass(frozen=True, slots=True)
+class _Lookalike:
+    """Another scale, whose scores are valid on this one. All lie in `span`, and most in `core`."""
+
+    name: str
+    span: Span
+    core: Span
+    share: float  # Of the batch, that must be in `span`. The rest may be stray cells.
+    fewest: int
+
+
+class ScaleCheck:
+    def __init__(self, policy: PolicyFile) -> None:
+        self.policy, self.unit = policy, 100.0 if policy.scale == "percent" else 1.0
+        self.lookalikes = self._lookalikes()
+
+    def _lookalikes(self) -> list[_Lookalike]:
+        policy, spans = self.policy, {}
+        if policy.labelled_range is None or policy.classes:
+            return []
+        if policy.scale not in ("probability", "logprob"):
+            spans["fractions"] = (0.0, 1.0), (0.0, 1.0)
+        if policy.scale in ("logit", "raw"):
+            low, high = policy.labelled_range
+            # A record's other parts may score far above the weakest, on which it was fitted.
+            far = math.inf if policy.unit == "cluster" else max(high + (high - low) / 4, 1.0)
+            far = min(far, _SURE_LOGIT) if policy.scale == "logit" else far
+            spans["percents"] = (0.0, 100.0), (far if far < 100 else 0.0, 100.0)
+            # Low logits are common, but do not crowd just under 0 as log-probabilities do.
+            deepest = -_HUGE if policy.scale == "raw" and low >= 0 else -math.log(2)
+            spans["log-probabilities"] = (-_HUGE, 0.0), (deepest, 0.0)
+        # The rows of one cluster are alike, so it takes more of them to show anything.
+        found, size = [], min(max(each.largest_cluster or 1 for each in policy.segments), 5)
+        for name, (span, core) in spans.items():
+            # The chance for each row in the core. There are under 4^k ways for k to be most.
+            chance = self._share(core) * (1 if span == core else 4)
+            if chance < 1:
+                fewest = _FEWEST if chance < _RARE else math.ceil(math.log(_CHANCE, chance))
+                share = 1 - (1 - self._share(span)) / 20
+                found.append(_Lookalike(name, span, core, share, fewest * (size if chance else 1)))
+        return found
+
+    def _share(self, span: Span) -> float:
+        """Return an upper bound on the share of the rows at fit that lay in `span`."""
+        policy, axis = self.policy, self.policy.axis
+        low, high = sorted(axis.flip(end / self.unit) for end in span)
+        cuts = [(axis.flip(score), share) for score, share in policy.profile]
+        seen = [*map(axis.flip, policy.labelled_range or ()), *(rank for rank, _ in cuts)]
+        if high < min(seen) or low > max(seen):
+            return 0.0
+        from_low = min((share for rank, share in cuts if rank <= low), default=1.0)
+        return from_low - max((share for rank, share in cuts if rank > high), default=0.0)
+
+    def _masks(self, x: Expr) -> list[Expr]:
+        """Return the regions. A zero is in none, as it tells no scale from another."""
+        low, high = (end * self.unit for end in RANGES[self.policy.scale])
+        outside = ((x < low - 0.01) | (x > high + 0.01)) & (x > -_HUGE) & (x < _HUGE)
+        spans = [span for each in self.lookalikes for span in (each.span, each.core)]
+        inside = [(x > low) & (x <= high) & (x != 0.0) for low, high in spans]
+        return [(x < 0.0) | (x > 0.0), outside, *inside]
+
+    def _signs(self, regions: Regions) -> dict[str, Expr]:
+        """Return, by the name of each other scale, whether the batch seems to be on it."""
+        (rows, _, _), (outside, low, high), *rest = regions
+        many = (outside * 4 > rows + 4) | (outside * 20 > rows + 400)
+        # One value among valid scores, such as -1, is a mark for "no score".
+        signs = {"another scale": many & ((low < high) | (outside == rows))}
+        for each, span, core in zip(self.lookalikes, rest[::2], rest[1::2], strict=True):
+            most = (core[0] >= each.fewest) & (core[0] * 2 > rows)
+            signs[each.name] = most & (span[0] >= rows * each.share)
+        return signs
+
+    def _regions(self, values: Floats) -> Floats:
+        parts = (values[mask] for mask in self._masks(values))
+        return np.array([(len(x), x.min(initial=np.inf), x.max(initial=-np.inf)) for x in parts])
+
+    def _looks(self, regions: Floats) -> str | None:
+        signs = self._signs(regions.tolist())
+        return next((name for name, holds in signs.items() if holds), None)
+
+    def scores(self, table: Table, scores: Scores) -> None:
+        """Refuse a table whose `scores`, as they were read from it, are on another scale."""
+        if not len(scores.fault.rows):
+            sample = scores.values[:: table.height // GLIMPSE + 1]
+            if not (self.lookalikes and self._looks(self._regions(sample * self.unit))):
+                return
+        self.tables([table], scores.fault.column)
+
+    def tables(self, tables: Iterable[Table], column: str) -> None:
+        """Refuse the batches of one file as a whole. A sorted file may begin like another scale."""
+        total, name = self._regions(np.empty(0)), ""
+        for table in tables:
+            found, name = cells.numbers(table, column), table.name
+            bare = found.values if found.percent is None else np.delete(found.values, found.percent)
+            rows, low, high = np.stack([total, self._regions(bare)]).transpose(2, 0, 1)
+            total = np.c_[rows.sum(axis=0), low.min(axis=0), high.max(axis=0)]
+            if total[0, 0] >= GLIMPSE and not self._looks(total):
+                return
+        self._refuse(total, column, name)
+
+    def frame(self, frame: Any, column: str) -> None:
+        """Refuse a lazy frame. All of it is run only if its first rows look wrong."""
+        from greenlane.tables.engines import frames
+
+        steps, names = frames.steps_for(frame), frames.outline(frame)
+        values = self.expressions(steps, names.column(column).name)
+        for part in (frame.limit(GLIMPSE), frame):
+            if not self._looks(regions := frames.summarise(part, steps, values)):
+                return
+        self._refuse(regions, column, frames.FRAME)
+
+    def expressions(self, steps: Steps, column: str) -> list[Expr]:
+        """Return for each region the score, or null if it lies elsewhere or has a % sign."""
+        cell = reading.number(steps, column)
+        bare = steps.let(steps.case((cell.signed, None), otherwise=cell.value))
+        return [steps.case((mask, bare)) for mask in self._masks(bare)]
+
+    def any_sign(self, regions: Regions) -> Expr:
+        return reduce(operator.or_, self._signs(regions).values())
+
+    def _refuse(self, regions: Floats, column: str, table: str) -> None:
+        if (looks := self._looks(regions)) is None:
+            return
+        scale, (_, low, high) = self.policy.scale, regions[0]
+        if looks == "another scale" and scale == "probability" and 0 <= low <= high <= 100:
+            looks = "percents"
+        remedy = {
+            ("percent", "fractions"): "Multiply them by 100.",
+            ("probability", "percents"): "Divide them by 100, or write them with a % sign.",
+        }.get((scale, looks), "Give the scores as they were at fit, or fit again on these.")
+        raise InputError(
+            f"Column {column!r} of {table} runs from {low:.6g} to {high:.6g}, which looks like "
+            f"{looks}, but the policy's scale is {scale}. {remedy} "
+            f"If they really are {_READS[scale]}, add `scale={scale}`."
+        )
+
+    def classes(self, table: Table, logits: Logits) -> None:
+        """Refuse probabilities or percents in place of logits, and the other way round."""
+        known, rows = self.policy.classes, table.height
+        assert known is not None
+        values = logits.values[:: rows // GLIMPSE + 1][logits.usable[:: rows // GLIMPSE + 1]]
+        if known.kind == "probs":
+            wrong = len(logits.fault.rows) > max(rows / 2, 1)
+        elif len(known.names) == 2 and not values[:, 0].any():  # One logit, for the second class.
+            top = float(values.max(initial=0))
+            fractions = top <= 1 and self._share((0.5, 0.74)) ** len(values) < _CHANCE
+            percents = top <= 100 and self._share((1 - 1e-9, 1.0)) < 0.25
+            percents &= int((values > _SURE_LOGIT).sum()) > max(len(values) / 2, 2)
+            wrong = bool((values >= 0).all()) and (fractions or percents)
+        else:
+            sums = values.sum(axis=1)
+            whole = (np.abs(sums - 1) < 0.025) | (np.abs(sums - 100) < 2.5)
+            wrong = int((whole & (values >= 0).all(axis=1)).sum()) > max(len(sums) / 2, 1)
+        if wrong:
+            reads, looks = "logits", "probabilities or percents"
+            if known.kind == "probs":
+                reads, looks = "probabilities from 0 to 1", "something else"
+            raise InputError(
+                f"The policy reads {reads} for its classes, but most rows of {table.name} hold "
+                f"{looks}. Give them as they were at fit, or fit again on these. If they really "
+                f"are {reads}, add `scale={_scale_read(self.policy)}`."
+            )
+
+
+def is_stated(policy: PolicyFile, scale: str | None) -> bool:
+    """Return whether the user has said that a batch is on the policy's scale."""
+    if scale not in (None, own := _scale_read(policy)):
+        raise InputError(
+            f"`scale={scale}` is not the policy's, which reads {_READS[own]}. "
+            "Convert the scores, or fit again on that scale."
+        )
+    return scale is not None
+
+
+def _scale_read(policy: PolicyFile) -> str:
+    """Return the scale of the cells that the policy reads."""
+    return "logit" if policy.classes and policy.classes.kind == "logits" else policy.scale
