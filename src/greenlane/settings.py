@@ -70,26 +70,40 @@ def choice(name: str, value: Choice, options: Collection[object]) -> Choice:
     return value
 
 
-def cut(name: str, value: Share, scale: Scale) -> float:
-    """Return a threshold or a band's edge as a score on `scale`."""
+def cut(
+    name: str, value: Share, scale: Scale, *, event: bool = False, beside: Sequence[Share] = ()
+) -> float:
+    """Return a threshold or a band's edge as a score on `scale`.
+
+    On the percent scale, a bare number up to 1 is a fraction. But for an `event`, 0.5% is as
+    likely as 50%, so it goes by the numbers `beside` it, and if typed alone needs its sign.
+    """
     parsed, signed = _number(name, value)
-    if scale == "percent" and not signed and parsed > 1:
-        parsed = from_percent(parsed)
+    if scale == "percent" and not signed:
+        others = (_number(name, other) for other in beside)
+        if parsed > 1 or (event and any(x > 1 and not sign for x, sign in others)):
+            parsed = from_percent(parsed)
+        elif event and isinstance(value, str) and parsed > 0:
+            small, large = words.setting(parsed / 100), words.setting(parsed)
+            raise InputError(
+                f"The scores are percents, so `{name}={value}` could be {small} or {large}. "
+                f"Type it with the sign, as in `{name}={small}`."
+            )
     low, high = RANGES[scale]
     if low <= parsed <= high and (not signed or high == 1):
         return parsed
     remedy = f"Give a score on the {scale} scale."
-    if high == 1 and 1 < parsed <= 100 and not signed:
+    if scale == "probability" and 1 < parsed <= 100 and not signed:
         remedy = f"They run from 0 to 1: type `{name}={words.score(parsed / 100)}`."
     raise InputError(f"`{name}={value}` is outside the scores' range. {remedy}")
 
 
-def band(band: str | Sequence[Share], scale: Scale) -> tuple[float, float]:
+def band(band: str | Sequence[Share], scale: Scale, *, event: bool = False) -> tuple[float, float]:
     """Return the two edges of a range of scores, such as "0.90-0.95"."""
     ends = re.split(r"(?<=[\d%])\s*(?:-|\u2013|to)\s*", band) if isinstance(band, str) else band
     if not isinstance(ends, Sequence) or len(ends) != 2:
         raise InputError(f"`band={band}` is not two scores. Type it like `band=0.90-0.95`.")
-    low, high = (cut("band", end, scale) for end in ends)
+    low, high = (cut("band", end, scale, event=event, beside=ends) for end in ends)
     if low >= high:
         raise InputError(f"`band={band}` must run from a lower score to a higher one.")
     return low, high

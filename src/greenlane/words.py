@@ -41,10 +41,40 @@ def score(value: float | None, digits: int = 15) -> str:
 def on_scale(value: float | None, scale: str, digits: int = 15) -> str:
     """Write a stored score as the user's file has it. Percents are stored as fractions.
 
-    >>> on_scale(0.9867, "percent"), on_scale(0.9867, "probability")
-    ('98.67', '0.9867')
+    A percent up to 1 gets its sign, without which it would be typed back as a fraction.
+
+    >>> on_scale(0.9867, "percent"), on_scale(0.005, "percent"), on_scale(0.005, "probability")
+    ('98.67', '0.5%', '0.005')
     """
-    return score(100 * value if value is not None and scale == "percent" else value, digits)
+    if value is None or scale != "percent":
+        return score(value, digits)
+    text = score(round(100 * value, 13), digits)
+    return text + "%" * (0 < float(text) <= 1)
+
+
+def score_range(low: float, high: float, scale: str) -> str:
+    """Write a range of stored scores as `band` takes it.
+
+    >>> score_range(0.9, 0.95, "percent"), score_range(0.005, 0.02, "percent")
+    ('90 to 95', '0.5% to 2%')
+    """
+    ends = [on_scale(end, scale) for end in dict.fromkeys((low, high))]
+    sign = "%" * any("%" in end for end in ends)
+    return " to ".join(end.removesuffix("%") + sign for end in ends)
+
+
+def is_weighted(share: float | None, part: float, whole: float) -> bool:
+    """Return whether `share` is anything but the ratio of these counts."""
+    return share is not None and whole > 0 and not math.isclose(share, part / whole, abs_tol=1e-9)
+
+
+def rate(share: float | None, part: float, whole: float) -> str:
+    """Write a rate that stands beside the counts `part` and `whole`.
+
+    >>> rate(0.02, 2, 100), rate(0.005, 2, 100)
+    ('2.0%', '0.5% after weighting')
+    """
+    return percent(share) + " after weighting" * is_weighted(share, part, whole)
 
 
 def count(number: float, noun: str) -> str:

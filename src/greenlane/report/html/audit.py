@@ -12,7 +12,7 @@ from greenlane.words import count
 
 
 def sheet(audit: Audit) -> Sheet:
-    terms, charts = Terms(audit.unit, audit.event_rate is not None), charts_of(audit)
+    terms, charts = Terms(audit.unit, audit.event_rate is not None, audit.scale), charts_of(audit)
     proof = audit.proof
     lines = methods.how_computed(
         audit.columns,

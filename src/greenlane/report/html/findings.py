@@ -7,9 +7,9 @@ from greenlane.report.html.slider import slider
 from greenlane.report.html.terms import Terms
 from greenlane.report.plots.chart import Chart
 from greenlane.report.plots.groups import error_range, worst_first
-from greenlane.report.text.common import between
+from greenlane.report.text.common import WEIGHTED, any_weighted, between
 from greenlane.tasks.audit.findings import Audit, Example
-from greenlane.words import count, percent, score
+from greenlane.words import count, percent, score, score_range
 
 
 def thresholds(audit: Audit, chosen: float | None, terms: Terms) -> Section:
@@ -24,6 +24,8 @@ def thresholds(audit: Audit, chosen: float | None, terms: Terms) -> Section:
         text += " None of them is proved."
     elif audit.proof:
         text += " The rule above is more than one threshold on this score, so none is marked."
+    if any_weighted((cut.error_rate, cut.errors, cut.accepted) for cut in audit.curve):
+        text += f" {WEIGHTED}"
     if audit.costs is None:
         text += " To see hours and money, add `seconds` and `hourly_rate`."
     return Section("Try another threshold", [Text(text), slider(audit, chosen, terms)])
@@ -45,7 +47,7 @@ def ranking(audit: Audit, charts: Mapping[str, Chart], terms: Terms) -> Section:
 def calibration(audit: Audit, chart: Chart, terms: Terms) -> Section:
     rows = [
         [
-            score(b.low) if b.low == b.high else f"{score(b.low)} to {score(b.high)}",
+            score_range(b.low, b.high, audit.scale),
             f"{b.rows:,}",
             percent(b.claimed),
             percent(b.observed),
@@ -66,7 +68,9 @@ def segments(audit: Audit, charts: Mapping[str, Chart], terms: Terms) -> list[Se
     sections = []
     if audit.segments:
         cuts = audit.proof.thresholds if audit.proof else {}
-        rules = {name: "review all" if cut is None else score(cut) for name, cut in cuts.items()}
+        rules = {
+            name: "review all" if cut is None else terms.score(cut) for name, cut in cuts.items()
+        }
         rows = [
             [
                 name,

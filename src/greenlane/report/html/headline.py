@@ -7,13 +7,19 @@ from greenlane.report.html.sheet import Headline, Tile, Tone
 from greenlane.report.html.terms import Terms
 from greenlane.report.text.common import between
 from greenlane.tasks.audit.findings import Audit, Costs, Cut, PolicyCheck, Proof
-from greenlane.words import count, money, percent, score, setting
+from greenlane.words import count, is_weighted, money, percent, setting
 
 _USEFUL = ("strong", "good")
 
 
 def hours(amount: float | None) -> str:
     return "-" if amount is None else f"{amount:,.{0 if amount >= 100 else 1}f}"
+
+
+def counts_note(rate: float | None, errors: int, rows: int, what: str = "") -> str:
+    """Return the counts that go under a rate."""
+    counts = f"{errors:,} of {rows:,}{what}"
+    return f"weighted; the checks found {counts}" if is_weighted(rate, errors, rows) else counts
 
 
 def threshold_tile(thresholds: Collection[float | None], learnt: bool, terms: Terms) -> Tile:
@@ -23,7 +29,7 @@ def threshold_tile(thresholds: Collection[float | None], learnt: bool, terms: Te
         return Tile("Threshold", "Learnt", "from the score and other columns together")
     if len(set(thresholds)) == 1:
         weakest = ", in every part" * (terms.unit == "cluster")
-        return Tile("Threshold", score(cuts[0]), f"accept this score {terms.side}{weakest}")
+        return Tile("Threshold", terms.score(cuts[0]), f"accept this score {terms.side}{weakest}")
     accepting = sum(each is not None for each in thresholds)
     return Tile("Threshold", "By segment", f"{accepting:,} of {len(thresholds):,} have one")
 
@@ -48,7 +54,7 @@ def of_verdict(
     if not seen.accepted_share:
         return _refusal(verdict, limit, terms)
     share = percent(seen.accepted_share)
-    found = f"{seen.errors:,} of {seen.accepted:,} accepted"
+    found = counts_note(seen.error_rate, seen.errors, seen.accepted, " accepted")
     reviewed = Tile("Still reviewed", percent(1 - seen.accepted_share), f"of all {terms.rows}")
     return Headline(
         tone="good" if verdict.proved else "plain",
@@ -108,6 +114,7 @@ def of_check(check: PolicyCheck, level: float, terms: Terms) -> Headline:
         f"Of the checked {terms.rows}, the policy accepts {check.accepted:,}, with "
         f"{count(check.errors, terms.error)} among them."
     )
+    found = counts_note(check.error_rate, check.errors, check.accepted)
     if broken := [name for name, each in check.segments.items() if each.status == "broken"]:
         more = f" and {len(broken) - 5:,} more" * (len(broken) > 5)
         statement += f" The limit is broken in {', '.join(broken[:5])}{more}."
@@ -118,7 +125,7 @@ def of_check(check: PolicyCheck, level: float, terms: Terms) -> Headline:
         statement=statement,
         tiles=[
             Tile("Skip review", percent(check.accepted_share), f"of these {terms.rows}"),
-            Tile(f"{terms.errors.capitalize()} let through", percent(check.error_rate)),
+            Tile(f"{terms.errors.capitalize()} let through", percent(check.error_rate), found),
             Tile("At most", percent(check.error_upper), f"with {setting(level)} confidence"),
         ],
         next_step=step,
@@ -151,9 +158,11 @@ def of_score(audit: Audit, terms: Terms) -> Headline:
         if audit.ranking == "backwards":
             step = "Check that the right columns were used, and which way the score runs."
     low, high = audit.accuracy_interval
+    likely = "weighted; " * is_weighted(1 - audit.accuracy, audit.errors, audit.rows)
+    likely += f"likely {between((1 - high, 1 - low))}"
     tiles = [
         Tile("Checked", f"{audit.rows:,}", terms.rows),
-        Tile(terms.wrong, percent(1 - audit.accuracy), f"likely {between((1 - high, 1 - low))}"),
+        Tile(terms.wrong, percent(1 - audit.accuracy), likely),
     ]
     if (caught := audit.caught[1].errors_caught) is not None:
         note = "by reviewing the riskiest quarter"

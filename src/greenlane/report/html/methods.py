@@ -64,9 +64,8 @@ def how_computed(
         (
             f"{errors.capitalize()} let through",
             f"The {errors} among the checked {rows} that would be accepted. Their rate is that "
-            f"count divided by the number of those {rows}."
-            + " Each counts for as many as it stood for in the draw."
-            * bool(columns.weight),
+            f"count divided by the number of those {rows}, unless it is marked as weighted: then "
+            f"each checked {terms.row} counts for as many as it stands for.",
         ),
         (
             "Ranges and “at most”",

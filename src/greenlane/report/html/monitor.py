@@ -1,10 +1,12 @@
 """The monitor's page."""
 
 from greenlane.report.html import methods
+from greenlane.report.html.headline import counts_note
 from greenlane.report.html.sheet import Headline, Pair, Section, Sheet, Table, Text, Tile, Tone
 from greenlane.report.html.terms import Terms
 from greenlane.report.html.transcript import for_analysts
 from greenlane.report.plots import charts_of
+from greenlane.report.text.monitor import rate_heading
 from greenlane.tasks.monitor.result import Drift, Monitor, Place
 from greenlane.words import count, percent, setting
 
@@ -41,7 +43,11 @@ def _headline(result: Monitor, terms: Terms) -> Headline:
     seen, errors = result.overall, terms.errors.capitalize()
     tiles = [
         Tile("Your limit", setting(result.max_error), f"{terms.errors} among accepted"),
-        Tile(f"{errors} found", percent(seen.error_rate), f"{seen.errors:,} of {seen.checks:,}"),
+        Tile(
+            f"{errors} found",
+            percent(seen.error_rate),
+            counts_note(seen.error_rate, seen.errors, seen.checks),
+        ),
     ]
     if result.alarms:
         first = result.alarms[0]
@@ -75,7 +81,13 @@ def _alarms(result: Monitor, terms: Terms) -> Section:
         ]
         for alarm in result.alarms
     ]
-    header = ["Where", "Began about", "Alarm at", f"{terms.errors.capitalize()} between", "Rate"]
+    header = [
+        "Where",
+        "Began about",
+        "Alarm at",
+        f"{terms.errors.capitalize()} between",
+        rate_heading(result.alarms),
+    ]
     return Section("Where and when it broke", [Table(header=header, rows=rows, left=(0, 1, 2))])
 
 
@@ -84,8 +96,9 @@ def _streams(result: Monitor, terms: Terms) -> Table:
         [name, f"{s.checks:,}", f"{s.errors:,}", percent(s.error_rate), s.why or s.status]
         for name, s in [("Overall", result.overall), *result.segments.items()]
     ]
+    heading = rate_heading([result.overall, *result.segments.values()])
     return Table(
-        header=["Where", "Checks", terms.errors.capitalize(), "Rate", "Status"],
+        header=["Where", "Checks", terms.errors.capitalize(), heading, "Status"],
         rows=rows,
         left=(0, 4),
         title="All checks so far" + ", worst segment first" * bool(result.segments),

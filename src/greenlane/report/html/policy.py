@@ -12,7 +12,7 @@ from greenlane.report.plots import charts_of, tradeoff
 from greenlane.tables.base import listed
 from greenlane.tables.keys import segment_name
 from greenlane.tasks.audit.findings import Audit, Cut, Proof
-from greenlane.words import count, percent, score
+from greenlane.words import count, percent
 
 _GAPS = "Ranges of scores in which next to nothing was checked are always reviewed."
 _CORRECTION = (
@@ -23,7 +23,7 @@ _CORRECTION = (
 
 
 def sheet(policy: Policy, audit: Audit | None = None) -> Sheet:
-    terms, rule = Terms(policy.unit, policy.axis.event), policy.rule or Rule()
+    terms, rule = Terms(policy.unit, policy.axis.event, policy.scale), policy.rule or Rule()
     calibration, rules = _calibration(policy, audit), _segments(policy, terms)
     sections = rules + calibration
     if audit is not None:
@@ -149,7 +149,7 @@ def _segments(policy: Policy, terms: Terms) -> list[Section]:
     def rule(segment: Segment) -> str:
         if segment.why:
             return f"review all: {segment.why}"
-        return "learnt" if policy.ranking else score(segment.threshold)
+        return "learnt" if policy.ranking else terms.score(segment.threshold)
 
     rows = [
         [

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from greenlane.report.html.headline import hours
 from greenlane.report.html.sheet import Slider, Stop
 from greenlane.report.html.terms import Terms
+from greenlane.report.text.common import any_weighted
 from greenlane.tasks.audit.findings import Audit, Cut
 from greenlane.words import money, percent
 
@@ -12,12 +13,16 @@ from greenlane.words import money, percent
 def slider(audit: Audit, chosen: float | None, terms: Terms) -> Slider:
     """The slider starts at `chosen`, or failing that where a quarter is reviewed."""
     cuts = sorted(audit.curve, key=lambda cut: cut.threshold, reverse=not terms.event)
+    weighted = any_weighted((cut.error_rate, cut.errors, cut.accepted) for cut in cuts)
     errors = terms.errors.capitalize()
     columns: dict[str, tuple[str, Callable[[Cut], str]]] = {
         "threshold": ("Accept", lambda cut: terms.threshold(cut.threshold)),
         "accepted": ("Skip review", lambda cut: percent(1 - cut.review_share)),
         "errors": (f"{errors} let through", lambda cut: f"{cut.errors:,}"),
-        "error_rate": ("Their rate", lambda cut: percent(cut.error_rate)),
+        "error_rate": (
+            "Their weighted rate" if weighted else "Their rate",
+            lambda cut: percent(cut.error_rate),
+        ),
         "error_upper": ("Rate at most", lambda cut: percent(cut.error_upper)),
     }
     if cuts[0].hours_saved is not None:

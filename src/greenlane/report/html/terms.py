@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from greenlane.words import score
+from greenlane.words import on_scale
 
 
 @dataclass(frozen=True)
 class Terms:
     unit: str
     event: bool
+    scale: str = "probability"
 
     @property
     def row(self) -> str:
@@ -34,5 +35,8 @@ class Terms:
     def side(self) -> str:
         return "and below" if self.event else "and above"
 
+    def score(self, value: float | None) -> str:
+        return on_scale(value, self.scale)
+
     def threshold(self, value: float) -> str:
-        return f"{score(value)} {self.side}"
+        return f"{self.score(value)} {self.side}"

@@ -7,7 +7,7 @@ from greenlane.report.text.common import between, figure
 from greenlane.report.text.page import Page
 from greenlane.tasks.audit.findings import Audit, Cut, Example, Figures, PolicyCheck
 from greenlane.tasks.audit.layout import USUAL_THRESHOLDS
-from greenlane.words import count, money, percent, score, setting
+from greenlane.words import count, is_weighted, money, on_scale, percent, rate, score_range, setting
 
 _SHOWN_CUTS = 7
 
@@ -61,12 +61,13 @@ def write(audit: Audit, page: Page) -> None:
 def _facts(audit: Audit, noun: str, page: Page) -> None:
     event = audit.event_rate is not None
     low, high = audit.accuracy_interval
-    rate = (
+    found = (
         f"{percent(audit.event_rate)} with the event ({between((1 - high, 1 - low))})"
         if event
         else f"{percent(audit.accuracy)} right ({between(audit.accuracy_interval)})"
     )
-    facts = [f"{count(audit.rows, 'checked ' + noun)}, {rate}."]
+    found += " after weighting" * is_weighted(1 - audit.accuracy, audit.errors, audit.rows)
+    facts = [f"{count(audit.rows, 'checked ' + noun)}, {found}."]
     if audit.unchecked:
         facts.append(f"{audit.unchecked:,} more are not checked.")
     if audit.parts:
@@ -79,7 +80,7 @@ def _facts(audit: Audit, noun: str, page: Page) -> None:
     if audit.invented and audit.invented.rows:
         facts.append(
             f"{audit.invented.rows:,} of the errors are invented values "
-            f"(mean score {figure(audit.invented.mean_score)})."
+            f"(mean score {on_scale(audit.invented.mean_score, audit.scale, 3)})."
         )
     if audit.form_only:
         facts.append(
@@ -94,7 +95,9 @@ def _proof(audit: Audit, noun: str, page: Page) -> None:
     assert proof is not None
     lead = None
     if proof.threshold is not None:
-        lead = common.accept_at(score(proof.threshold), audit.event_rate is not None)
+        lead = common.accept_at(
+            on_scale(proof.threshold, audit.scale), audit.event_rate is not None
+        )
     elif not proof.thresholds:
         lead = "By the learnt confidence"
     common.verdict(proof.verdict, lead, noun, page)
@@ -107,7 +110,8 @@ def _proof(audit: Audit, noun: str, page: Page) -> None:
 def _policy(check: PolicyCheck, noun: str, page: Page) -> None:
     page.say(
         f"The policy accepts {percent(check.accepted_share)} of these {noun}s, with "
-        f"{count(check.errors, 'error')} among {check.accepted:,} ({percent(check.error_rate)}, "
+        f"{count(check.errors, 'error')} among {check.accepted:,} ("
+        f"{rate(check.error_rate, check.errors, check.accepted)}, "
         f"at most {percent(check.error_upper)}). The scores below are its probabilities."
     )
     if check.max_error is not None:
@@ -127,9 +131,7 @@ def _bands(audit: Audit, page: Page) -> None:
     header = ["Each band", "Rows", "Says" if claims else "Mean", "Events" if event else "Right"]
     rows = [
         [
-            score(band.low)
-            if band.low == band.high
-            else f"{score(band.low)} to {score(band.high)}",
+            score_range(band.low, band.high, audit.scale),
             f"{band.rows:,}",
             percent(band.claimed) if claims else figure(band.mean_score),
             percent(band.observed),
@@ -159,13 +161,14 @@ def _sweep(audit: Audit, page: Page) -> None:
     event = audit.event_rate is not None
     cuts = list(audit.sweep) if page.detail or audit.sweep_given else _chosen(audit)
     cuts = cuts[:: 1 if event else -1]
-    names = [score(cut.threshold) + " proved" * bool(cut.proved) for cut in cuts]
+    names = [on_scale(cut.threshold, audit.scale) + " proved" * bool(cut.proved) for cut in cuts]
     lead = "Accept up to" if event else "Accept from"
+    weighted = common.any_weighted((cut.error_rate, cut.errors, cut.accepted) for cut in cuts)
     header = [
         lead,
         "Accepted",
         "Events" if event else "Wrong",
-        "Rate",
+        "Weighted" if weighted else "Rate",
         "At most",
         "Review",
         "Caught",
@@ -182,6 +185,8 @@ def _sweep(audit: Audit, page: Page) -> None:
         for name, cut in zip(names, cuts, strict=True)
     ]
     page.table(header, rows)
+    if weighted:
+        page.say(common.WEIGHTED)
     more = {
         "Invented": [f"{c.invented:,}" if page.detail and audit.invented else "-" for c in cuts],
         "Review hours": ["-" if cut.hours is None else f"{cut.hours:,.1f}" for cut in cuts],
@@ -219,7 +224,7 @@ def _groups(title: str, groups: Mapping[str, Figures], audit: Audit, page: Page)
             between((1 - each.accuracy_interval[1], 1 - each.accuracy_interval[0])),
             figure(each.auroc, 2),
             "-" if each.calibration == "unknown" else each.calibration,
-            *([score(cuts.get(name))] if cuts else []),
+            *([on_scale(cuts.get(name), audit.scale)] if cuts else []),
         ]
         for name, each in ((name, groups[name]) for name in names)
     ]

@@ -1,11 +1,17 @@
 """Passages that several results share."""
 
+from collections.abc import Iterable
+
 from greenlane.policy.file import SideColumns, Verdict
 from greenlane.report.text.page import Page
 from greenlane.tables.roles import Columns, several
-from greenlane.words import percent
+from greenlane.words import is_weighted, percent
 
 SHOWN_SEGMENTS = 8
+WEIGHTED = (
+    "Counts are of checked rows. Rates are weighted, since each checked row stands for a different "
+    "number of others, so they are not the ratios of the counts."
+)
 
 
 def figure(value: float | None, digits: int = 3) -> str:
@@ -16,6 +22,11 @@ def figure(value: float | None, digits: int = 3) -> str:
 
 def between(ends: tuple[float, float] | None) -> str:
     return "-" if ends is None else f"{percent(ends[0])[:-1]}-{percent(ends[1])}"
+
+
+def any_weighted(lines: Iterable[tuple[float | None, int, int]]) -> bool:
+    """Return whether some rate is not the ratio of the errors and the rows that follow it."""
+    return any(is_weighted(*line) for line in lines)
 
 
 def guessed(columns: Columns, page: Page) -> None:

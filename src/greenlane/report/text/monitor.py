@@ -1,9 +1,11 @@
 """The state of a promise as text: the alarms, what to do, and each segment."""
 
+from collections.abc import Sequence
+
 from greenlane.report.text import common
 from greenlane.report.text.page import Page
-from greenlane.tasks.monitor.result import Alarm, Drift, Monitor, Place
-from greenlane.words import count, percent
+from greenlane.tasks.monitor.result import Alarm, Drift, Monitor, Place, Stream
+from greenlane.words import count, percent, rate
 
 _LEADS = {"ok": ("OK", "good"), "alarm": ("ALARM", "bad"), "insufficient": ("Not known", "warning")}
 _SHOWN_ALARMS = 5
@@ -35,19 +37,26 @@ def _place(place: Place) -> str:
 def _alarm(alarm: Alarm, page: Page) -> None:
     page.say(
         f"{'Overall' if alarm.segment is None else alarm.segment}: {count(alarm.errors, 'error')} "
-        f"({percent(alarm.error_rate)}) in {count(alarm.checks, 'check')} since about "
-        f"{_place(alarm.since)}. The alarm fired at {_place(alarm)}.",
+        f"({rate(alarm.error_rate, alarm.errors, alarm.checks)}) in "
+        f"{count(alarm.checks, 'check')} since about {_place(alarm.since)}. "
+        f"The alarm fired at {_place(alarm)}.",
         indent=2,
         hang=2,
     )
 
 
+def rate_heading(lines: Sequence[Stream | Alarm]) -> str:
+    weighted = common.any_weighted((each.error_rate, each.errors, each.checks) for each in lines)
+    return "Weighted rate" if weighted else "Rate"
+
+
 def _streams(result: Monitor, page: Page) -> None:
     segments = list(result.segments.items())
     shown = segments if page.detail else segments[: common.SHOWN_SEGMENTS]
+    heading = rate_heading([result.overall, *(stream for _, stream in shown)])
     page.gap()
     page.table(
-        ["Worst first" if segments else "", "Checks", "Errors", "Rate", "Status"],
+        ["Worst first" if segments else "", "Checks", "Errors", heading, "Status"],
         [
             [name, f"{s.checks:,}", f"{s.errors:,}", percent(s.error_rate), s.why or s.status]
             for name, s in [("(overall)", result.overall), *shown]

@@ -3,11 +3,11 @@
 from greenlane.report.text import common
 from greenlane.report.text.page import Page
 from greenlane.tasks.plan.result import Effort, Plan
-from greenlane.words import money, percent, score, setting
+from greenlane.words import money, percent, score_range, setting
 
 
 def write(plan: Plan, page: Page) -> None:
-    lead = "" if plan.band is None else "Scores {} to {}: ".format(*map(score, plan.band))
+    lead = "" if plan.band is None else f"Scores {score_range(*plan.band, plan.scale)}: "
     page.say(lead + plan.statement, style="strong")
     if plan.question != "more":
         _efforts(plan, page)

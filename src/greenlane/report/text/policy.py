@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from greenlane.policy.file import Segment
 from greenlane.policy.policy import Policy
 from greenlane.report.text import classes, common
 from greenlane.report.text.common import figure
 from greenlane.report.text.page import Page
+from greenlane.stats.scales import MAX_SCORE
 from greenlane.tables.keys import segment_name
-from greenlane.words import count, percent, score
+from greenlane.words import count, on_scale, percent, rate
 
 
 def write(policy: Policy, page: Page) -> None:
@@ -39,8 +39,9 @@ def write(policy: Policy, page: Page) -> None:
         if seen.accepted:
             page.say(
                 f"Evidence: {count(seen.errors, 'event' if policy.axis.event else 'error')} "
-                f"({percent(seen.error_rate)}) among {count(seen.accepted, 'checked ' + noun)} "
-                f"that it accepts{', not counting those that taught it' * taught}."
+                f"({rate(seen.error_rate, seen.errors, seen.accepted)}) among "
+                f"{count(seen.accepted, 'checked ' + noun)} that it accepts"
+                f"{', not counting those that taught it' * taught}."
             )
     _calibration(policy, page)
     if policy.classes:
@@ -50,7 +51,7 @@ def write(policy: Policy, page: Page) -> None:
     if policy.segment_columns:
         _segments(policy, page)
     else:
-        _gaps(policy.segments[0], policy.axis.event, page)
+        _gaps(policy, page)
     page.gap()
     page.notes(policy.notes)
     common.guessed(policy.columns, page)
@@ -62,13 +63,10 @@ def write(policy: Policy, page: Page) -> None:
 
 def _threshold(policy: Policy, value: float | None) -> str:
     """A break-even score has digits that nobody needs; any other threshold is given in full."""
-    short = score(value, 6)
-    priced = policy.rule and policy.rule.review_cost and short != score(value, 10)
-    return (
-        f"about {short}"
-        if priced
-        else score(value, 10 if policy.rule and policy.rule.review_cost else 15)
-    )
+    if not (policy.rule and policy.rule.review_cost):
+        return on_scale(value, policy.scale)
+    short = on_scale(value, policy.scale, 6)
+    return "about " * (short != on_scale(value, policy.scale, 10)) + short
 
 
 def _calibration(policy: Policy, page: Page) -> None:
@@ -97,15 +95,16 @@ def _calibration(policy: Policy, page: Page) -> None:
         )
     page.gap()
     page.table(
-        ["A score of", *map(score, scores.tolist())],
+        ["A score of", *(on_scale(score, policy.scale) for score in scores.tolist())],
         [["really means", *map(percent, policy.router.lookup.many(scores).tolist())]],
     )
 
 
-def _gaps(segment: Segment, event: bool, page: Page) -> None:
-    for gap in segment.gaps:
-        until = f"to {score(gap.stop)}" if gap.stop is not None else "down" if event else "up"
-        start = "the lowest" if abs(gap.start) >= 1e20 else score(gap.start)
+def _gaps(policy: Policy, page: Page) -> None:
+    riskiest, onwards = ("the highest", "down") if policy.axis.event else ("the lowest", "up")
+    for gap in policy.segments[0].gaps:
+        until = onwards if gap.stop is None else f"to {on_scale(gap.stop, policy.scale)}"
+        start = riskiest if abs(gap.start) >= MAX_SCORE else on_scale(gap.start, policy.scale)
         page.say(f"Scores from {start} {until} have next to no labels, so they are reviewed.")
 
 
