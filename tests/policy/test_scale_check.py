@@ -131,6 +131,23 @@ def test_a_streamed_file_or_a_lazy_frame_is_judged_as_a_whole(tmp_path, monkeypa
     assert run(100 * risk).counts["decision"]["accept"] == (lazy["decision"] == "accept").sum() > 0
 
 
+@pytest.mark.parametrize("large_rows", [0, 10**6], ids=["streamed", "whole"])
+def test_one_file_among_several(tmp_path, monkeypatch, large_rows):
+    monkeypatch.setattr(streams, "LARGE_ROWS", large_rows)
+    policy, risk = fitted("percent", True), 100 * chances(3000, 6, True)
+
+    def run(*parts):
+        for number, scores in enumerate(parts):
+            pl.DataFrame({"s": scores}).write_parquet(tmp_path / f"{number}.parquet")
+        files = [tmp_path / f"{number}.parquet" for number in range(len(parts))]
+        return apply_to_file(policy.router, files, Applying(), str(tmp_path / "out.parquet"), [])
+
+    for parts in [(risk, risk[:20] / 100, risk), (risk[risk > 1], risk / 100)]:
+        with pytest.raises(InputError, match=r"1\.parquet, row 1 on, .* looks like fractions"):
+            run(*parts)
+    assert run(risk[risk < 1], risk[risk >= 1]).rows == 3000
+
+
 @pytest.mark.parametrize("classes", [1, 4])
 def test_probabilities_or_percents_in_place_of_the_logits_of_classes(classes):
     rng = np.random.default_rng(0)
@@ -142,6 +159,8 @@ def test_probabilities_or_percents_in_place_of_the_logits_of_classes(classes):
     for wrong in (p[:50, -classes:], 100 * p[:50, -classes:]):
         with pytest.raises(InputError, match="reads logits"):
             policy.apply({"z": wrong})
+        checks = {"z": wrong, "label": label[:50]}
+        assert greenlane.audit(checks, policy=policy, scale="logit").rows == 50
     policy = greenlane.fit({"p": p, "label": label}, probs="p", max_error=0.1)
     with pytest.raises(InputError, match="reads probabilities"):
         policy.apply({"p": 100 * p[:50]}, skip_invalid=True)

@@ -65,8 +65,9 @@ class Router:
 
     def for_checks(self, table: Table, scale: str | None) -> "Router":
         """Rows that `apply` wrote have passed; the accepted ones alone may look like fractions."""
+        stated = is_stated(self.policy, scale)
         applied = any(name.endswith("score_type") for name in table.columns)
-        return self.trusting() if applied else self.given(scale)
+        return self.trusting() if stated or applied else self
 
     def _rank(self, score: float | None) -> float:
         return np.inf if score is None else self.axis.flip(score)

@@ -8,9 +8,10 @@ a file, lazy frames and SQL.
 
 import math
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from greenlane.tables.base import Table
 from greenlane.tables.classes import Logits
 from greenlane.tables.engines import reading
 from greenlane.tables.engines.steps import Expr, Steps
+from greenlane.tables.files.streams import Stream
 from greenlane.tables.scores import Scores
 
 GLIMPSE = 10_000  # Rows that, if they look right, spare the others from being looked at.
@@ -125,24 +127,35 @@ class ScaleCheck:
         return next((name for name, holds in signs.items() if holds), None)
 
     def scores(self, table: Table, scores: Scores) -> None:
-        """Refuse a table whose `scores`, as they were read from it, are on another scale."""
-        if not len(scores.fault.rows):
-            sample = scores.values[:: table.height // GLIMPSE + 1]
-            if not (self.lookalikes and self._looks(self._regions(sample * self.unit))):
-                return
-        self.tables([table], scores.fault.column)
+        """Refuse a table if its `scores`, or those of one of its files, are on another scale."""
+        if not (self.lookalikes or len(scores.fault.rows)):
+            return
+        files = [slice(*ends) for ends in pairwise((*table.starts, table.height))]
+        samples = (x[:: len(x) // GLIMPSE + 1] for x in (scores.values[rows] for rows in files))
+        if len(scores.fault.rows) or any(
+            self._looks(self._regions(x * self.unit)) for x in samples
+        ):
+            bare = _bare(table, scores.fault.column)
+            found = [self._regions(bare[rows]) for rows in files]
+            self._refuse(
+                found, scores.fault.column, table.name, lambda n: table.where(files[n].start)
+            )
 
-    def tables(self, tables: Iterable[Table], column: str) -> None:
-        """Refuse the batches of one file as a whole. A sorted file may begin like another scale."""
-        total, name = self._regions(np.empty(0)), ""
-        for table in tables:
-            found, name = cells.numbers(table, column), table.name
-            bare = found.values if found.percent is None else np.delete(found.values, found.percent)
-            rows, low, high = np.stack([total, self._regions(bare)]).transpose(2, 0, 1)
-            total = np.c_[rows.sum(axis=0), low.min(axis=0), high.max(axis=0)]
-            if total[0, 0] >= GLIMPSE and not self._looks(total):
-                return
-        self._refuse(total, column, name)
+    def stream(self, stream: Stream, column: str) -> None:
+        """Refuse large files. A sorted one may begin like another scale, so then all are read."""
+
+        def regions(file: Stream, enough: float) -> Floats:
+            total = self._regions(np.empty(0))
+            for table in file:
+                total = _total([total, self._regions(_bare(table, column))])
+                if total[0, 0] >= enough:
+                    break
+            return total
+
+        files = stream.each_file()
+        if any(self._looks(regions(file, GLIMPSE)) for file in files):
+            found = [regions(file, math.inf) for file in files]
+            self._refuse(found, column, stream.name, lambda n: files[n].where(0))
 
     def frame(self, frame: Any, column: str) -> None:
         """Refuse a lazy frame. All of it is run only if its first rows look wrong."""
@@ -153,7 +166,7 @@ class ScaleCheck:
         for part in (frame.limit(GLIMPSE), frame):
             if not self._looks(regions := frames.summarise(part, steps, values)):
                 return
-        self._refuse(regions, column, frames.FRAME)
+        self._refuse([regions], column, frames.FRAME, str)
 
     def expressions(self, steps: Steps, column: str) -> list[Expr]:
         """Return for each region the score, or null if it lies elsewhere or has a % sign."""
@@ -164,9 +177,24 @@ class ScaleCheck:
     def any_sign(self, regions: Regions) -> Expr:
         return reduce(operator.or_, self._signs(regions).values())
 
-    def _refuse(self, regions: Floats, column: str, table: str) -> None:
-        if (looks := self._looks(regions)) is None:
-            return
+    def _refuse(
+        self, files: Sequence[Floats], column: str, table: str, start: Callable[[int], str]
+    ) -> None:
+        """Judge the files together, and then each. `start` names the first row of one."""
+        if looks := self._looks(total := _total(files)):
+            raise self._question(total, looks, f"Column {column!r} of {table}")
+        # Sorted rows that were cut into files are let off, if together they are as at fit.
+        ranges = sorted(each[0, 1:].tolist() for each in files if each[0, 0])
+        in_order = all(first[1] <= second[0] for first, second in pairwise(ranges))
+        cores = zip(self.lookalikes, total[3::2, 0], strict=True)
+        usual = [x.name for x, rows in cores if rows <= 2 * self._share(x.core) * total[0, 0]]
+        for number, each in enumerate(files):
+            # Among many small files, one would look odd by chance.
+            looks = self._looks(each) if each[0, 0] >= min(len(files), 30) else None
+            if looks and not (in_order and looks in usual):
+                raise self._question(each, looks, f"From {start(number)} on, column {column!r}")
+
+    def _question(self, regions: Floats, looks: str, subject: str) -> InputError:
         scale, (_, low, high) = self.policy.scale, regions[0]
         if looks == "another scale" and scale == "probability" and 0 <= low <= high <= 100:
             looks = "percents"
@@ -174,8 +202,8 @@ class ScaleCheck:
             ("percent", "fractions"): "Multiply them by 100.",
             ("probability", "percents"): "Divide them by 100, or write them with a % sign.",
         }.get((scale, looks), "Give the scores as they were at fit, or fit again on these.")
-        raise InputError(
-            f"Column {column!r} of {table} runs from {low:.6g} to {high:.6g}, which looks like "
+        return InputError(
+            f"{subject} runs from {low:.6g} to {high:.6g}, which looks like "
             f"{looks}, but the policy's scale is {scale}. {remedy} "
             f"If they really are {_READS[scale]}, add `scale={scale}`."
         )
@@ -206,6 +234,21 @@ class ScaleCheck:
                 f"{looks}. Give them as they were at fit, or fit again on these. If they really "
                 f"are {reads}, add `scale={_scale_read(self.policy)}`."
             )
+
+
+def _bare(table: Table, column: str) -> Floats:
+    """Return the numbers as they are written, with NaN for those that a % sign settles."""
+    found = cells.numbers(table, column)
+    if found.percent is None:
+        return found.values
+    values = found.values.copy()
+    values[found.percent] = np.nan
+    return values
+
+
+def _total(parts: Sequence[Floats]) -> Floats:
+    rows, low, high = np.transpose(parts, (2, 0, 1))
+    return np.column_stack([rows.sum(axis=0), low.min(axis=0), high.max(axis=0)])
 
 
 def is_stated(policy: PolicyFile, scale: str | None) -> bool:
