@@ -72,7 +72,7 @@ def rate(share: float | None, part: float, whole: float) -> str:
     """Write a rate that stands beside the counts `part` and `whole`.
 
     >>> rate(0.02, 2, 100), rate(0.005, 2, 100)
-    ('2.0%', '0.5% after weighting')
+    ('2.0%', '0.50% after weighting')
     """
     return percent(share) + " after weighting" * is_weighted(share, part, whole)
 
