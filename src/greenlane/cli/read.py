@@ -22,8 +22,8 @@ def read(
     """Turn a document service's responses into a table of document, field, predicted and score.
 
     Args:
-        files: Responses from Textract, Azure Document Intelligence or Google Document AI,
-            Mailwoman parse trees, or any table.
+        files: Responses from Textract, Azure Document Intelligence or Content Understanding, or
+            Google Document AI; Mailwoman parse trees; or any table.
         output: Where to write the table, in the format of the extension. The default is CSV on
             standard output.
         labels: File of true values, joined by document and field.

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from greenlane.formats.fields import Document, Field, Json, holds_objects
+from greenlane.formats.fields import Document, Field
+from greenlane.formats.sdk import Json, holds_objects
 
 NAME = "Mailwoman"
 

@@ -2,18 +2,18 @@
 
 import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, ValuesView
 from dataclasses import dataclass
+from types import GeneratorType
 
 import polars as pl
 
-from greenlane.formats.services import service
 from greenlane.tables.base import Data, Table
 from greenlane.tables.files.layout import Wanted
 from greenlane.tables.files.read import read_files
 from greenlane.tables.labels import KEY_COLUMNS, LABEL_COLUMNS, join_labels
 from greenlane.tables.memory import from_memory
-from greenlane.tables.responses import from_responses
+from greenlane.tables.responses import responses_in_memory
 
 __all__ = ["Data", "Reading", "Table", "open_table", "read"]
 
@@ -42,10 +42,10 @@ def open_table(
     paths = data if isinstance(data, list | tuple) else [data]
     if isinstance(data, Table):
         table = data
+    elif (fields := responses_in_memory(data)) is not None:
+        table = fields
     elif paths and all(isinstance(path, str | os.PathLike) for path in paths):
         table = read_files(paths, Wanted(needs, hints), reading.sheet, reading.encoding)
-    elif paths and service(paths[0]):
-        table = from_responses(paths, "response")
     else:
         table = from_memory(data)
     if reading.labels is None:
@@ -63,6 +63,7 @@ def read(
     """Return a service's responses, or any other table, as a Polars frame.
 
     Responses give a row per extracted value: `document`, `field`, `predicted`, `score` and more.
+    In memory they are dicts or SDK objects: one, a list, or a dict of them by document name.
     `labels` is a table of `document`, `field` and `label`, and adds the column `label`. Anything
     left out or unmatched is reported as a warning.
 
@@ -70,6 +71,8 @@ def read(
     >>> read(tree).row(0)[:4]
     ('Oslo', 'locality', 'Oslo', 0.9)
     """
+    if isinstance(path, GeneratorType | map | ValuesView):  # Such as `folder.glob("*.json")`.
+        path = list(path)
     table = open_table(path, reading=Reading(sheet=sheet, encoding=encoding, labels=labels))
     for note in table.notes:
         warnings.warn(note, stacklevel=2)
