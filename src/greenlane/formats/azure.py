@@ -30,7 +30,8 @@ def recognises(response: Json) -> bool:
     """Return whether this is an analyze operation, its result, or one document of that."""
     result = _result(response)
     keys = response.keys() - {"error", "usage"}
-    is_unfinished = str(response.get("status")).lower() in _UNFINISHED
+    status = response.get("status")
+    is_unfinished = isinstance(status, str) and status.lower() in _UNFINISHED
     has_details = any(isinstance(response.get(key), Mapping) for key in ("result", "error"))
     return (
         isinstance(response.get("analyzeResult"), Mapping)
@@ -48,9 +49,8 @@ def _is_understanding(result: Json) -> bool:
 
 
 def _is_document(node: Json) -> bool:
-    kind = get(node, "docType") or get(node, "formType") or get(node, "mimeType")
-    fields = node.get("fields")
-    if not (isinstance(kind, str) and isinstance(fields, Mapping)):
+    fields, kinds = node.get("fields"), ("docType", "formType", "mimeType")
+    if not (isinstance(fields, Mapping) and any(get(node, key) for key in kinds)):
         return False
     return any(isinstance(field, Mapping) and _kind(field) for field in fields.values())
 

@@ -21,5 +21,5 @@ def documents(response: Json) -> list[Document]:
 
 
 def _message(response: Json) -> object:
-    error = response.get("error") or response.get("Error")
+    error = response.get("error", response.get("Error"))
     return isinstance(error, Mapping) and (error.get("message") or error.get("Message"))

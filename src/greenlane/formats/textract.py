@@ -19,7 +19,7 @@ _UNRATED = 70  # The type of a line item has this confidence when Textract did n
 
 def recognises(response: Json) -> bool:
     """Return whether this is a Textract response, or the status of a job with no result."""
-    if response.get("JobStatus") in _STATUSES:
+    if isinstance(status := response.get("JobStatus"), str) and status in _STATUSES:
         given = (key for key, value in response.items() if value)
         if all(key in _JOB or key.endswith("ModelVersion") for key in given):
             return True

@@ -60,7 +60,8 @@ def responses_in_memory(data: Data) -> Table | None:
         )
         return _table(pl.concat(frames), [note for own in notes for note in own], "responses")
     for entry in entries[:1]:
-        if isinstance(entry, str | bytes) and re.match(r"""(b')?[\[\s]*\{\s*\"""", str(entry[:99])):
+        start = entry[:99].decode("latin-1") if isinstance(entry, bytes) else entry
+        if isinstance(start, str) and re.match(r'[\[\s]*\{\s*"', start):
             raise InputError("This is JSON text, not a path. Pass `json.loads(text)` instead.")
         if callable(getattr(type(entry), "result", None)):
             raise InputError(f"This {type(entry).__name__} is a job. Pass its `.result()` instead.")
