@@ -54,6 +54,7 @@ def chat(*tokens):
         ("The probability is 1/6.\nConfidence: 90%", 0.9),
         ("Use a 95% confidence interval. Confidence: 60%", 0.6),
         ("<think>Confidence: 99%? No.</think>Confidence: 60%", 0.6),
+        ("Confidence: 60%\n<reasoning>It is clear.</reasoning>", 0.6),
         ("The OCR confidence: 0.4. I'm 70% sure.", 0.7),
     ],
 )

@@ -16,7 +16,7 @@ END_OF_REASONING = (
 )
 STOP_TOKENS = r"(?:<(?:\||\uff5c)[^<>\s]{1,40}>|</s>|<eos>|<end_of_turn>)"
 
-_OPEN_REASONING = re.compile(r"\s*(?:<(?:think|thinking|reasoning|thought)>|\[THINK\])")
+_OPEN_REASONING = re.compile(r"<(?:think|thinking|reasoning|thought)>|\[THINK\]")
 # Any other reason, such as a limit or a filter, leaves the answer unfinished. Gemini's STOP is 1.
 _FINISHED = re.compile(
     r"|1|stop(_sequence)?|eos(_token)?|end_turn|completed?|tool_(calls|use)|function_call"
@@ -65,9 +65,14 @@ def without_reasoning(text: str) -> str:
     with suppress(ValueError, RecursionError):  # A tag inside a JSON string is data.
         json.loads(text)
         return text
-    *reasoning, answer = re.split(END_OF_REASONING, text)
-    answer = re.sub(rf"(?:{STOP_TOKENS}\s*){{1,8}}\Z", "", answer)
-    return "" if _OPEN_REASONING.match(answer) else answer.strip() if reasoning else answer
+    start = 0
+    for end in re.finditer(END_OF_REASONING, text):
+        opening = _OPEN_REASONING.search(text, start, end.start())
+        if opening and text[start : opening.start()].strip():  # It explains an answer before it.
+            break
+        start = end.end()
+    answer = re.sub(rf"(?:{STOP_TOKENS}\s*){{1,8}}\Z", "", text[start:])
+    return "" if _OPEN_REASONING.match(answer.lstrip()) else answer.strip() if start else answer
 
 
 def finished_answers(value: object) -> list[str] | None:
@@ -159,7 +164,8 @@ def _candidate(candidate: Json) -> Reply:
         return {"token": token.get("token") or "", "logprob": get(token, "logProbability") or 0}
 
     chosen = get(candidate, "logprobsResult", "chosenCandidates") or []
-    tops = get(candidate, "logprobsResult", "topCandidates") or [{}] * len(chosen)
+    tops = get(candidate, "logprobsResult", "topCandidates") or []
+    tops = tops if len(tops) == len(chosen) else [{}] * len(chosen)
     tokens = [
         _token({**entry(token), "top_logprobs": list(map(entry, top.get("candidates") or []))})
         for token, top in zip(chosen, tops, strict=True)

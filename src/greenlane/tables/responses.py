@@ -42,6 +42,7 @@ def join_shards(tables: Sequence[Table]) -> list[Table]:
         first = tables[position := min(shards)]
         joined[position] = whole = _table(*flatten([*shards.values()], stem, stem), stem)
         whole.name, whole.paths = first.name, first.paths
+        whole.notes += first.notes
     return joined
 
 
