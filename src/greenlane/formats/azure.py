@@ -92,10 +92,10 @@ class _Pages:
             for page in pages
         }
         words = (word for page in pages for word in page.get("words") or [])
-        self._words = Words((_span(x["span"]), x.get("confidence")) for x in words if x.get("span"))
+        self._words = Words(words, _spans)
 
     def score(self, node: Json, confidence: float | None) -> float | None:
-        return weakest(confidence, self._words.within(map(_span, node.get("spans") or [])))
+        return weakest(confidence, self._words.within(node))
 
     def place(self, node: Json, page: int | None = None) -> Place:
         """Return the box around all that a node covers on its first page."""
@@ -116,8 +116,9 @@ class _Pages:
         )
 
 
-def _span(span: Json) -> Span:
-    return span["offset"], span["offset"] + span["length"]
+def _spans(node: Json) -> list[Span]:
+    spans = node.get("spans") or [node.get("span")]
+    return [(span["offset"], span["offset"] + span["length"]) for span in spans if span]
 
 
 def _regions(node: Json, page: int | None) -> Iterator[tuple[int, list[Point]]]:

@@ -2,8 +2,10 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
+
+from greenlane.formats.sdk import Json
 
 PRINTED = " (printed)"
 SELECTED, NOT_SELECTED = "selected", "not_selected"
@@ -60,14 +62,16 @@ class Words:
     Clean print is rated anywhere from 0.9 up, which would only blur the fields' own ranking.
     """
 
-    def __init__(self, words: Iterable[tuple[Span, float | None]]) -> None:
-        scored = sorted((span, score) for span, score in words if score is not None and score < 0.9)
+    def __init__(self, words: Iterable[Json], spans: Callable[[Json], list[Span]]) -> None:
+        doubtful = (word for word in words if 0 < (word.get("confidence") or 0) < 0.9)
+        scored = sorted((span, word["confidence"]) for word in doubtful for span in spans(word))
+        self._spans = spans
         self._starts, self._ends = ([span[side] for span, _ in scored] for side in (0, 1))
         self._scores = [score for _, score in scored]
 
-    def within(self, spans: Iterable[Span]) -> Iterable[float]:
-        """Yield the confidence of each doubtful word that overlaps a span."""
-        for start, end in spans:
+    def within(self, node: Json) -> Iterable[float]:
+        """Yield the confidence of each doubtful word that overlaps a node."""
+        for start, end in self._spans(node):
             yield from self._scores[
                 bisect_right(self._ends, start) : bisect_left(self._starts, end)
             ]

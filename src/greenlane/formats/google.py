@@ -107,9 +107,7 @@ class _Shard:
             accumulate(stated, lambda a, b: max(a + 1, b), initial=last)
         )
         tokens = (x.get("layout") or {} for page in self._pages for x in page.get("tokens") or [])
-        self._words = Words(
-            (span, x.get("confidence") or None) for x in tokens for span in _spans(x)
-        )
+        self._words = Words(tokens, _spans)
 
     def form_fields(self) -> Iterator[Field]:
         for index, page in enumerate(self._pages):
@@ -126,7 +124,7 @@ class _Shard:
         return MARKS.get(text, text)
 
     def score(self, node: Json, inherited: float | None = None) -> float | None:
-        return weakest(node.get("confidence") or inherited, self._words.within(_spans(node)))
+        return weakest(node.get("confidence") or inherited, self._words.within(node))
 
     def place(self, entity: Json) -> Place:
         references = get(entity, "pageAnchor", "pageRefs") or []

@@ -61,9 +61,7 @@ def _find(
 ) -> Alignment | None:
     """Match the answer's last occurrence, byte for byte or by what the pattern `unit` finds."""
     stream, edges = b"".join(pieces), list(accumulate(map(len, pieces)))
-    low, high = (
-        (0, len(stream)) if stream == answer else _after_reasoning(stream, answer, reasoning)
-    )
+    low, high = _after_reasoning(stream, answer, reasoning)
     wanted, own, _ = _units(answer, 0, len(answer), unit)
     text, starts, ends = _units(stream, low, high, unit)
 

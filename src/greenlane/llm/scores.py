@@ -34,9 +34,10 @@ def token_scores(responses: Responses) -> pl.DataFrame:
     """
     rows = []
     for reply in read_replies(responses):
-        found = align(reply) if reply.finished else None
-        tokens = reply.tokens[found.tokens(0, len(reply.answer.encode()))] if found else []
-        rows.append((reply.answer or None, *_summary(tokens), reply.request))
+        answer, tokens = reply.answer.encode(), reply.tokens if reply.finished else []
+        if tokens and b"".join(token.piece for token in tokens) != answer:
+            tokens = tokens[found.tokens(0, len(answer))] if (found := align(reply)) else []
+        rows.append((reply.answer or None, *_summary(tokens if answer else []), reply.request))
     return reply_frame(rows, _SCORES)
 
 

@@ -44,6 +44,7 @@ _ASSIGNED = (
 )
 _CLAUSE = r"(?:(?:^|[.,;!?] | - |[({\"'<\u2014])(?:[*#-]{1,4} |\*\*)?)"
 
+_CUE = re.compile("confiden|certain|sure|probability")
 _ALONE = re.compile(rf"[\s*\"'`~\[(]*{_STATED}[\s*\"'`.\])]*")
 _LABELLED = re.compile(rf"(?<![a-z]){_CONFIDENCE}{_ASSIGNED}{_STATED}")
 # In a sentence, the confidence must be the speaker's.
@@ -125,7 +126,8 @@ def _stated(reply: object) -> Stated | None:
 
 def _figures(pattern: re.Pattern[str], text: str) -> Iterator[Stated | None]:
     """Yield each stated figure, or None for one that is a range or is denied."""
-    for match in pattern.finditer(text):
+    cue = _CUE.search(text)  # Skipping to it is several times faster.
+    for match in pattern.finditer(text, max(cue.start() - 120, 0)) if cue else ():
         figure, (start, end) = _figure(match), match.span()
         before = text[max(start - 40, 0) : start]
         is_bare = match["figure"].isdigit() and end == match.end("figure")
