@@ -63,7 +63,7 @@ class Words:
     """
 
     def __init__(self, words: Iterable[Json], spans: Callable[[Json], list[Span]]) -> None:
-        doubtful = (word for word in words if 0 < (word.get("confidence") or 0) < 0.9)
+        doubtful = (x for x in words if x.get("confidence") is not None and x["confidence"] < 0.9)
         scored = sorted((span, word["confidence"]) for word in doubtful for span in spans(word))
         self._spans = spans
         self._starts, self._ends = ([span[side] for span, _ in scored] for side in (0, 1))

@@ -40,7 +40,8 @@ def recognises(response: Json) -> bool:
         has_text and holds_objects(document, "pages")
     ):
         return True
-    entities = document["entities"][:20] if holds_objects(document, "entities") else []
+    listed = document["entities"][:20] if holds_objects(document, "entities") else []
+    entities = [entity for entity in listed if isinstance(entity, Mapping)]
     keys = ("mentionText", "normalizedValue", "pageAnchor", "textAnchor")
     members = [x for entity in entities for x in (entity, *_children(entity)[:1])]
     return any(get(x, "type") and get(x, key) for x in members for key in keys) or (
@@ -107,7 +108,7 @@ class _Shard:
             accumulate(stated, lambda a, b: max(a + 1, b), initial=last)
         )
         tokens = (x.get("layout") or {} for page in self._pages for x in page.get("tokens") or [])
-        self._words = Words(tokens, _spans)
+        self._words = Words((x for x in tokens if x.get("confidence")), _spans)
 
     def form_fields(self) -> Iterator[Field]:
         for index, page in enumerate(self._pages):

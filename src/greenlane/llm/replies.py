@@ -101,7 +101,9 @@ def choices(response: Any) -> list[Reply] | None:
     if found is None:
         return None
     found = found or [_FAILED]
-    return found if request is None else [reply._replace(request=str(request)) for reply in found]
+    if request is None:
+        return found
+    return [x._replace(request=str(request).encode(errors="replace").decode()) for x in found]
 
 
 def _choices(response: Json) -> list[Reply] | None:
