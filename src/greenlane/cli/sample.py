@@ -31,6 +31,7 @@ def sample(
     total: int | None = None,
     band: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     unit: Literal["row", "cluster"] | None = None,
+    covers: Literal["future", "pool"] | None = None,
     seed: int = 0,
     columns: RoleOptions | None = None,
 ) -> None:
@@ -47,6 +48,8 @@ def sample(
         total: The checks planned over all rounds. The default is three rounds like the first.
         band: Keep to one band of scores, as in 0.90-0.95.
         unit: Draw single rows (the default) or whole clusters.
+        covers: What a promise is to be about. The default is future rows for an even draw, and only
+            this pool with --max-error.
         seed: Fixes the random order in the first round. Later rounds keep to that order.
     """
     output = output or "-"
@@ -64,6 +67,7 @@ def sample(
             total=total,
             band=band,
             unit=unit,
+            covers=covers,
             seed=seed,
             roles=(columns or RoleOptions()).roles(),
         )
@@ -88,7 +92,7 @@ def _describe(
         page.say(f"Every {design.noun} of the pool is checked, so nothing was written. Next:")
         _command(page, conclude)
         return
-    within = f" in the band {band_name(design.band)}" if design.band else ""
+    within = f" in the band {band_name(design)}" if design.band else ""
     page.say(
         f"Drew {sheet.drawn:,} of {words.count(design.rows, design.noun)}{within}"
         + (f" in {design.segments:,} segments" if design.segments > 1 else "")
@@ -97,8 +101,11 @@ def _describe(
     )
     done = sheet.checked + sheet.drawn
     page.say(f"That makes {done:,} of {design.total:,} planned checks.")
-    if design.aimed and not checked:
-        page.say(f"If this is to be the only round, draw it again with `total={size}` instead.")
+    if not checked:
+        scope = f"future {design.noun}s" if design.future else "this pool only"
+        page.say(f"A promise from these checks will cover {scope}.")
+    if design.aimed and not checked and not sheet.proves_alone:
+        page.say("This round is too small to prove much by itself, so plan on the next ones.")
     page.notes(sheet.notes)
     if sheet.first.find(sheet.to_fill):
         page.notes([f"The pool's own {sheet.to_fill!r} is not used: every drawn row is checked."])

@@ -12,13 +12,15 @@ from greenlane.errors import InputError
 from greenlane.policy.added import added_columns, prefixed
 from greenlane.policy.file import PolicyFile
 from greenlane.policy.lottery import Lottery, lottery
+from greenlane.policy.pool import is_for_one_pool, require_pool
 from greenlane.policy.reasons import Reason
 from greenlane.policy.router import Router
 from greenlane.policy.spot import spot_columns
 from greenlane.settings import Share
 from greenlane.tables.base import Data, Table, listed
 from greenlane.tables.engines import engine_of
-from greenlane.tables.roles import fitting, several
+from greenlane.tables.files.streams import batches
+from greenlane.tables.roles import Roles, fitting, several
 from greenlane.tables.table import Reading, open_table
 
 
@@ -100,9 +102,23 @@ def columns_for(
 
 def apply_to(router: Router, data: Data, how: Applying) -> Any:
     if engine_of(data):
-        return _apply_lazily(router.policy, data, how)
+        routed = _apply_lazily(router.policy, data, how)
+        check_pool(router, data, how)
+        return routed
     table = open_rows(router.policy, data, how)
-    return table.with_columns(columns_for(router, table, how))
+    added = columns_for(router, table, how)
+    check_pool(router, table, how)
+    return table.with_columns(added)
+
+
+def check_pool(router: Router, data: Data, how: Applying) -> None:
+    """Refuse `data` if the policy is proved for one pool, and this is another."""
+    if is_for_one_pool(policy := router.policy):
+        roles = Roles(score=how.needs(policy), encoding=how.reading.encoding)
+        whole = policy.unit == "cluster" or isinstance(data, Table)
+        require_pool(
+            router, [open_rows(policy, data, how)] if whole else batches(data, roles), how.score
+        )
 
 
 def _apply_lazily(policy: PolicyFile, frame: Any, how: Applying) -> Any:

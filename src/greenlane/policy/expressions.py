@@ -56,7 +56,7 @@ class _Routing:
     def columns(self, column: str) -> dict[str, Expr]:
         policy, steps, weakest = self.policy, self.steps, None
         score, used = self._read(column)
-        if policy.segment_columns:
+        if policy.segment_columns and not policy.shared_rule:
             self._note(Reason.UNSEEN, self.place == len(policy.segments))
         for hold in policy.holds:
             columns = [self._find(name) for name in hold.columns]
@@ -134,7 +134,7 @@ class _Routing:
         if not tables:
             return claimed, False
         rows = {table: row for row, table in enumerate(tables)}
-        row = self._per_segment([rows.get(s.probabilities or (), -1) for s in segments])
+        row = self._per_segment([rows.get(s.probabilities or (), -1) for s in segments], unseen=-1)
         calibrated = steps.let((row >= 0) & (reason < Reason.UNSEEN))
         row = steps.let(steps.case((row >= 0, row), otherwise=0))
         found = interpolate(steps, self.policy.knots, tables, used, row)
@@ -204,9 +204,10 @@ class _Routing:
     def _ranks(self, scores: Sequence[float | None]) -> Expr:
         return self._per_segment([_NEVER if x is None else self.axis.flip(x) for x in scores])
 
-    def _per_segment(self, values: Sequence[float]) -> Expr:
-        """An unseen segment takes the last one's value, which its own reason then overrules."""
-        return self.steps.let(self.steps.pick([*values, values[-1]], self.place))
+    def _per_segment(self, values: Sequence[float], unseen: float | None = None) -> Expr:
+        """An unseen segment takes the first one's value, unless it is given another."""
+        last = values[0] if unseen is None or not self.policy.shared_rule else unseen
+        return self.steps.let(self.steps.pick([*values, last], self.place))
 
     def _place(self, columns: Sequence[str], keys: Sequence[tuple[str, ...]]) -> Expr:
         return reading.place(self.steps, [self._find(column) for column in columns], keys)

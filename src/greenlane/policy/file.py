@@ -170,11 +170,12 @@ class Classes(Record, frozen=True, kw_only=True):
     sums_to_one: bool = False  # The probabilities at fit did, so a row far from that is at fault.
 
 
-class Hold(Record, frozen=True, kw_only=True):
+class Hold(Record, frozen=True, kw_only=True, omit_defaults=True):
     """Rows whose values in `columns` are among `keys` are reviewed; with no columns, all rows."""
 
     columns: tuple[str, ...]
     keys: tuple[tuple[str, ...], ...]
+    any_spelling: bool = False  # Also in another case, spacing or Unicode form, and if blank.
 
 
 class SampledPool(Record, frozen=True, kw_only=True):

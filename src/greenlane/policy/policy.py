@@ -14,6 +14,7 @@ from greenlane.errors import InputError
 from greenlane.policy.added import DECISIONS, SCORE_TYPES
 from greenlane.policy.applying import Applying, apply_to
 from greenlane.policy.file import PolicyFile
+from greenlane.policy.pool import refuse_unseen_rows
 from greenlane.policy.reasons import Reason
 from greenlane.policy.router import Router
 from greenlane.settings import Share
@@ -150,6 +151,8 @@ class Policy(PolicyFile, frozen=True, kw_only=True):
         """
         if self.unit == "cluster":
             raise InputError("This policy decides whole records. Give `apply` all their rows.")
+        if self.pool is not None:
+            refuse_unseen_rows(self, "`decide`")
         router = self.router
         try:
             score, signed = cells.number(row[self.columns.score or ""])

@@ -48,6 +48,8 @@ class Router:
                 self.gaps[row, :, place] = self._rank(gap.start), self._rank(gap.stop)
         self.least_reason = np.where(np.isinf(self.threshold), Reason.NO_THRESHOLD, 0).astype("u1")
         self.least_reason[-1] = Reason.UNSEEN
+        for each in (self.threshold, self.largest, self.gaps, self.least_reason):
+            each[..., -1] = each[..., 0 if policy.shared_rule else -1]
         by_sets = policy.rule is not None and not policy.rule.has_threshold
         self.texts = reason_texts(self.axis.event, by_sets=by_sets)
         self.holds = [Held(hold) for hold in policy.holds]
@@ -92,7 +94,7 @@ class Router:
 
     def route(self, table: Table, scores: Scores, *, skip_invalid: bool = False) -> Routed:
         policy, score, faults = self.policy, scores.values, [scores.fault]
-        place = self._places(table) if policy.segment_columns else None
+        place = self.segments_of(table) if policy.segment_columns else None
         used = score
         if policy.ranking is not None:
             log_odds = self.axis.log_odds(self.axis.flip(score))
@@ -154,7 +156,7 @@ class Router:
             probability[reason >= Reason.MISSING] = np.nan
         return Routed(probability=probability, calibrated=calibrated, reason=reason)
 
-    def _places(self, table: Table) -> Ints:
+    def segments_of(self, table: Table) -> Ints:
         codes, keys = read_segments(table, self.policy.segment_columns)
         return np.array([self.places.get(key, self.unseen) for key in keys], np.intp).take(codes)
 

@@ -7,6 +7,7 @@ from greenlane.errors import InputError
 from greenlane.policy.added import refuse_clashes
 from greenlane.policy.expressions import added_expressions
 from greenlane.policy.file import PolicyFile
+from greenlane.policy.pool import refuse_unseen_rows
 from greenlane.policy.scale_check import ScaleCheck, is_stated
 from greenlane.tables.engines.dialects import DIALECTS
 from greenlane.tables.engines.query import select, summary
@@ -33,6 +34,7 @@ def to_sql(
         raise InputError(
             f"`table={table}` is not a table's name. Give one like `table=sales.rows`."
         )
+    refuse_unseen_rows(policy, "SQL")
     other_scale: Expr = False
     if not is_stated(policy, scale):
         check, own = ScaleCheck(policy), SqlSteps(steps.dialect)

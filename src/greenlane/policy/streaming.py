@@ -10,7 +10,7 @@ import polars as pl
 
 from greenlane.errors import InputError
 from greenlane.policy.added import refuse_clashes
-from greenlane.policy.applying import Applying, columns_for, open_rows
+from greenlane.policy.applying import Applying, check_pool, columns_for, open_rows
 from greenlane.policy.file import PolicyFile
 from greenlane.policy.router import Router
 from greenlane.tables.base import Data, Table
@@ -53,6 +53,7 @@ def apply_to_file(
     if stream and takes_batches(output, from_text=stream.first.dialect is not None):
         refuse_input(output, stream.paths)
         refuse_to_lose_checks(output, stream, truth)
+        check_pool(router, files, how)
         routed = (written.add(batch, how.prefix) for batch in _routed(router, stream, how))
         write_batches(routed, output, [*inputs, *stream.paths])
         written.notes = stream.notes
@@ -61,27 +62,21 @@ def apply_to_file(
         refuse_input(output, table.paths)
         refuse_to_lose_checks(output, [table], truth)
         batch = written.add((table, columns_for(router, table, how)), how.prefix)
+        check_pool(router, table, how)
         write_table(*batch, output, inputs=inputs)
         written.notes = table.notes
-    written.notes += _scope(router.policy, written.rows)
     return written
-
-
-def _scope(policy: PolicyFile, rows: int) -> tuple[str, ...]:
-    pool = policy.pool
-    if pool is None or (rows == pool.rows and policy.unit == "row"):
-        return ()
-    return (
-        f"The promise covers only the pool that was sampled ({pool.rows:,} "
-        f"{'records' if policy.unit == 'cluster' else 'rows'}{' in its band' * bool(pool.band)}). "
-        "For any other rows, nothing is proved: watch them with `spot_check`.",
-    )
 
 
 def _routed(router: Router, stream: Stream, how: Applying) -> Iterator[Batch]:
     policy, everything, start = router.policy, None, 0
     sized = policy.unit == "cluster" or any(each.largest_cluster for each in policy.segments)
-    spot = how.spot(policy)
+    spot, score = how.spot(policy), how.score or policy.columns.score
+    check = router.scale_check
+    # Otherwise only invalid scores can show another scale, and any of those stops the run.
+    if check and (check.lookalikes or how.skip_invalid) and score and stream.first.find(score):
+        check.stream(stream, score)
+        router = router.trusting()
     numbers = how.lottery(router, stream) if spot else None
     if sized or (spot and spot[1]):  # A row's answer then depends on other rows.
         held = FileSource(stream).hold(_read_by(policy, stream.first, how), how.needs(policy)[0])

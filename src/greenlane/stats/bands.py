@@ -1,10 +1,10 @@
-"""Band edges that follow the scores, wherever they crowd."""
+"""Bands of scores: edges that follow them wherever they crowd, and the ranks that a band holds."""
 
 import numpy as np
 
 from greenlane.stats.arrays import Floats
 from greenlane.stats.rounding import roundest
-from greenlane.stats.scales import quantile_places
+from greenlane.stats.scales import RANGES, Axis, quantile_places
 
 
 def band_cuts(edges: Floats, mass: Floats, bands: int) -> list[float]:
@@ -28,3 +28,15 @@ def band_cuts(edges: Floats, mass: Floats, bands: int) -> list[float]:
 def default_band_count(rows: float) -> int:
     """Return as many bands as leave each enough rows to say something."""
     return int(np.clip(np.sqrt(rows / 12), 3, 8))
+
+
+def band_ranks(band: tuple[float, float] | None, axis: Axis) -> tuple[float, float]:
+    """Return the least rank in a band, and the least above it."""
+    if band is None:
+        return -np.inf, np.inf
+    low, high = band
+    high = np.inf if high == RANGES[axis.scale][1] else high  # The scale's top is included.
+    if not axis.event:
+        return low, high
+    floor, ceiling = np.nextafter([-high, -low], np.inf).tolist()
+    return -np.inf if np.isinf(high) else floor, np.inf if low == RANGES[axis.scale][0] else ceiling

@@ -1,4 +1,4 @@
-"""Whether errors gather in groups of rows, beyond what their scores explain."""
+"""Groups of rows that may fail together: how large they are, and whether errors gather in them."""
 
 import numpy as np
 from scipy.special import xlogy
@@ -28,7 +28,9 @@ def errors_gather(group: Ints, rank: Floats, wrong: Bools, segment: Ints | None 
     risk = (sum_by(cell, wrong * 1.0) / np.maximum(np.bincount(cell), 1))[cell]
     expected = sum_by(group, risk)
     excess = sum_by(group, wrong * 1.0) - expected
-    if float(excess @ excess) - max(float(excess[1:] @ excess[:-1]), 0) <= _MATERIAL * (risk @ (1 - risk)):
+    if float(excess @ excess) - max(float(excess[1:] @ excess[:-1]), 0) <= _MATERIAL * (
+        risk @ (1 - risk)
+    ):
         return False
 
     def deviance(errors: Bools) -> float:
@@ -43,3 +45,13 @@ def errors_gather(group: Ints, rank: Floats, wrong: Bools, segment: Ints | None 
         shuffled[np.argsort(cell + rng.random(len(cell)))] = wrong[by_cell]
         chance.append(deviance(shuffled))
     return bool(deviance(wrong) > np.mean(chance) + _CLEAR * np.std(chance) + 3)
+
+
+def size_limit(sizes: Floats | Ints) -> int:
+    """Return the largest cluster to vouch for. A few giants would spoil the proof for the rest."""
+    if not len(sizes):
+        return 1
+    usual = np.quantile(sizes, 0.99, method="higher")
+    giants = sizes > usual
+    worth_it = sizes.max() >= 1.5 * usual and sizes[giants].sum() <= 0.5 * sizes.sum()
+    return int(usual if worth_it else sizes.max())

@@ -48,9 +48,8 @@ class Judged:
 
 def policy_roles(policy: Policy, table: Table, roles: Roles) -> Roles:
     """Fill in the roles that were left out with the policy's own, where the table has them."""
-    for role in ("scale", "using"):
-        if roles.get(role) not in (None, getattr(policy, role, None)):
-            raise InputError(f"`{role}` is settled by the policy. Leave it out.")
+    if roles.get("using") is not None:
+        raise InputError("`using` is settled by the policy. Leave it out.")
     own: dict[str, Any] = {
         role: getattr(policy.columns, role) for role in ("score", "probs", "logits", "by")
     }
@@ -99,17 +98,19 @@ def judge(policy: Policy, data: Data, roles: Roles, *, checked: bool = True) -> 
     if (columns.outcome is not None) != policy.axis.event:
         needed = "outcome" if policy.axis.event else "correct"
         raise InputError(f"The policy was fitted with `{needed}`. Give that role here too.")
-    scores, skip = policy.router.read(table, columns.score), bool(roles.get("skip_invalid"))
-    routed = policy.router.route(table, scores, skip_invalid=skip)
+    router, skip = (
+        policy.router.for_checks(table, roles.get("scale")),
+        bool(roles.get("skip_invalid")),
+    )
+    scores = router.read(table, columns.score)
+    routed = router.route(table, scores, skip_invalid=skip)
     own_rank, accepted = policy.axis.flip(scores.values), routed.reason == Reason.ACCEPTED
     probability, given = routed.probability, np.arange(table.height)
 
     def route_again() -> None:
         """Decide as `apply` did, which saw only the rows that the model gave, each once."""
         part = table.take(given)
-        again = policy.router.route(
-            part, policy.router.read(part, columns.score), skip_invalid=skip
-        )
+        again = router.route(part, router.trusting().read(part, columns.score), skip_invalid=skip)
         accepted[given], probability[given] = again.reason == Reason.ACCEPTED, again.probability
 
     if policy.unit == "cluster" and not scores.complete:

@@ -103,7 +103,7 @@ def study(
     tally, drawn, known = rows.tally(cuts), isinstance(rows, SheetRows), coverages is not None
     clump, parts = _clump(tally), list(tally.split(tally.segment, len(rows.segment_keys)))
     if isinstance(rows, SheetRows):  # Each was drawn to be checked, with its score out of sight.
-        coverages = worksheet_proof.coverages(rows)
+        coverages = worksheet_proof.coverages(rows, parts)
     elif rows.top is not None:  # Band counts are few, and each band was checked throughout.
         coverages = [_band_coverage(rows)]
     elif coverages is None and pooled:

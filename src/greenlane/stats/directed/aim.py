@@ -6,24 +6,10 @@ from scipy.special import expit, logit, ndtri, pdtr, softmax
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.directed.order import Queues
 from greenlane.stats.directed.prove import proved_slices
-from greenlane.stats.directed.schedule import main_checkpoint, schedule
+from greenlane.stats.directed.schedule import schedule
 from greenlane.stats.directed.tickets import Campaign, Checks
-from greenlane.stats.proof import rows_needed
 
 _HOPES = (0.5, 0.25, 0.05)  # The least chance of passing to aim for, lowered if nothing has it.
-
-
-def opening_depths(campaign: Campaign, max_error: float, budget: float) -> Floats:
-    """Return relative depths that favour the top, but see enough of the rest to aim by."""
-    plenty = campaign.total / rows_needed(max_error, budget)
-    main = main_checkpoint(plenty, aimed=True)
-    above = campaign.above
-    # A tie may carry the checkpoint much further down.
-    top = max(above[np.searchsorted(above / above[-1], main - 1e-9)] / above[-1], 0.35)
-    middle = _middles(campaign)
-    # A plan that barely suffices has next to nothing to spare for rows it cannot hope to accept.
-    spare = min(max((plenty - 1) / 0.3, 0.02), 1)
-    return np.where(middle < top, 1, spare * np.maximum((top / middle) ** 3, 0.1))
 
 
 def aimed_depths(checks: Checks, size: int, max_error: float, budget: float) -> Floats | None:
@@ -84,15 +70,9 @@ def _risk(campaign: Campaign, right: Ints, wrong: Ints, max_error: float) -> Flo
     grid = np.meshgrid(np.linspace(-2.4, 2.6, 21), [0.5, 1, 1.6, 2.4, 3.5], [0.02, 0.15, 0.4, 0.7])
     crossing, slope, floor = (values.reshape(-1, 1) for values in grid)
     ceiling = 0.7 + 0.3 * max_error
-    rise = expit(logit(max_error / ceiling) + slope * (ndtri(_middles(campaign)) - crossing))
+    rise = expit(logit(max_error / ceiling) + slope * (ndtri(campaign.middles) - crossing))
     curves = floor * max_error + (ceiling - floor * max_error) * rise
     prior = -2 * floor - np.log(slope / 1.6) ** 2
     belief = softmax(prior[:, 0] + np.log(curves) @ wrong + np.log1p(-curves) @ right)
     risk: Floats = belief @ curves
     return risk
-
-
-def _middles(campaign: Campaign) -> Floats:
-    above = campaign.above
-    middles: Floats = (above - np.array(campaign.sizes) / 2) / above[-1]
-    return middles

@@ -15,7 +15,6 @@ from scipy.special import bdtr, gammaln
 
 from greenlane.stats.arrays import Floats, Ints
 
-_EARLY, _LATE = 0.2, 0.1  # Shares of the budget for stopping before the plan, and for going on.
 _FURTHEST = 30  # No look lies beyond this many times the plan.
 _FINE, _COARSE = 0.08, 0.3  # Growth of the errors allowed from look to look.
 _NEGLIGIBLE = 1e-14
@@ -27,26 +26,38 @@ class Window:
 
     start: float
     stop: float
+    early: float = 0.2  # Shares of the budget for stopping before the plan,
+    late: float = 0.1  # for going on past it,
+    for_first: float = 0.0  # and, ahead of those, for stopping after the first round,
+    first: float = 0.0  # by when the queue is likely to be this long.
 
     def spent(self, rows: int) -> float:
         """Return the share of the budget that looks at up to `rows` rows may use."""
-        within = min(max(rows - self.start, 0) / (self.stop - self.start), 1)
-        return (
-            _EARLY * min(rows / self.start, 1)
-            + (1 - _EARLY - _LATE) * math.sqrt(within)
-            + _LATE * (1 - math.sqrt(min(self.stop / rows, 1)))
+        planned = (
+            self.early * min(rows / self.start, 1)
+            + (1 - self.early - self.late) * _ramp(rows, self.start, self.stop)
+            + self.late * (1 - math.sqrt(min(self.stop / rows, 1)))
         )
+        if not self.for_first:
+            return planned
+        first = _ramp(rows, 0.85 * self.first, 0.92 * self.first)
+        return self.for_first * first + (1 - self.for_first) * planned
+
+
+def _ramp(rows: int, start: float, stop: float) -> float:
+    return math.sqrt(min(max(rows - start, 0) / (stop - start), 1))
 
 
 @lru_cache(maxsize=4096)
 def looks(
-    accepted: tuple[int, ...], window: Window, max_error: float, budget: float
+    accepted: tuple[int, ...], window: Window, max_error: float, budget: float, future: bool = False
 ) -> tuple[Ints, Ints]:
     """Return the rows and the errors allowed at each look, for thresholds of these sizes.
 
     For each of them that breaks the limit, the chance that any look passes is at most `budget`.
+    With `future`, the limit is that of the population which the pool is a sample of.
     """
-    walk = _Walk(np.array(accepted), max_error)
+    walk = _Walk(np.array(accepted), max_error, future)
     furthest = min(max(accepted), int(_FURTHEST * window.stop))
     found: list[tuple[int, int]] = []
     errors = 0
@@ -63,7 +74,7 @@ def looks(
             return rows, allowed
         walk.look(options[first], errors)
         found.append((walk.rows, errors))
-        near = (1 - _COARSE) * window.start <= walk.rows <= window.stop
+        near = (1 - _COARSE) * (window.first or window.start) <= walk.rows <= window.stop
         errors += max(1, int(errors * (_FINE if near else _COARSE)))
 
 
@@ -74,8 +85,8 @@ class _Walk:
     ratio that depends only on where the path ends, so one walk serves pools of several sizes.
     """
 
-    def __init__(self, accepted: Ints, rate: float) -> None:
-        self.rate = rate
+    def __init__(self, accepted: Ints, rate: float, independent: bool) -> None:
+        self.rate, self.independent = rate, independent
         self.wrong = most_errors(accepted, rate) + 1
         self.right = accepted - self.wrong
         self.scale = gammaln(self.wrong + 1) + gammaln(self.right + 1) - gammaln(accepted + 1)
@@ -102,6 +113,8 @@ class _Walk:
 
     def _ratio(self, rows: int, errors: int) -> float:
         """Return the largest ratio over the pools. Up to rate * rows, it rises with the errors."""
+        if self.independent:
+            return 1.0
         wrong, right = self.wrong - errors, self.right - (rows - errors)
         possible = (wrong >= 0) & (right >= 0)
         wrong, right = wrong[possible], right[possible]

@@ -6,10 +6,11 @@ import numpy as np
 
 from greenlane.errors import InputError
 from greenlane.stats.arrays import Floats, Ints
-from greenlane.stats.directed.aim import aimed_depths, opening_depths
+from greenlane.stats.directed.aim import aimed_depths
 from greenlane.stats.directed.hashing import Words, derive, scramble
 from greenlane.stats.directed.order import arrivals, priorities
 from greenlane.stats.directed.pool import Pool
+from greenlane.stats.directed.schedule import opening_depths
 from greenlane.stats.directed.tickets import Campaign, Checks, write_tickets
 from greenlane.stats.directed.weights import chances
 from greenlane.stats.proof import rows_needed

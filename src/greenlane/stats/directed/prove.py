@@ -63,4 +63,5 @@ def proved_slices(checks: Checks, queues: Queues, max_error: float, budget: floa
         passing[some] &= passes.any(axis=1)
         least_budget[some][passing[some]] = test.budget
     certain = above - np.cumsum(checks.counts()[0]) <= most_errors(above, max_error)
+    certain &= not checks.campaign.future
     return pass_budget_down(np.where(certain, 0, least_budget), plan.handed_out) | certain

@@ -1,6 +1,6 @@
 """Where budget is handed out and where the looks lie. None of it depends on a label."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -14,6 +14,12 @@ from greenlane.stats.proof import rows_needed
 # queue is known closely in advance, so it pays to tell more of them apart.
 _AIMED_GROUP, _EVEN_GROUP = 0.75, 0.88
 _SMALLEST_GROUP = 0.04
+# These three are multiples of the fewest checks that prove anything.
+_FEWEST_ALONE = 1.2  # An even first round that might be the only one.
+_ALONE = 2.4  # The same of an aimed one.
+_FIRST_QUEUE = 1.42  # The queue at which a test of that round can pass.
+# Shares of the budget: handed out where that queue is reached, and spent on that round's tests.
+_AT_REACH, _FOR_FIRST = 0.65, 0.55
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,27 +67,76 @@ def _window(narrowest: float, widest: float, total: int, aimed: bool) -> Window:
     return Window(0.7 * narrowest * total, 0.95 * narrowest * total)
 
 
+def stands_alone(opening: int, max_error: float, budget: float) -> bool:
+    """Return whether a first round of this size is worth tests of its own."""
+    return opening >= _ALONE * rows_needed(max_error, budget)
+
+
+def opening_depths(campaign: Campaign, max_error: float, budget: float) -> Floats:
+    """Return relative depths that favour the top, but see enough of the rest to aim by."""
+    needed, above = rows_needed(max_error, budget), campaign.above
+    plenty = campaign.total / needed
+    main = main_checkpoint(plenty, aimed=True)
+    # A tie may carry the checkpoint much further down.
+    top = max(above[np.searchsorted(above / above[-1], main - 1e-9)] / above[-1], 0.35)
+    # A plan that barely suffices has next to nothing to spare for rows it cannot hope to accept.
+    spare = min(max((plenty - 1) / 0.3, 0.02), 1)
+    # The more that one round can prove, the further down it must reach.
+    alone = stands_alone(campaign.opening, max_error, budget)
+    fall = np.maximum(
+        (top / campaign.middles) ** (3 * needed / campaign.opening if alone else 3), 0.1
+    )
+    return np.where(campaign.middles < top, 1, spare * fall)
+
+
+def _first_queues(campaign: Campaign, max_error: float, budget: float) -> Floats:
+    """Return how long each queue is likely to be after the first round; 0 if too short to test."""
+    if not (campaign.aimed and stands_alone(campaign.opening, max_error, budget)):
+        return np.zeros(len(campaign.sizes))
+    depths = opening_depths(campaign, max_error, budget)
+    queues = campaign.above * depths * campaign.opening / (depths @ campaign.sizes)
+    long_enough = queues >= min(_FIRST_QUEUE * rows_needed(max_error, budget), queues.max())
+    return np.where(np.maximum.accumulate(long_enough), queues, 0.0)
+
+
 def schedule(campaign: Campaign, max_error: float, budget: float) -> Schedule:
-    return _schedule(campaign.sizes, campaign.total, campaign.aimed, max_error, budget)
+    return _schedule(replace(campaign, fingerprint=0, seed=0), max_error, budget)
 
 
 @lru_cache(maxsize=256)
-def _schedule(
-    sizes: tuple[int, ...], total: int, aimed: bool, max_error: float, budget: float
-) -> Schedule:
-    above = np.cumsum(sizes)
-    share = above / above[-1]
-    places, amounts = np.array(_checkpoints(total / rows_needed(max_error, budget), aimed)).T
-    handed_out = np.bincount(np.searchsorted(share, places - 1e-9), amounts * budget, len(sizes))
+def _schedule(campaign: Campaign, max_error: float, budget: float) -> Schedule:
+    above, total, aimed = campaign.above, campaign.total, campaign.aimed
+    share, needed = above / above[-1], rows_needed(max_error, budget)
+    open_ended = bool(campaign.opening) and not aimed
+    if open_ended and total < _FEWEST_ALONE * needed:  # Only more rounds can prove anything.
+        total = min(3 * needed, int(above[-1]))
+    points, queues = _checkpoints(total / needed, aimed), _first_queues(campaign, max_error, budget)
+    (main, most), *spares = points
+    if queues.any() and (reach := float(share[queues > 0][0])) > main:
+        # The first round cannot test the main checkpoint, so the first spare moves to its reach.
+        points = [(main, most + spares[0][1] - _AT_REACH), (reach, _AT_REACH), *spares[1:]]
+    elif open_ended and main > 0.3:  # Later rounds can test narrower thresholds.
+        points = [(main, most - 0.15), (main / 2, 0.1), (main / 4, 0.05), *spares]
+    places, amounts = np.array(points).T
+    handed_out = np.bincount(np.searchsorted(share, places - 1e-9), amounts * budget, len(above))
     starts = np.flatnonzero(handed_out)
     ratio = _AIMED_GROUP if aimed else _EVEN_GROUP
     group = np.floor(np.log(np.maximum(share, _SMALLEST_GROUP)) / np.log(ratio))
     firsts = np.union1d(starts, np.flatnonzero(np.diff(group)) + 1).tolist()
     tests = []
-    for first, stop in zip(firsts, [*firsts[1:], len(sizes)], strict=True):
+    for first, stop in zip(firsts, [*firsts[1:], len(above)], strict=True):
         window = _window(float(share[first]), float(share[stop - 1]), total, aimed)
+        if campaign.opening:
+            window = replace(window, **({"late": 0.2} if open_ended else X))
         for start in starts[starts <= first].tolist():
             in_hand = float(np.cumsum(handed_out[start:stop])[-1])  # Summed as it is passed down.
-            found = looks(tuple(above[first:stop].tolist()), window, max_error, in_hand)
+            if queue := float(queues[first:stop].min()):
+                for_first = min(_FOR_FIRST * budget / in_hand, 0.9)
+                window = replace(window, early=0.0, for_first=for_first, first=queue)
+            accepted = tuple(above[first:stop].tolist())
+            found = looks(accepted, window, max_error, in_hand, campaign.future)
             tests.append(Looks(start, slice(first, stop), in_hand, *found))
     return Schedule(handed_out.astype(float), tuple(tests))
+
+
+X = {}

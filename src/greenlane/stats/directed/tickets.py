@@ -16,7 +16,7 @@ from greenlane.errors import InputError
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.tally import RIGHT, UNCHECKED
 
-_VERSION = "gl1"
+_VERSIONS = ("gl1", "gl2")  # The second adds `opening` and `future` to the plan.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,6 +28,8 @@ class Campaign:
     total: int  # The checks planned over all rounds. The tests are sharpest there.
     aimed: bool  # False if the plan is a simple random sample.
     sizes: tuple[int, ...]
+    opening: int = 0  # The first round, if no total was given: it may then be the only one.
+    future: bool = False  # The pool is a random sample of the rows that the promise is about.
 
     @property
     def salt(self) -> int:
@@ -37,6 +39,11 @@ class Campaign:
     def above(self) -> Ints:
         """The rows that each threshold accepts."""
         return np.cumsum(self.sizes)
+
+    @property
+    def middles(self) -> Floats:
+        """The share of the pool that lies above the middle of each slice."""
+        return np.asarray((self.above - np.array(self.sizes) / 2) / sum(self.sizes))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -76,8 +83,10 @@ def write_tickets(campaign: Campaign, slices: Ints, places: Ints, edges: Floats)
     runs = ((size, len(list(same))) for size, same in groupby(campaign.sizes))
     sizes = ".".join(f"{size}x{times}" if times > 1 else str(size) for size, times in runs)
     plan = f"{campaign.fingerprint:x}_{campaign.seed}_{campaign.total}_{campaign.aimed:d}_{sizes}"
+    extended = bool(campaign.opening or campaign.future)
+    plan += f"_{campaign.opening}_{campaign.future:d}" * extended
     bodies = (
-        f"{_VERSION}_{plan}_{slice_}_{place}_{struct.pack('>d', edge).hex()}"
+        f"{_VERSIONS[extended]}_{plan}_{slice_}_{place}_{struct.pack('>d', edge).hex()}"
         for slice_, place, edge in zip(slices.tolist(), places.tolist(), edges, strict=True)
     )
     return [f"{body}_{_checksum(body)}" for body in bodies]
@@ -93,7 +102,7 @@ def read_tickets(tickets: Sequence[str], verdict: Ints) -> Checks:
             f"These rows come from {len(set(plans))} separate draws, which cannot be combined. "
             "Use one of them, and continue it by passing its worksheets as `checked`."
         )
-    _, fingerprint, seed, total, aimed, sizes = plans[0].split("_")
+    _, fingerprint, seed, total, aimed, sizes, opening, future, *_ = f"{plans[0]}_0_0".split("_")
     runs = (run.partition("x") for run in sizes.split("."))
     campaign = Campaign(
         fingerprint=int(fingerprint, 16),
@@ -101,6 +110,8 @@ def read_tickets(tickets: Sequence[str], verdict: Ints) -> Checks:
         total=int(total),
         aimed=aimed == "1",
         sizes=tuple(int(size) for size, _, times in runs for _ in range(int(times or 1))),
+        opening=int(opening),
+        future=future == "1",
     )
     return Checks(
         campaign=campaign,
@@ -113,7 +124,7 @@ def read_tickets(tickets: Sequence[str], verdict: Ints) -> Checks:
 
 def _fields(ticket: str) -> list[str]:
     body, _, checksum = str(ticket).strip().lower().rpartition("_")
-    if not body.startswith(f"{_VERSION}_") or checksum != _checksum(body):
+    if body.partition("_")[0] not in _VERSIONS or checksum != _checksum(body):
         raise InputError(
             f"The ticket {ticket!r} is not as sample wrote it. "
             "Restore it from the original worksheet, or delete the row."

@@ -129,4 +129,5 @@ def _ranks(name: str, given: object, axis: Axis) -> Floats | None:
     values = np.atleast_1d(np.array(given, dtype=object)).tolist()
     if not 0 < len(values) <= MOST_CUTS:
         raise InputError(f"`{name}` takes from 1 to {MOST_CUTS:,} scores, not {len(values):,}.")
-    return np.unique([axis.flip(settings.cut(name, value, axis.scale)) for value in values])
+    cuts = (settings.cut(name, x, axis.scale, event=axis.event, beside=values) for x in values)
+    return np.unique([axis.flip(cut) for cut in cuts])

@@ -59,8 +59,6 @@ def _calibration(figures: Figures, axis: Axis) -> str:
     worst = max(
         off, key=lambda b: b.rows * abs((b.claimed or (b.low + b.high) / 2) - (b.observed or 0))
     )
-    low, high = (words.on_scale(end, axis.scale) for end in (worst.low, worst.high))
+    scores = words.score_range(worst.low, worst.high, axis.scale)
     says = "" if worst.claimed is None else f" it says {words.percent(worst.claimed)} and"
-    return (
-        f"{opening}. From {low} to {high},{says} {happened.format(words.percent(worst.observed))}."
-    )
+    return f"{opening}. From {scores},{says} {happened.format(words.percent(worst.observed))}."

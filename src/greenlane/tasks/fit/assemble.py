@@ -6,7 +6,7 @@ from greenlane.policy.file import VERSION, Evidence, Gap, Parts, Rule, Segment, 
 from greenlane.policy.lookup import Lookup
 from greenlane.policy.policy import Policy
 from greenlane.result import defined
-from greenlane.stats.arrays import Floats
+from greenlane.stats.arrays import Floats, sum_by
 from greenlane.stats.bands import band_cuts
 from greenlane.stats.scales import MAX_SCORE
 from greenlane.stats.tally import UNCHECKED
@@ -16,7 +16,9 @@ from greenlane.tasks.fit.deciding import Basis
 from greenlane.tasks.fit.verdict import verdict, why_not
 from greenlane.tasks.study import Study
 from greenlane.tasks.worksheets.rows import SheetRows
-from greenlane.tasks.worksheets.verdict import sampled_pool
+from greenlane.tasks.worksheets.verdict import pool_counts, sampled_pool
+
+_RARE = 0.005  # Reviewing so few rows leaves the mix of segments as it was proved.
 
 
 def assemble(
@@ -57,8 +59,24 @@ def assemble(
         profile=_profile(found),
         holds=found.holds if _gated(rule) else (),
         pool=sampled_pool(found.rows),
-        shared_rule=found.pooled and found.segments > 1,
+        pool_counts=pool_counts(found.rows),
+        shared_rule=found.pooled and _unseen_share(found) > _RARE,
     )
+
+
+def _unseen_share(found: Study) -> float:
+    """Estimate the share of new rows in unseen segments, as that in segments seen once (Good, 1953).
+
+    A pooled proof counts such rows, so the rule must accept them too.
+    """
+    tally = found.everything
+    if tally.segment is None:
+        return 0.0
+    units = sum_by(tally.segment, tally.rows + tally.unchecked)
+    if tally.cluster is not None:
+        pairs = np.unique(tally.cluster.astype(np.int64) * found.segments + tally.segment)
+        units = np.bincount(pairs % found.segments) * 1.0
+    return float(found.population @ (found.trusted & (units <= 1)[tally.segment]) / found.total)
 
 
 def _profile(found: Study) -> tuple[tuple[float, float], ...]:
@@ -82,7 +100,7 @@ def _apply_rule(
     cuts: Floats = np.full(len(pools), np.inf)
     proofs: list[Evidence] = []
     gated, rows, longest = _gated(rule), found.rows, None
-    if gated and rows.size is not None and not isinstance(rows, SheetRows):
+    if gated and rows.size is not None and sampled_pool(rows) is None:
         longest = int(rows.size[rows.verdict != UNCHECKED].max(initial=1))
     if rule.decides:
         if found.filled_from is None or not gated:

@@ -7,6 +7,7 @@ import numpy as np
 from greenlane.policy.file import Rule
 from greenlane.stats import proof
 from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+from greenlane.stats.dependence import size_limit
 from greenlane.stats.tally import Tally, dense_codes, members
 from greenlane.tasks.study import Study
 from greenlane.tasks.worksheets.proof import Drawn, prove_sheets
@@ -81,6 +82,7 @@ def _drawn_pools(rows: SheetRows, tally: Tally, terms: Terms) -> list[Pool]:
         Pool(
             lines=lines,
             labels=each.labels,
+            largest_cluster=each.largest_cluster,
             budget=budget,
             proved=each.proved,
             reaches=True,
@@ -107,7 +109,7 @@ def _pool(tally: Tally, lines: Ints | slice, usable: Bools, terms: Terms) -> Poo
         cluster = dense_codes(part.cluster, int(part.cluster.max(initial=0)) + 1)[1]
         sizes = sum_by(cluster, part.rows + part.unchecked)
         seen = sizes[sum_by(cluster, part.rows) > 0]
-        largest = terms.max_cluster_size or _size_limit(seen)
+        largest = terms.max_cluster_size or size_limit(seen)
         fits = (sizes <= largest)[cluster]
         usable, stretch = usable & fits, largest / seen[seen <= largest].max(initial=1)
     part = part if usable.all() else part.take(usable)
@@ -117,16 +119,6 @@ def _pool(tally: Tally, lines: Ints | slice, usable: Bools, terms: Terms) -> Poo
         heaviest = (heaviest or labels.heaviest) * terms.error_weight
         labels = reweighted(labels, terms.error_weight)
     return Pool(lines=lines, labels=labels, heaviest=heaviest, largest_cluster=largest, fits=fits)
-
-
-def _size_limit(sizes: Floats) -> int:
-    """Return the largest cluster to vouch for. A few giants would spoil the proof for the rest."""
-    if not len(sizes):
-        return 1
-    usual = np.quantile(sizes, 0.99, method="higher")
-    giants = sizes > usual
-    worth_it = sizes.max() >= 1.5 * usual and sizes[giants].sum() <= 0.5 * sizes.sum()
-    return int(usual if worth_it else sizes.max())
 
 
 def reweighted(tally: Tally, error_weight: float) -> Tally:

@@ -191,7 +191,7 @@ def _refuse(meant_for: str, **given: bool) -> None:
 def _cuts(threshold: Share | None, axis: Axis) -> list[float]:
     if threshold is None:
         return []
-    return [axis.flip(settings.cut("threshold", threshold, axis.scale))]
+    return [axis.flip(settings.cut("threshold", threshold, axis.scale, event=axis.event))]
 
 
 def _fit_score(

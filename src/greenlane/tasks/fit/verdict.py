@@ -81,7 +81,7 @@ def _of_sheets(basis: Basis, sheets: Sheets, cuts: Floats, seen: Evidence, noun:
     assumes, step = None, " ".join(worksheet_verdict.next_steps(sheets, pools, limit))
     if accepted:
         statement, assumes = worksheet_verdict.pool_promise(sheets, _promise(basis, noun), accepted)
-        step = " ".join([*_caveats(basis, cuts, seen), step])
+        step = " ".join([*_caveats(basis, cuts, seen), step, *[_WATCH] * sheets.future])
     elif any(pool.proved is not None and pool.proved.any() for pool in pools):
         statement, step = _declined(noun)
     else:
@@ -182,7 +182,11 @@ def _caveats(basis: Basis, cuts: Floats, evidence: Evidence) -> list[str]:
         steps.append(
             f"{waiting:,} of {words.count(len(cuts), 'segment')} still go to review in full."
         )
-    if len(basis.pools) == 1 and (basis.pools[0].largest_cluster or 3) <= 2:
+    if (
+        len(basis.pools) == 1
+        and (basis.pools[0].largest_cluster or 3) <= 2
+        and not basis.pools[0].drawn
+    ):
         steps.append(
             "If the checked rows were drawn one by one from larger clusters, fit with "
             "`cluster=none`, or those will be reviewed."
@@ -250,7 +254,8 @@ def _obstacle(basis: Basis, pool: Pool, noun: str) -> tuple[str, str, int | None
     rows, least = float(labels.rows.sum()), rows_needed(limit, budget)
     top = f"{'all' if best.rows == rows else 'the best'} {words.count(best.rows, noun)}"
     error = "event" if basis.found.rows.axis.event else "error"
-    seen = f"{words.count(best.errors, error)} ({words.percent(best.error_rate)})"
+    rate = words.rate(best.error_rate, best.errors, best.rows)
+    seen = f"{words.count(best.errors, error)} ({rate})"
     few = f"only {rows:,.0f} were checked, and it takes {least:,} with no error at all"
     if labels.cluster is not None:
         clusters = int(labels.cluster.max()) + 1

@@ -36,8 +36,9 @@ def without_alarm(
 ) -> tuple[str, str]:
     limit = words.setting(max_error)
     step = f"Keep checking accepted {noun}s at random, and run this again on all the checks."
+    rate = words.rate(overall.error_rate, overall.errors, overall.checks)
     seen = (
-        f"{words.count(overall.errors, 'error')} ({words.percent(overall.error_rate)}) in "
+        f"{words.count(overall.errors, 'error')} ({rate}) in "
         f"{words.count(overall.checks, 'check')} of accepted {noun}s"
     )
     if not overall.checks:

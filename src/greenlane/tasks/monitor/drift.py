@@ -47,7 +47,8 @@ class _Traffic:
 
 def decide(policy: Policy, table: Table, roles: Roles) -> tuple[Floats, Bools]:
     """Return each row's score, and whether it is accepted."""
-    scores = policy.router.read(table, next(iter(several(roles.get("score"))), None))
+    router = policy.router.for_checks(table, roles.get("scale"))
+    scores = router.read(table, next(iter(several(roles.get("score"))), None))
     routed = policy.router.route(table, scores, skip_invalid=bool(roles.get("skip_invalid")))
     return scores.values, routed.reason == Reason.ACCEPTED
 

@@ -252,4 +252,4 @@ def _hold(arrivals: Arrivals, overall: Watched, failing: Sequence[int]) -> Hold:
         if not failing or replace(overall, checks=rest).result.fired is not None:
             return Hold(columns=(), keys=())
     keys = sorted(arrivals.keys[code] for code in failing)
-    return Hold(columns=arrivals.columns.by, keys=tuple(keys))
+    return Hold(columns=arrivals.columns.by, keys=tuple(keys), any_spelling=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from greenlane.result import Record, Result
+from greenlane.stats.scales import Scale
 from greenlane.tables.roles import Columns
 
 
@@ -59,6 +60,7 @@ class Plan(Result, frozen=True, kw_only=True):
     # The rest needs data.
     columns: Columns | None = None
     band: tuple[float, float] | None = None
+    scale: Scale = "probability"
     checked: int | None = None
     more: Effort | None = None  # What is still to do of `checks`.
     segments: dict[str, SegmentPlan] = {}  # noqa: RUF012  (msgspec copies it.)

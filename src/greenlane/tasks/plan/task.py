@@ -98,7 +98,7 @@ def plan(
         if roles.get(role):
             raise InputError(f"A plan is made for one `score` as it is. Drop `{role}`.")
     rows = gather(data, roles, checked=False, whole=unit == "cluster" or band is not None)
-    edges = None if band is None else settings.band(band, rows.axis.scale)
+    edges = None if band is None else settings.band(band, rows.axis.scale, event=rows.axis.event)
     units = units_of(rows, unit)
     screen(units.parts, all_checked=all_checked)
     rows = units.rows if limit is not None else units.rows.settled()
@@ -121,7 +121,7 @@ def plan(
         made = msgspec.structs.replace(made, checked=0, notes=notes)
     else:
         made = for_more(found, rule, price, rng)
-    return msgspec.structs.replace(made, columns=rows.columns, band=edges)
+    return msgspec.structs.replace(made, columns=rows.columns, band=edges, scale=rows.axis.scale)
 
 
 def _check(given: set[str], limit: float | None, margin: float, price: Price, data: Data) -> None:
@@ -161,10 +161,7 @@ def _within(rows: Rows, low: float, high: float) -> Rows:
     if not inside.any():
         raise InputError(
             f"No row of {rows.table.name} is in the `band`: its scores run from "
-            + " to ".join(
-                words.on_scale(float(x), rows.axis.scale) for x in (score.min(), score.max())
-            )
-            + "."
+            f"{words.score_range(float(score.min()), float(score.max()), rows.axis.scale)}."
         )
     rows = replace(rows.take(inside), unscored=None)
     return rows if rows.segment is None else rows.with_segments(rows.segment, rows.segment_keys)

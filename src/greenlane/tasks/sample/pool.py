@@ -13,6 +13,7 @@ import polars as pl
 from greenlane import words
 from greenlane.errors import InputError
 from greenlane.stats.arrays import Floats, Ints
+from greenlane.stats.bands import band_ranks
 from greenlane.stats.directed import Campaign, Census, Pool, mark_of, priorities, shortlist
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import members
@@ -23,7 +24,8 @@ from greenlane.tables.keys import Key, limit_segments, read_segments, segment_na
 from greenlane.tables.roles import Columns, Roles
 from greenlane.tables.rows import weakest_parts
 from greenlane.tables.scores import read_scores
-from greenlane.tasks.worksheets.rows import band_ranks, top_classes
+from greenlane.tasks.sample.thinning import Thinning, thin
+from greenlane.tasks.worksheets.rows import top_classes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +60,7 @@ class Source:
     reading: Roles
     first: Table
     rest: Iterator[Table]
+    streamed: bool
     columns: Columns
     axis: Axis
     id: tuple[str, ...]
@@ -69,6 +72,29 @@ class Source:
     mark: int = 0  # Of every key and rank, to see that the second pass reads the same pool.
     file_notes: dict[str, None] = field(default_factory=dict)
     only: Batch | None = None  # The whole pool, if it is one batch.
+    thinning: Thinning | None = None
+
+    def thin(self, seed: int) -> Thinning:
+        """Return a choice of one row to a cluster. It takes a pass of its own."""
+        keys: dict[Key, int] = {}
+        pieces, start = [], 0
+        for table in batches(self.data, self.reading) if self.streamed else [self.first]:
+            codes, ids, named = _identities(table, self.columns.cluster)
+            segment, own = self._segments(table)
+            places = np.array([keys.setdefault(key, len(keys)) for key in own])
+            pieces.append((ids[codes], named[codes], places[segment], self._keys(table, start)))
+            start += table.height
+        cluster, named, segment, row = map(np.concatenate, zip(*pieces, strict=True))
+        place = {key: place for place, key in enumerate(sorted(keys))}
+        segment = np.array([place[key] for key in keys])[segment]
+        return thin(cluster, named, segment, list(place), row, seed)
+
+    def _segments(self, table: Table) -> tuple[Ints, list[Key]]:
+        by = self.columns.by
+        return read_segments(table, by) if by else (np.zeros(table.height, np.intp), [()])
+
+    def _keys(self, table: Table, start: int) -> Ints:
+        return _row_keys(table, self.id) if self.id else np.arange(table.height) + start
 
     def count(self) -> dict[Key, Pool]:
         """Return each segment's pool, in order of key."""
@@ -78,12 +104,16 @@ class Source:
             self.only = None if number else batch
             self.scored.update(batch.scored)
             self.file_notes |= dict.fromkeys(batch.table.notes)
-            self.unscored += len(batch.rank) - sum(batch.scored.values())
+            self.unscored += int(np.isnan(batch.rank).sum())
             for key, units in batch.units.items():
                 counts[key].add(batch.rank[units], batch.key[units])
             limit_segments(batch.table, self.columns.by, list(counts))
         if not counts:
-            what = "is in the `band`" if self.scored else "has a score that can be read"
+            what = (
+                "is in the `band`"
+                if self.scored.total() > self.unscored
+                else "has a score that can be read"
+            )
             raise InputError(
                 f"No {'record' if self.records else 'row'} of {self.first.name} {what}."
             )
@@ -165,9 +195,11 @@ class Source:
                     )
                 segment = segment[weakest]
         else:
-            key = _row_keys(table, self.id) if self.id else np.arange(table.height) + start
+            key = self._keys(table, start)
         floor, ceiling = band_ranks(self.band, self.axis)
-        inside, known = (rank >= floor) & (rank < ceiling), ~np.isnan(rank)
+        inside = (rank >= floor) & (rank < ceiling)
+        if self.thinning:
+            inside &= self.thinning.kept[start : start + len(rank)]
         groups = {(): np.arange(len(rank))} if segment is None else _groups(segment, keys)
         return Batch(
             table=table,
@@ -177,7 +209,7 @@ class Source:
             rank=rank,
             key=key,
             units={k: own for k, units in groups.items() if len(own := units[inside[units]])},
-            scored={k: n for k, units in groups.items() if (n := int(known[units].sum()))},
+            scored={k: len(units) for k, units in groups.items()},
         )
 
     def notes(self, noun: str) -> list[str]:

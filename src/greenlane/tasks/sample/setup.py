@@ -1,6 +1,7 @@
 """Settle what a round draws from: as asked, or as the earlier rounds were drawn."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, cast
 
 import msgspec
@@ -14,10 +15,12 @@ from greenlane.stats.scales import Axis
 from greenlane.tables.base import Data, Table
 from greenlane.tables.files.streams import batches
 from greenlane.tables.gather import gather
-from greenlane.tables.roles import Columns, Roles, open_for, resolve, several
+from greenlane.tables.keys import read_clusters
+from greenlane.tables.roles import Columns, Roles, open_for, resolve, several, turned_off
 from greenlane.tables.scores import read_scores
 from greenlane.tasks.class_rows import gather_classes, has_classes
 from greenlane.tasks.sample.pool import Source
+from greenlane.tasks.screening import document_columns
 from greenlane.tasks.worksheets.roles import TRUTH, as_drawn
 from greenlane.tasks.worksheets.rows import SheetRows, from_sheets
 from greenlane.tasks.worksheets.ticket import CHANCE, TICKET, Design
@@ -60,7 +63,7 @@ def open_pool(
     tables: Iterator[Table] = (
         iter([open_for(pool, reading)]) if unit == "cluster" else batches(pool, reading)
     )
-    first = next(tables)
+    first, second = next(tables), next(tables, None)
     if not first.height:
         raise InputError(f"{first.name} has no rows.")
     if first.find(TICKET):
@@ -81,13 +84,18 @@ def open_pool(
             "and no `id`."
         )
     edges = (
-        settings.band(band, axis.scale) if band is not None else earlier.band if earlier else None
+        settings.band(band, axis.scale, event=axis.event)
+        if band is not None
+        else earlier.band
+        if earlier
+        else None
     )
     return Source(
         data=pool,
         reading=reading,
         first=first,
-        rest=tables,
+        rest=chain([second], tables) if second else tables,
+        streamed=second is not None,
         columns=columns,
         axis=axis,
         id=ids,
@@ -114,14 +122,27 @@ def _columns(table: Table, given: dict[str, Any]) -> Columns:
     return msgspec.structs.replace(columns, correct="correct")
 
 
+def documents(source: Source) -> tuple[str, ...]:
+    """Return the columns that name the pool's documents: `cluster`, or one named like them."""
+    if source.columns.cluster or turned_off(source.first, source.reading, "cluster"):
+        return source.columns.cluster
+    for column in document_columns(source.first):
+        if column not in (*source.id, *source.columns.by, source.columns.predicted):
+            groups = read_clusters(source.first, [column])
+            if 0 < groups.max() < np.count_nonzero(groups >= 0) - 1:
+                return (column,)
+    return ()
+
+
 def drawn_roles(source: Source, roles: Roles) -> dict[str, Any]:
     """Return the roles that `fit` is to recall."""
     columns = source.columns
     own = {r: getattr(columns, r) for r in ("score", "probs", "logits", "predicted", *TRUTH)}
     own |= {
         "by": list(columns.by),
-        "cluster": source.records and list(columns.cluster),
+        "cluster": (source.records or source.thinning) and list(columns.cluster),
         "scale": columns.score and source.axis.scale,
         "match": match if isinstance(match := roles.get("match") or "", str) else dict(match),
     }
-    return {role: value for role, value in own.items() if value}
+    alone = {"cluster": False} if turned_off(source.first, roles, "cluster") else {}
+    return {role: value for role, value in own.items() if value} | alone

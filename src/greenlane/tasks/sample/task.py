@@ -2,9 +2,10 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Unpack
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -20,7 +21,7 @@ from greenlane.tables.keys import Key
 from greenlane.tables.roles import Roles
 from greenlane.tasks.fit.deciding import make_rule
 from greenlane.tasks.sample.pool import Batch, Source, Wanted, digests
-from greenlane.tasks.sample.setup import drawn_roles, open_pool, read_checked
+from greenlane.tasks.sample.setup import documents, drawn_roles, open_pool, read_checked
 from greenlane.tasks.worksheets.file import Worksheet
 from greenlane.tasks.worksheets.rows import Sheets
 from greenlane.tasks.worksheets.ticket import CHANCE, TICKET, Design, Stub, Ticket
@@ -38,6 +39,7 @@ def sample(
     total: int | None = None,
     band: str | Sequence[Share] | None = None,
     unit: Literal["row", "cluster"] | None = None,
+    covers: Literal["future", "pool"] | None = None,
     seed: int = 0,
     **roles: Unpack[Roles],
 ) -> Any:
@@ -53,6 +55,8 @@ def sample(
             three rounds like the first, or one without `max_error`.
         band: Keep to the scores from one edge up to, but short of, the other: "0.90-0.95".
         unit: Draw single rows (the default), or whole clusters.
+        covers: What a promise is to be about. The default is future rows for an even draw, and
+            only this pool for one that aims at `max_error` over several rounds.
         seed: Fixes the random order in the first round. Later rounds keep to that order.
         roles: The columns, such as `score` and `by`; see `Roles`. `correct`, `outcome` or `label`
             names the column to fill in, which the pool need not have. Without `id`, the pool must
@@ -71,6 +75,7 @@ def sample(
         total=total,
         band=band,
         unit=unit,
+        covers=covers,
         seed=seed,
         roles=roles,
     ).to_table()
@@ -96,6 +101,7 @@ def draw(
     total: int | None,
     band: str | Sequence[Share] | None,
     unit: str | None,
+    covers: str | None,
     seed: int,
     roles: Roles,
 ) -> Worksheet:
@@ -113,11 +119,18 @@ def draw(
     rule = make_rule("raw", segmented=False, max_error=max_error, confidence_level=confidence_level)
     source = open_pool(pool, roles, earlier, unit=unit, band=band)
     if earlier:
-        _refuse_changes(earlier, source, total)
+        _refuse_changes(earlier, source, total, covers)
+    settings.choice("covers", covers or "pool", ("future", "pool"))
+    future, notes = earlier.future if earlier else covers == "future", []
+    if earlier and earlier.thinned:
+        source.thinning = source.thin(earlier.seed)
+    elif earlier is None and (future or (not covers and (max_error is None or total == size))):
+        future, notes = _for_future(source, seed % 2**32, 0 if covers else total or size)
     pools = source.count()
     budget = (1 - rule.confidence_level) / len(pools)
     rows = sum(sum(each.sizes) for each in pools.values())
     mark = zlib.crc32(repr([(key, each.fingerprint) for key, each in pools.items()]).encode())
+    opening = 0 if total else size
     if earlier is None:
         _check_first_round(size, total, len(pools))
         total = min(total or directed.usual_total(size, rule.max_error, budget, len(pools)), rows)
@@ -135,12 +148,32 @@ def draw(
         rows=rows,
         scored=source.scored.total(),
         fingerprint=mark,
+        opening=opening,
+        future=future,
     )
     if (design.fingerprint, design.rows) != (mark, rows):
         raise _another_pool(source, design, rows)
     rounds = _plan_rounds(design, pools, sheets, size, rule.max_error, budget)
     batch = source.fetch({key: each.wanted for key, each in rounds.items()})
-    return _worksheet(source, batch, design, rounds, sheets, rule.max_error)
+    sheet = _worksheet(source, batch, design, rounds, sheets, rule.max_error)
+    return replace(sheet, notes=(*sheet.notes, *notes))
+
+
+def _for_future(source: Source, seed: int, least: int) -> tuple[bool, list[str]]:
+    """Thin the pool to one row of each document, unless that leaves under `least` rows to draw."""
+    if source.records or not (columns := documents(source)):
+        return True, []
+    source.columns = msgspec.structs.replace(own := source.columns, cluster=columns)
+    thinning, name = source.thin(seed), " and ".join(columns)
+    if (kept := int(thinning.kept.sum())) < least and not thinning.kept.all():
+        source.columns = own
+        return False, [
+            f"Rows of one {name} may fail together, and this pool has only {kept:,} that can be "
+            "drawn apart. So a promise will cover this pool only. For one about future rows, use "
+            "a pool with more of them, or `cluster=none` if its rows are independent."
+        ]
+    source.thinning = thinning
+    return True, [f"At most one row of each {name} is drawn, since its rows may fail together."]
 
 
 def _check_first_round(size: int, total: int | None, segments: int) -> None:
@@ -154,8 +187,9 @@ def _check_first_round(size: int, total: int | None, segments: int) -> None:
         )
 
 
-def _refuse_changes(design: Design, source: Source, total: int | None) -> None:
+def _refuse_changes(design: Design, source: Source, total: int | None, covers: str | None) -> None:
     for name, same in (
+        ("covers", covers is None or (covers == "future") == design.future),
         ("unit", source.records == (design.unit == "cluster")),
         ("band", source.band == design.band),
         ("id", source.id == design.id),
@@ -191,14 +225,17 @@ def _plan_rounds(
 ) -> dict[Key, _Round]:
     rows = np.array([sum(pool.sizes) for pool in pools.values()])
     totals = directed.split_size(design.total, rows).tolist()
+    openings = directed.split_size(design.opening, rows).tolist()
     so_far = {}
-    for (key, pool), total in zip(pools.items(), totals, strict=True):
+    for (key, pool), total, opening in zip(pools.items(), totals, openings, strict=True):
         campaign = Campaign(
             fingerprint=pool.fingerprint,
             seed=design.seed,
             total=max(total, 1),
             aimed=design.aimed,
             sizes=pool.sizes,
+            opening=opening,
+            future=design.future,
         )
         so_far[key] = (sheets and sheets.checks.get(key)) or Checks.none(campaign)
     left = rows - [np.sum(checks.counts()) for checks in so_far.values()]
@@ -260,6 +297,7 @@ def _worksheet(
     marks = iter(zip(digests(batch.table.take(rows), source.columns), rows.tolist(), strict=True))
     tickets, chances = [], []
     for _, unit, key, turn, chance in new:
+        stands_for = source.thinning.largest[key] if source.thinning else 1
         cells = [next(marks) for _ in range(parts.size(unit))]
         # Parts are numbered by their content, so that sorting the pool does not renumber them.
         number = {cell: place for place, cell in enumerate(sorted(cells))}
@@ -272,9 +310,10 @@ def _worksheet(
                 part=number[digest, row],
                 parts=len(cells),
                 digest=digest,
+                stands_for=stands_for,
             )
             tickets.append(str(Ticket(turn, design, stub)))
-        chances += [chance] * len(cells)
+        chances += [chance / stands_for] * len(cells)
     return Worksheet(
         table=batch.table,
         rows=rows,

@@ -13,6 +13,7 @@ from xml.sax.saxutils import escape
 import polars as pl
 
 from greenlane.stats.arrays import Ints
+from greenlane.stats.directed.schedule import stands_alone
 from greenlane.tables.base import Table
 from greenlane.tables.classes import class_columns
 from greenlane.tables.files import encode
@@ -45,6 +46,13 @@ class Worksheet:
     @property
     def to_fill(self) -> str:
         return self.columns.correct or self.columns.outcome or self.columns.label or ""
+
+    @property
+    def proves_alone(self) -> bool:
+        """Whether the first round has tests of its own."""
+        design = self.design
+        budget = (1 - design.confidence_level) / design.segments
+        return stands_alone(design.opening // design.segments, self.max_error or 0.5, budget)
 
     def _blank(self) -> pl.Series:
         """A verdict in the pool may be a default that nobody checked, so it is not carried over."""

@@ -1,14 +1,16 @@
 """What worksheets prove, and where they reach, in the terms that the rest of a fit uses."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from greenlane.stats.arrays import Bools, Ints
-from greenlane.stats.checking import Coverage
+from greenlane.stats.bands import band_ranks
+from greenlane.stats.checking import NOTHING_CHECKED, Coverage, coverage
 from greenlane.stats.directed import Checks, PoolProof, chances, prove_pool
 from greenlane.stats.tally import UNCHECKED, WRONG, Tally
-from greenlane.tasks.worksheets.rows import SheetRows, band_ranks
+from greenlane.tasks.worksheets.rows import SheetRows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,24 +20,31 @@ class Drawn:
     proof: PoolProof
     labels: Tally
     proved: Bools
+    largest_cluster: int | None  # If the pool was thinned, each row stands for this many.
 
     def accepted(self, threshold: float) -> int:
         """Return the rows of the pool that a proved threshold accepts."""
         accepted: Ints = self.proof.accepted[self.proof.edges >= threshold]
-        return int(accepted.max(initial=0))
+        return int(accepted.max(initial=0)) * (self.largest_cluster or 1)
 
 
-def coverages(rows: SheetRows) -> list[Coverage]:
-    """Each segment with a verdict is covered throughout the band, and nowhere else."""
-    floor, ceiling = band_ranks(rows.sheets.design.band, rows.axis)
-    starts = np.unique([-np.inf, floor, *[ceiling] * bool(np.isfinite(ceiling))])
-    inside = starts == floor
-    return [
-        Coverage(starts, inside * 1.0, inside)
-        if (rows.sheets.checks[key].verdict != UNCHECKED).any()
-        else Coverage(starts[:1], np.zeros(1), np.zeros(1, bool))
-        for key in rows.segment_keys
-    ]
+def coverages(rows: SheetRows, parts: Sequence[Tally]) -> list[Coverage]:
+    """Each segment with a verdict is covered throughout the band, and nowhere else.
+
+    Future rows may have scores far above any in the pool, and those are not covered.
+    """
+    floor, top = band_ranks(rows.sheets.design.band, rows.axis)
+    found = []
+    for part in parts:
+        checked = part.checked()
+        far = coverage(checked, rows.axis).starts[1:] if rows.sheets.future else []
+        ceiling = min([top, *far])
+        starts = np.unique([-np.inf, floor, *[ceiling] * bool(np.isfinite(ceiling))])
+        inside = starts == floor
+        found.append(
+            Coverage(starts, inside * 1.0, inside) if len(checked.edges) else NOTHING_CHECKED
+        )
+    return found
 
 
 def prove_sheets(rows: SheetRows, max_error: float, budget: float, least: float) -> list[Drawn]:
@@ -46,7 +55,8 @@ def prove_sheets(rows: SheetRows, max_error: float, budget: float, least: float)
         proof = prove_pool(checks, max_error, budget)
         labels = _labels(checks)
         proved = np.isin(labels.edges, proof.edges[proof.proved]) & (labels.edges >= least)
-        made.append(Drawn(proof=proof, labels=labels, proved=proved))
+        largest = rows.sheets.stands_for[key] if rows.sheets.design.thinned else None
+        made.append(Drawn(proof=proof, labels=labels, proved=proved, largest_cluster=largest))
     return made
 
 

@@ -12,11 +12,11 @@ from greenlane.errors import InputError
 from greenlane.policy.classes import own_scores
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.directed import Checks, chances, read_tickets
-from greenlane.stats.scales import RANGES, Axis
 from greenlane.stats.tally import RIGHT, UNCHECKED, WRONG, members
 from greenlane.tables.base import Table
 from greenlane.tables.classes import class_columns, read_logits
 from greenlane.tables.keys import Key
+from greenlane.tables.repeats import merge
 from greenlane.tables.roles import Columns, several
 from greenlane.tables.rows import Rows
 from greenlane.tables.scores import Scores
@@ -46,6 +46,7 @@ class Sheets:
     design: Design
     checks: Mapping[Key, Checks]  # By segment, with an entry for each row or record.
     tickets: Sequence[Ticket]
+    future: bool  # As drawn, unless its rows have since been said to share clusters.
 
     @property
     def checked(self) -> int:
@@ -53,8 +54,12 @@ class Sheets:
 
     @cached_property
     def scored(self) -> dict[Key, int]:
-        """The rows of each segment, with those outside the band."""
+        """The rows of each segment, with those that could not be drawn."""
         return {ticket.stub.segment: ticket.stub.scored for ticket in self.tickets}
+
+    @cached_property
+    def stands_for(self) -> dict[Key, int]:
+        return {ticket.stub.segment: ticket.stub.stands_for for ticket in self.tickets}
 
     def refuse(self, **given: bool) -> None:
         for name in (name for name, is_given in given.items() if is_given):
@@ -69,18 +74,6 @@ class SheetRows(Rows):
     """Rows of worksheets, each once. Their weights describe the pool, and prove nothing."""
 
     sheets: Sheets
-
-
-def band_ranks(band: tuple[float, float] | None, axis: Axis) -> tuple[float, float]:
-    """Return the least rank in a band, and the least above it."""
-    if band is None:
-        return -np.inf, np.inf
-    low, high = band
-    high = np.inf if high == RANGES[axis.scale][1] else high  # The scale's top is included.
-    if not axis.event:
-        return low, high
-    floor, ceiling = np.nextafter([-high, -low], np.inf).tolist()
-    return -np.inf if np.isinf(high) else floor, np.inf if low == RANGES[axis.scale][0] else ceiling
 
 
 def top_classes(table: Table, columns: Columns) -> tuple[Scores, Ints]:
@@ -123,12 +116,21 @@ def from_sheets(rows: Rows) -> Rows:
         segment_keys=keys,
         cluster=unit if design.unit == "cluster" else rows.cluster,
     )
-    kept = _each_once(rows, unit, np.array([ticket.stub.part for ticket in tickets]), notes)
-    rows, tickets = rows.take(kept), [tickets[row] for row in kept.tolist()]
-    rows, checks = _as_checks(rows, tickets, unit[kept])
-    sheets = Sheets(design=design, checks=checks, tickets=tickets)
+    part = np.array([ticket.stub.part for ticket in tickets])
+    merged = merge(
+        replace(rows, notes=tuple(notes)), unit.astype(np.int64) * (part.max() + 1) + part
+    )
+    kept = np.searchsorted(rows.positions, merged.positions)
+    tickets = [tickets[row] for row in kept.tolist()]
+    future = design.future and (design.thinned or design.unit == "cluster" or _stand_alone(merged))
+    rows, checks = _as_checks(merged, tickets, unit[kept], future)
+    sheets = Sheets(design=design, checks=checks, tickets=tickets, future=future)
     own = {field.name: getattr(rows, field.name) for field in fields(rows)}
-    return replace(SheetRows(**own, sheets=sheets), notes=(*notes, _note(sheets)))
+    return SheetRows(**own, sheets=sheets).noted(_note(sheets))
+
+
+def _stand_alone(rows: Rows) -> bool:
+    return rows.cluster is None or len(np.unique(rows.cluster)) == len(rows.cluster)
 
 
 def _ticketed(rows: Rows) -> tuple[Rows, list[Ticket]]:
@@ -172,7 +174,7 @@ def _columns(rows: Rows, design: Design) -> Columns:
     if rows.axis.event != ("outcome" in design.roles):
         needed = "without" if rows.axis.event else "with"
         raise InputError(f"The worksheets were drawn {needed} `outcome`. Do the same here.")
-    for role in ("by", "cluster") if design.unit == "cluster" else ("by",):
+    for role in ("by", "cluster") if design.unit == "cluster" or design.thinned else ("by",):
         given, drawn = getattr(columns, role), several(design.roles.get(role))
         if given and given != drawn and role not in columns.guessed:
             how = f"`{role}={','.join(drawn)}`" if drawn else f"no `{role}`"
@@ -190,7 +192,10 @@ def _refuse_other_scores(rows: Rows, drawn: Floats) -> None:
         fits |= _is_shortened(100 * rows.rank, drawn)
     if not fits.all():
         row = int(fits.argmin())
-        now, then = (words.score(rows.axis.flip(float(each[row]))) for each in (rows.rank, drawn))
+        now, then = (
+            words.on_scale(rows.axis.flip(float(each[row])), rows.axis.scale)
+            for each in (rows.rank, drawn)
+        )
         raise InputError(
             f"{rows.table.where(int(rows.positions[row]))} has a score of {now}, but was drawn "
             f"with {then}. Worksheets vouch only for their own scores, so not for another `score` "
@@ -209,34 +214,29 @@ def _is_shortened(value: Floats, exact: Floats) -> Bools:
     return fits
 
 
-def _each_once(rows: Rows, unit: Ints, part: Ints, notes: list[str]) -> Ints:
-    """Return one copy of each row: a wrong one if there is any, else a checked one."""
-    same = unit.astype(np.int64) * (int(part.max()) + 1) + part
-    order = np.lexsort([rows.verdict == UNCHECKED, ~rows.wrong, same])
-    kept: Ints = order[np.unique(same[order], return_index=True)[1]]
-    checked = rows.verdict != UNCHECKED
-    if repeats := int(checked.sum() - checked[kept].sum()):
-        disputed = np.intersect1d(same[rows.wrong], same[rows.verdict == RIGHT])
-        notes.append(
-            f"Left out {words.count(repeats, 'repeat')} of checked rows."
-            + f" The verdicts on {len(disputed):,} disagree, so they count as wrong."
-            * bool(len(disputed))
-        )
-    return kept
-
-
-def _as_checks(rows: Rows, tickets: Sequence[Ticket], unit: Ints) -> tuple[Rows, dict[Key, Checks]]:
+def _as_checks(
+    rows: Rows, tickets: Sequence[Ticket], unit: Ints, future: bool
+) -> tuple[Rows, dict[Key, Checks]]:
     """Return the rows with weights, and each segment's checks."""
     first = np.unique(unit, return_index=True)[1]
-    wrong = np.bincount(unit, rows.wrong) > 0
+    wrong = (
+        np.bincount(
+            unit,
+            rows.wrong
+            if rows.misses_part is None or tickets[0].design.unit == "row"
+            else rows.wrong | rows.misses_part,
+        )
+        > 0
+    )
     # A record is right only if all the parts that it was drawn with are here and right.
     right = np.bincount(unit, rows.verdict == RIGHT) == [tickets[row].stub.parts for row in first]
     verdict = np.select([wrong, right], [WRONG, RIGHT], UNCHECKED).astype(np.int8)
     weight, checks = np.zeros(len(first)), {}
     groups = members(None if rows.segment is None else rows.segment[first], len(rows.segment_keys))
     for key, own in zip(rows.segment_keys, groups, strict=True):
-        checks[key] = read_tickets([tickets[row].turn for row in first[own]], verdict[own])
-        weight[own] = np.nan_to_num(1 / chances(checks[key]))
+        read = read_tickets([tickets[row].turn for row in first[own]], verdict[own])
+        checks[key] = replace(read, campaign=replace(read.campaign, future=future))
+        weight[own] = np.nan_to_num(tickets[first[own][0]].stub.stands_for / chances(read))
     settled = np.where((verdict == UNCHECKED)[unit], UNCHECKED, rows.verdict).astype(np.int8)
     return replace(rows, verdict=settled, weight=weight[unit]), checks
 
@@ -244,16 +244,20 @@ def _as_checks(rows: Rows, tickets: Sequence[Ticket], unit: Ints) -> tuple[Rows,
 def _note(sheets: Sheets) -> str:
     design = sheets.design
     text = (
-        f"These are worksheets from a pool of {words.count(design.rows, design.noun)}, with "
+        f"These are worksheets from a pool of {words.count(design.rows, design.noun)}"
+        f"{' (one to a cluster)' * design.thinned}, with "
         f"{sheets.checked:,} of {design.total:,} planned checks done. "
         "Rates are weighted to the pool."
     )
     if absent := design.segments - len(sheets.checks):
         text += f" They have no row from {words.count(absent, 'segment')} of it."
     if design.band:
-        text += f" They say nothing of scores outside the band {band_name(design.band)}."
+        text += f" They say nothing of scores outside the band {band_name(design)}."
+    if design.future and not sheets.future:
+        text += " They were not drawn one to a cluster, so a promise covers the pool only."
     return text
 
 
-def band_name(band: tuple[float, float]) -> str:
-    return f"{words.score(band[0])} to {words.score(band[1])}"
+def band_name(design: Design) -> str:
+    assert design.band is not None
+    return words.score_range(*design.band, design.roles.get("scale", "probability"))

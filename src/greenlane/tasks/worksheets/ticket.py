@@ -17,7 +17,7 @@ from greenlane.errors import InputError
 from greenlane.tables.keys import Key
 
 TICKET, CHANCE = "greenlane_ticket", "greenlane_chance"
-_VERSION = 1
+_VERSION = 2  # Version 1 lacks the fields that have a default.
 
 
 class Design(msgspec.Struct, frozen=True, kw_only=True, array_like=True):
@@ -34,8 +34,15 @@ class Design(msgspec.Struct, frozen=True, kw_only=True, array_like=True):
     aimed: bool
     segments: int  # They share the chance that the promise is false.
     rows: int  # Rows or records in the pool.
-    scored: int  # The same, with those outside the band.
+    scored: int  # The same, with those outside the band or with no score.
     fingerprint: int
+    opening: int = 0  # The first round, if no total was given.
+    future: bool = False  # The promise is about future rows, and not only the pool.
+
+    @property
+    def thinned(self) -> bool:
+        """Whether the pool was cut down to one row of each cluster."""
+        return self.future and self.unit == "row" and bool(self.roles.get("cluster"))
 
     @property
     def noun(self) -> str:
@@ -46,12 +53,13 @@ class Stub(msgspec.Struct, frozen=True, kw_only=True, array_like=True):
     """What was known of a row when it was drawn, safe from a spreadsheet's rounding."""
 
     segment: Key
-    scored: int  # In the segment, with those outside the band.
+    scored: int  # The same in the segment.
     rank: float
     answer: int  # The top class, for a classifier.
     part: int  # Of the record's `parts`.
     parts: int
     digest: int  # Of the row's other cells.
+    stands_for: int = 1  # Rows of the segment, if the pool was thinned: its largest cluster.
 
 
 @dataclass(frozen=True, slots=True)

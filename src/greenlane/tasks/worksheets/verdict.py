@@ -11,26 +11,53 @@ from greenlane.tables.rows import Rows
 from greenlane.tasks.fit.proving import Pool
 from greenlane.tasks.worksheets.rows import SheetRows, Sheets, band_name
 
+_MARKS = 8
 _AGAIN = "`greenlane sample` with these worksheets as `checked`"
 
 
 def sampled_pool(rows: Rows) -> SampledPool | None:
-    if not isinstance(rows, SheetRows):
+    if not isinstance(rows, SheetRows) or rows.sheets.future:
         return None
     design = rows.sheets.design
     return SampledPool(rows=design.rows, band=design.band, planned=design.total)
 
 
+def pool_counts(rows: Rows) -> tuple[tuple[tuple[float, int], ...], ...]:
+    """Return a few scores of each segment, with the pool's rows that reach them."""
+    if not isinstance(rows, SheetRows) or rows.sheets.future:
+        return ()
+    counts = []
+    for checks in map(rows.sheets.checks.__getitem__, rows.segment_keys):
+        slices, row = np.unique(checks.slice, return_index=True)
+        step = -(-len(slices) // _MARKS)
+        edges, above = (
+            rows.axis.flip(checks.edge[row[::step]]),
+            checks.campaign.above[slices[::step]],
+        )
+        counts.append(tuple(zip(edges.tolist(), above.tolist(), strict=True)))
+    return tuple(counts)
+
+
 def pool_promise(sheets: Sheets, promise: str, accepted: int) -> tuple[str, str]:
     """Return the promise with its scope, and what it assumes."""
-    design = sheets.design
-    within = f" in the band {band_name(design.band)}" if design.band else ""
+    design, noun = sheets.design, sheets.design.noun
+    untried = "that the draw and the limit were not picked by trying several."
+    if sheets.future:
+        alone = f"{noun}s fail independently"
+        if design.thinned:
+            alone = (
+                f"each {' and '.join(design.roles['cluster'])} fails independently of the others "
+                f"(one with over {words.count(max(sheets.stands_for.values()), 'row')} is reviewed)"
+            )
+        return promise, (
+            f"This assumes that the verdicts are true, that new {noun}s come from the same model "
+            f"and the same kind of input as the pool, that {alone}, and {untried}"
+        )
+    within = f" in the band {band_name(design)}" if design.band else ""
     return (
         f"{promise} This covers the sampled pool only, where it accepts {accepted:,} of "
-        f"{words.count(design.rows, design.noun)}{within}. It is no promise about future "
-        f"{design.noun}s.",
-        "This assumes that the verdicts are true, and that the draw and the limit were not picked "
-        "by trying several.",
+        f"{words.count(design.rows, noun)}{within}. It is no promise about future {noun}s.",
+        f"This assumes that the verdicts are true, and {untried}",
     )
 
 
@@ -59,6 +86,8 @@ def next_steps(sheets: Sheets, pools: Sequence[Pool], max_error: float) -> list[
         steps.append(f"Add the worksheets that hold the other segments, or draw again: {_AGAIN}.")
     elif missing:
         steps.append(f"{done}.")
+    elif sheets.checked >= design.rows:
+        steps.append(f"All of the pool{' that can be drawn' * design.thinned} is checked.")
     elif any(_could_widen(pool, max_error) for pool in pools):
         steps.append(f"{done}. Another round may accept more: {_AGAIN}.")
     else:
