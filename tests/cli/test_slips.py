@@ -3,6 +3,8 @@
 import errno
 import json
 import re
+import signal
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -201,3 +203,58 @@ def test_the_column_for_typed_answers_is_text(rows, command):
     with zipfile.ZipFile("round.xlsx") as book:
         assert re.search(rb'<col min="2" [^>]*style="1"', book.read("xl/worksheets/sheet1.xml"))
         assert re.search(rb'formatCode="@"|numFmtId="49"', book.read("xl/styles.xml"))
+
+
+SAVES = {
+    "fit": "fit checked.csv --max-error 5% -o",
+    "monitor": "monitor policy.json checked.csv -o",
+    "mailwoman": "export policy.json --to mailwoman -o",
+    "sql": "export policy.json --to sql --table t --dialect postgresql -o",
+    "page": "audit checked.csv --html",
+    "table": "apply policy.json new.csv -o",
+}
+
+
+@pytest.mark.parametrize("first", SAVES)
+def test_an_output_replaces_only_its_own_kind(rows, command, first):
+    assert command(SAVES[first], "out.json").status == 0
+    before = Path("out.json").read_bytes()
+    same = {"fit", "monitor"} if first in ("fit", "monitor") else {first}
+    for other in SAVES.keys() - same:
+        done = command(SAVES[other], "out.json")
+        assert (done.status, "is not replaced" in done.err) == (2, True)
+    assert Path("out.json").read_bytes() == before
+    assert {command(SAVES[other], "out.json").status for other in same} == {0}
+
+
+def test_save_replaces_a_damaged_policy_but_no_checks(rows):
+    policy, saved = greenlane.load("policy.json"), Path("policy.json").read_bytes()
+    for old in (b"", saved[:200], json.dumps(json.loads(saved), sort_keys=True).encode()):
+        Path("old.json").write_bytes(old)
+        policy.save("old.json")
+        assert Path("old.json").read_bytes() == saved
+    for old in (rows.write_json(), rows.write_ndjson(), '{"questions": {}, "examples": []}'):
+        Path("march.json").write_text(old)
+        with pytest.raises(greenlane.InputError, match="is not a policy"):
+            policy.save("march.json")
+        assert Path("march.json").read_text() == old
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It has no such signals.")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_no_temporary_file(rows, name):
+    program = f"""
+import signal, polars
+from greenlane import cli
+from greenlane.tables.files import streams
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+streams.LARGE_BYTES = 0
+polars.LazyFrame.sink_parquet = lambda *_: signal.raise_signal(signal.{name})
+cli.main()
+"""
+    before = set(Path().iterdir())
+    line = [sys.executable, "-c", program, "apply", "policy.json", "new.csv", "-o", "out.parquet"]
+    done = subprocess.run(line, capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (128 + getattr(signal, name), b"")
+    assert set(Path().iterdir()) == before

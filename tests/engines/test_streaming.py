@@ -189,6 +189,8 @@ def test_files_that_cannot_be_streamed_are_read_whole(both, rows):
 def test_apply(both, rows, command, source, output, settings, flags):
     late = pl.Series(["1"] * 5999 + ["0.5"]), pl.Series(["1"] * 5999 + ["007"])
     rows = rows.with_columns(number=late[0], code=late[1])
+    rows = rows.with_columns(price=pl.Series(["1"] * 3000 + ["1.25"] * 2999 + ["1.10"]))
+    rows = rows.with_columns(version=pl.Series(["1.1"] * 3000 + ["1"] * 2999 + ["1.10"]))
     getattr(rows, f"write_{source[3:]}")(source)
     greenlane.fit(rows, max_error=0.1, **settings).save("policy.json")
     readers = {
@@ -213,7 +215,8 @@ def test_apply_keeps_an_office_dialect(both, rows, command):
     streamed, whole = both(
         lambda: (command("apply policy.json in.csv -o out.csv"), Path("out.csv").read_bytes())
     )
-    assert whole[1].startswith(b"\xef\xbb\xbfConfidence;Correct;Shop;probability")
+    assert whole[1].startswith(b"Confidence;Correct;Shop;probability")
+    assert ";Zürich;".encode("cp1252") in whole[1]
     assert streamed == whole
 
 
@@ -236,3 +239,13 @@ def test_export_writes_a_query_that_runs(rows, command):
         assert [row[3] for row in connection.execute(sql)] == ["accept", "review"]
     assert "--dialect postgresql" in command("export policy.json --to sql").err
     assert "is an input" in command("export policy.json --to mailwoman -o policy.json").err
+
+
+def test_an_encoding_that_shows_late_is_kept(both, rows, command):
+    greenlane.fit(rows, max_error=0.05).save("policy.json")
+    Path("in.csv").write_bytes(b"score,shop\n" + b"0.123456,Oslo\n" * 9000 + b"0.5,Z\xfcrich\n")
+    streamed, whole = both(
+        lambda: (command("apply policy.json in.csv -o out.csv"), Path("out.csv").read_bytes())
+    )
+    assert b"\n0.5,Z\xfcrich," in whole[1]
+    assert streamed == whole

@@ -1,8 +1,10 @@
 import gzip
 import io
 import json
-from datetime import date
+from datetime import date, datetime, time
+from decimal import Decimal
 
+import openpyxl
 import polars as pl
 import pytest
 import xlsxwriter
@@ -64,6 +66,9 @@ SAVED = {
     "spaces": CLEAN.replace(",", " , ").replace("score", "SCORE"),
     "quotes after spaces": 'score, "who", correct\n0.9, "Søren", 1\n0.25, "Zoë", 0\n.5, "François"',
     "spare separators": CLEAN.replace("yes", "yes,,"),
+    "many spare separators": CLEAN.replace("yes", "yes" + ", " * 30),
+    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "quoted tabs": '"who"\tscore\tcorrect\n"Søren"\t0.9\t1\n"Zoë"\t0.25\t0\n"François"\t0.5\t\n',
     "title": 'sep=;\nExport, 5" forms, March\n\n' + GERMAN,
     "total": CLEAN + ",,\nTotal,1.65,\n\nExported by Ann\n",
     "rule": CLEAN.replace("Søren", "---,-,\nSøren"),
@@ -233,3 +238,129 @@ def test_limits(opened):
     ]:
         with pytest.raises(InputError, match=message):
             opened(content)
+
+
+@pytest.mark.parametrize("mark", ["€", "ACME® ", "株式会社", "\x1b[31m€", "\0é"])
+@pytest.mark.parametrize("plain", [0, 20_000])
+def test_valid_utf8_is_utf8(opened, mark, plain):
+    cells = ["1"] * plain + [f"{mark}{n * 37.41:.2f}" for n in range(500)]
+    table = opened("who,score\n" + "".join(f"{cell},0.5\n" for cell in cells))
+    assert (table.column("who").to_list(), table.notes) == (cells, ())
+
+
+@pytest.mark.parametrize(
+    ("scores", "last", "is_kept"),
+    [
+        ((0.9, 0.8), "total,,0.05", True),
+        ((0.9, 0.8), "\ntotal,12.5,1", True),
+        ((0.9, 0.8), "Average,,0.85", True),
+        ((0.9, 0.8), "total,12.5,", True),
+        ((0.9, 0.8), "total,,", True),
+        ((0.9, 0.8), "Total,,1.7", False),
+        (("90 %", "80 %"), "total,,5 %", True),
+        ((90, 80), "Total,,170", False),
+        ((-2.5, 8), "total,,-170", True),
+    ],
+)
+@pytest.mark.parametrize("title", ["score", "z_a"])
+def test_a_row_with_a_valid_score_is_no_total(opened, title, scores, last, is_kept):
+    table = opened(f"field,total,{title}\ndate,x,{scores[0]}\nname,y,{scores[1]}\n{last}\n")
+    assert table.height == 2 + is_kept
+
+
+@pytest.mark.parametrize(
+    "words",
+    [['"Keep', "it", 'dry"'], ['"', "a", '"'], ['"Keep"', "it", ""], ['5"', '"a"', '""'], ['"a']],
+)
+@pytest.mark.parametrize("line", ["{0}\t{1}\t0.5", "{0}\t0.5\t{1}", "{1}\t{0}\t0.5"])
+def test_quotes_in_a_bare_tsv_are_text(opened, words, line):
+    lines = [line.replace("0.5", "score").format("id", "who")]
+    lines += [line.format(number, word) for number, word in enumerate(words)]
+    assert opened("\n".join(lines)).column("who").fill_null("").to_list() == words
+
+
+def test_a_pair_of_quotes_in_a_tsv_joins_no_cells(opened):
+    assert opened('a\tb\tscore\n"x\ty"\t0.5\n').frame().rows() == [('"x', 'y"', "0.5")]
+
+
+@pytest.mark.parametrize("cell", ["a\nb", "a\tb", 'say "a"', "a\n\tb", '"'])
+def test_a_tsv_from_a_csv_writer_is_unquoted(opened, cell):
+    frame = pl.DataFrame({"id": ["1", "2"], "score": ["0.5", "1"], "who": [cell, "c"]})
+    assert opened(frame.write_csv(separator="\t")).frame().equals(frame)
+
+
+def test_a_stray_quote_alters_no_cell(opened):
+    table = opened('who,score\n  in ,1\n5" pipe,1\n"a, b",1\n"Best" Buy,1\n6",1\n "c" ,1\n')
+    assert table.column("who").to_list() == ["  in ", '5" pipe', "a, b", '"Best" Buy', '6"', "c"]
+
+
+@pytest.mark.parametrize("ending", [",x", ",,,true", "," * 40 + "x", "," * 40])
+def test_a_late_long_row_is_named(opened, ending):
+    with pytest.raises(InputError, match=r"line 202: \d+ cells"):
+        opened("who,score\n" + "a,1\n" * 200 + f"b,1{ending}\nc,1\n")
+
+
+def test_a_subfolder_is_named_and_can_be_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("in/a.csv", "in/2026/may/b.csv", "in/scans/c.png", "in/_temporary/d.csv"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("score\n0.99\n")
+    note = "Did not read the tables in 'in/2026'. 'in/**/*.csv' takes them in."
+    assert open_table("in").notes == open_table("in/*").notes == (note,)
+    both = open_table(["in", "in/2026/may"])
+    assert (both.height, both.notes) == (2, ())
+    with pytest.raises(InputError, match=r"no table of its own.*'in/2026/\*\*/\*\.csv'"):
+        open_table("in/2026")
+    assert open_table("in/2026/**/*.csv").height == 1
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_read_only_by_name(opened, state):
+    content = workbook(old=[["score", "correct"], [0.5, 0]], new=[["score"], [0.9], [0.8]])
+    book = openpyxl.load_workbook(io.BytesIO(content))
+    book["old"].sheet_state, book.active = state, 1
+    book.save(saved := io.BytesIO())
+    table = opened(saved.getvalue())
+    assert (table.height, "read sheet 'new', not 'old'" in table.notes[0]) == (2, True)
+    assert opened(saved.getvalue(), sheet="old").height == 1
+
+
+def test_times_and_errors_in_a_workbook(opened):
+    book = openpyxl.Workbook()
+    book.active.append(["at", "when", "score"])
+    book.active.append([time(9, 30), datetime(2026, 8, 2), "#DIV/0!"])
+    book.active.append([time(10, 0), datetime(2026, 8, 2, 5), 0.5])
+    book.save(saved := io.BytesIO())
+    table = opened(saved.getvalue())
+    assert table.frame().row(0) == ("09:30:00", datetime(2026, 8, 2), None)
+    assert table.to_polars()["score"].to_list() == ["#DIV/0!", "0.5"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1.10", "1.1"], None),
+        (["1.10", "1.9"], None),
+        (["0.12345678901234567890123", "1"], None),
+        (["123456789012345.678"], None),
+        (["1.10", "1.25"], [Decimal("1.10"), Decimal("1.25")]),
+        (
+            ["0.30000000000000004", "1.0", "1.2345678901234568e-05"],
+            [0.1 + 0.2, 1.0, 1.2345678901234568e-05],
+        ),
+    ],
+)
+def test_a_column_is_typed_only_if_no_cell_changes(opened, cells, values):
+    frame = opened("x,score\n" + "".join(f"{cell},{cell}\n" for cell in cells)).to_polars()
+    assert list(map(repr, frame["x"])) == list(map(repr, values or cells))
+    assert frame["score"].to_list() == list(map(float, cells))
+
+
+@pytest.mark.parametrize("indent", [None, 4])
+def test_a_wrapper_in_a_file_named_jsonl(opened, indent):
+    assert contents(opened(json.dumps({"data": ROWS}, indent=indent), "in.jsonl")) == EXPECTED
+
+
+def test_a_lone_object_with_a_score_is_a_row(tmp_path):
+    (path := tmp_path / "in.json").write_text('{"guess": {"p": 1}, "lines": [{"p": 0}, {"p": 0}]}')
+    assert open_table(path, needs=["guess/p"]).column("guess/p").to_list() == [1]

@@ -2,9 +2,12 @@ import errno
 import json
 import os
 import zipfile
+from datetime import UTC, datetime, time
 
+import openpyxl
 import polars as pl
 import pytest
+import xlsxwriter
 
 from greenlane.errors import InputError
 from greenlane.tables.files.write import write_atomic, write_table
@@ -107,3 +110,125 @@ def test_permissions_are_ordinary_or_kept(tmp_path):
     path.chmod(0o640)
     write_atomic(path, b"two")
     assert (path.stat().st_mode & 0o777, path.read_bytes()) == (0o640, b"two")
+
+
+@pytest.mark.parametrize(
+    ("codec", "mark"),
+    [("cp1252", ""), ("utf-16-le", "\ufeff"), ("utf-16-be", "\ufeff"), ("cp1250", "")],
+)
+@pytest.mark.parametrize("target", ["out.csv", "-"])
+def test_csv_keeps_its_encoding_even_if_that_was_guessed_wrong(
+    tmp_path, capsysbinary, codec, mark, target
+):
+    city = "Plzeň" if codec == "cp1250" else "Besançon €"
+    (source := tmp_path / "in.csv").write_bytes(f"{mark}a, b\n{city}, 1\nx,2\n".encode(codec))
+    out = tmp_path / target
+    write_table(open_table(source), {"p": ADDED["p"]}, "-" if target == "-" else out)
+    written = capsysbinary.readouterr().out or out.read_bytes()
+    assert written == f"{mark}a, b,p\n{city}, 1,0.25\nx,2,\n".encode(codec)
+
+
+def test_text_that_the_encoding_lacks_makes_the_output_utf8(tmp_path):
+    (source := tmp_path / "in.csv").write_bytes("a\nBesançon\n".encode("cp1252"))
+    (other := tmp_path / "more.csv").write_bytes("a\nŁódź\n".encode())
+    write_table(open_table(source), {"b": pl.Series(["株"])}, out := tmp_path / "out.csv")
+    assert out.read_bytes().decode() == "\ufeffa,b\nBesançon,株\n"
+    write_table(open_table([source, other]), {}, out)
+    assert out.read_bytes().decode() == "\ufeffa\nBesançon\nŁódź\n"
+
+
+def test_a_bare_tsv_stays_bare(tmp_path):
+    out = convert(tmp_path, 'n\tword\n1\t"Keep\n2\tdry"\n', "in.tsv", "out.tsv")
+    assert [line.split("\t")[1] for line in out.read_text().splitlines()[1:]] == ['"Keep', 'dry"']
+
+
+@pytest.mark.parametrize("beside_csv", [False, True])
+def test_text_from_json_is_never_a_formula(tmp_path, beside_csv):
+    risky = ["-2+3+A1", "\t=1+1", " @SUM(A1)", "+A1", "-1+cmd|x!A0"]
+    inert = ["+47 22 33 44 55", "-", "-1,200.50 EUR", "-$5", "-1e-5"]
+    (tmp_path / "a.jsonl").write_text("\n".join(json.dumps({"a": x}) for x in risky + inert))
+    if beside_csv:
+        (tmp_path / "b.csv").write_text("a\n")
+    write_table(open_table(tmp_path / "*"), {}, out := tmp_path / "out.csv")
+    assert pl.read_csv(out)["a"].to_list() == ["'" + x for x in risky] + inert
+
+
+def test_numbers_in_wrapped_and_nested_json_keep_their_digits(tmp_path):
+    long = "0.12345678901234567890123"
+    text = f'{{"rows": [{{"a": {long}, "b": {{"c": [1.10]}}}}, {{"a": 1.5}}]}}'
+    assert (
+        f'{long},"{{""c"": [1.10]}}"' in convert(tmp_path, text, "in.json", "out.csv").read_text()
+    )
+    assert pl.read_parquet(convert(tmp_path, text, "in.json", "o.parquet"))["a"][0] == long
+
+
+def test_what_a_sheet_cannot_hold_is_text(tmp_path):
+    columns = {
+        "zoned": pl.Series([datetime(2026, 8, 2, 7, tzinfo=UTC)]).dt.convert_time_zone(
+            "Europe/Oslo"
+        ),
+        "fine": pl.Series([1_000_000_001], dtype=pl.Datetime("ns")),
+        "decimal": pl.Series(["0.12345678901234567891"]).cast(pl.Decimal(38, 20)),
+        "id": [2**60],
+        "infinite": [float("inf")],
+        "float": [0.1 + 0.2],
+        "list": [["a|b", "c"]],
+    }
+    write_table(open_table(pl.DataFrame(columns)), {}, out := tmp_path / "out.xlsx")
+    assert list(openpyxl.load_workbook(out).active.values)[1] == (
+        "2026-08-02 09:00:00+02:00",
+        "1970-01-01 00:00:01.000000001",
+        "0.12345678901234567891",
+        str(2**60),
+        "inf",
+        0.1 + 0.2,
+        '["a|b", "c"]',
+    )
+
+
+@pytest.fixture
+def own_workbook(tmp_path):
+    """A cover, then a sheet with a title, a table with a blank row in it, and a total."""
+    with xlsxwriter.Workbook(path := tmp_path / "in.xlsx") as book:
+        book.add_worksheet("cover").write("A1", "Read me")
+        sheet, zeros = book.add_worksheet("data"), book.add_format({"num_format": "00000"})
+        sheet.write("B1", "March")
+        titles = [{"header": title} for title in ("at", "postcode", "twice", "mixed", "score")]
+        sheet.add_table("B2:F5", {"columns": titles})
+        for row, mixed in ((2, 242.59), (4, "n/a")):
+            sheet.write(row, 1, time(9, 30), book.add_format({"num_format": "hh:mm"}))
+            sheet.write(row, 2, 1234, zeros)
+            sheet.write_formula(row, 3, f"=C{row + 1}*2", None, 2468)
+            sheet.write_row(row, 4, [mixed, 0.5])
+        for cell in ("H3", "K3"):
+            sheet.write_blank(cell, None, zeros)
+        sheet.write_row("B7", ["Total", 2468])
+    return path
+
+
+@pytest.mark.parametrize("computed", [False, True])
+def test_columns_are_added_to_the_users_own_workbook(own_workbook, computed):
+    out = own_workbook.with_name("out.xlsx")
+    write_table(open_table(own_workbook, needs=["score"]), ADDED, out)
+    before, after = (openpyxl.load_workbook(x, data_only=computed) for x in (own_workbook, out))
+    assert after.sheetnames == ["cover", "data"]
+    sheet = after["data"]
+    for cell in (cell for row in before["data"]["A1:F7"] for cell in row):
+        kept = sheet[cell.coordinate]
+        assert (kept.value, kept.number_format) == (cell.value, cell.number_format)
+    assert sheet["D3"].value == (2468 if computed else "=C3*2")
+    added = [[cell.value for cell in row] for row in sheet["G2:H5"]]
+    assert added == [["p", "set"], [0.25, "=a|b"], [None, None], [None, "-1"]]
+    assert (sheet["H3"].data_type, sheet["K3"].number_format) == ("s", "00000")
+    table = sheet.tables["Table1"]  # Sorting it must move the new cells too.
+    assert (table.ref, table.autoFilter.ref) == ("B2:H5", "B2:H5")
+    assert table.column_names[-2:] == ["p", "set"]
+    assert open_table(out, needs=["score"]).column("p").to_list() == [0.25, None]
+
+
+def test_stacked_workbooks_keep_each_cells_type(own_workbook):
+    (copy := own_workbook.with_name("copy.xlsx")).write_bytes(own_workbook.read_bytes())
+    out = own_workbook.with_name("out.xlsx")
+    write_table(open_table([own_workbook, copy], needs=["score"]), {}, out)
+    rows = [(time(9, 30), 1234, 2468, mixed, 0.5) for mixed in (242.59, "n/a")]
+    assert list(openpyxl.load_workbook(out).active.values)[1:] == rows * 2

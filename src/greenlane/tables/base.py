@@ -3,7 +3,7 @@
 import copy
 import difflib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from greenlane.errors import InputError
+from greenlane.tables.dtypes import typed
 from greenlane.tables.values import title_key
 
 Data = Any
@@ -24,8 +25,20 @@ class Dialect:
 
     separator: str = ","
     decimal_comma: bool = False
+    encoding: str = "ascii"  # A name that Python's codecs know. Beyond ASCII, that is UTF-8.
     bom: bool = False
     newline: str = "\n"
+    quoted: bool = True  # Whether quotes enclose cells, or are text like any other.
+    titles: Mapping[str, str] = field(default_factory=dict)  # Each column's name, as it was spelt.
+    mixed: bool = False  # Whether some rows are from other kinds of file.
+
+
+def continued(earlier: Dialect | None, own: Dialect | None) -> Dialect | None:
+    """Return the dialect of a batch that goes on from earlier ones."""
+    if earlier is None or own is None:
+        return earlier or own
+    encoding = own.encoding if earlier.encoding == "ascii" else earlier.encoding
+    return replace(earlier, encoding=encoding, quoted=own.quoted)
 
 
 class Table:
@@ -42,6 +55,7 @@ class Table:
         self.columns = list(columns)
         self.height = height
         self.where: Callable[[int], str] = lambda row: f"row {row + 1}"
+        self._inner: dict[str, pl.Series | None] = {}
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> Self:
@@ -49,24 +63,29 @@ class Table:
         return cls(frame, frame.columns, frame.height)
 
     def find(self, name: str) -> str | None:
-        """Return the column so named, exactly or else ignoring case and stray spaces."""
+        """Return the column so named, exactly or else ignoring case and stray spaces.
+
+        A path into a column of objects, such as `guess/confidence`, is a name too.
+        """
         found = [name] * self.columns.count(name) or [
             column for column in self.columns if title_key(column) == title_key(name)
         ]
         if len(found) > 1:
             raise InputError(f"{self.name} has {len(found)} columns named {name!r}. Rename one.")
-        return found[0] if found else None
+        return found[0] if found else None if self._at(name) is None else name
 
     def column(self, name: str) -> pl.Series:
         """Return one column as it is stored."""
-        if (found := self.find(name)) is not None:
+        if (found := self.find(name)) in self.columns:
             return self._column(self.columns.index(found)).alias(found)
-        close = difflib.get_close_matches(name, self.columns)
+        if (inner := self._at(name)) is not None:
+            return inner.alias(name)
+        close = difflib.get_close_matches(name, [*self.columns, *self._paths_near(name)])
         advice = f"Did you mean {listed(close)}?" if close else f"It has {listed(self.columns)}."
         raise InputError(f"{self.name} has no column {name!r}. {advice}")
 
     def parsed(self, name: str) -> pl.Series:
-        """Return one column, as numbers or booleans if it is text already read as those."""
+        """Return one column that is about to be read as numbers, or as yes or no."""
         return self.column(name)
 
     def matrix(self, name: str) -> np.ndarray | None:
@@ -81,7 +100,13 @@ class Table:
     def to_polars(self) -> pl.DataFrame:
         """Return every column, with the numbers of a text file as numbers."""
         frame, dialect = self.frame(), self.dialect
-        return pl.DataFrame({x.name: typed(x, dialect) for x in frame}) if dialect else frame
+        if dialect is None:
+            return frame
+        return pl.DataFrame({x.name: typed(x, dialect.decimal_comma) for x in frame})
+
+    def objects(self, index: int) -> list[Any] | None:
+        """Return a column's cells, if they are held as Python objects, each of its own type."""
+        return None
 
     def with_columns(self, added: Mapping[str, pl.Series]) -> Any:
         """Return the data in the kind that it was given, with more columns."""
@@ -91,12 +116,45 @@ class Table:
         """Return those rows, in that order. Each still knows where it came from."""
         rows = np.asarray(rows, dtype=np.int64)
         taken = copy.copy(self)
-        taken.data, taken.height = self._take(rows), len(rows)
+        taken.data, taken.height, taken._inner = self._take(rows), len(rows), {}
         # Out of order, the rows no longer fall into one stretch for each file.
         in_order = len(self.starts) > 1 and bool((np.diff(rows) >= 0).all())
         taken.starts = tuple(np.searchsorted(rows, self.starts).tolist()) if in_order else (0,)
         taken.where = lambda row: self.where(int(rows[row]))
         return taken
+
+    def _roots(self, path: str) -> list[tuple[int, list[str]]]:
+        """Return the position of each column that `path` may start in, and the steps from there."""
+        from greenlane.tables.nested import splits
+
+        return [
+            (index, steps)
+            for root, steps in splits(path)
+            for index, column in enumerate(self.columns)
+            if title_key(column) == title_key(root)
+        ]
+
+    def _at(self, path: str) -> pl.Series | None:
+        from greenlane.tables.nested import among, follow
+
+        if path not in self._inner:
+            found = (
+                follow(self._column(index), steps) if cells is None else among(cells, steps)
+                for index, steps in self._roots(path)
+                for cells in [self.objects(index)]
+            )
+            self._inner[path] = next((column for column in found if column is not None), None)
+        return self._inner[path]
+
+    def _paths_near(self, path: str) -> list[str]:
+        from greenlane.tables.nested import paths_in
+
+        return [
+            inner
+            for index, _ in self._roots(path)
+            for value in self._column(index).drop_nulls().head(1).to_list()
+            for inner in paths_in(value, self.columns[index])
+        ]
 
     def _column(self, index: int) -> pl.Series:
         column: pl.Series = self.data.to_series(index)
@@ -111,26 +169,6 @@ def _plain(column: pl.Series) -> pl.Series:
     if not isinstance(column.dtype, pl.Enum):
         return column
     return column.dtype.categories.gather(column.to_physical())
-
-
-def typed(text: pl.Series, dialect: Dialect) -> pl.Series:
-    """Type a text column that is all true or false, or all numbers and no id like 00001."""
-    if text.dtype != pl.String or text.null_count() == len(text):
-        return text
-    if text.head(100).is_in(["true", "false"]).all() and text.is_in(["true", "false"]).all():
-        return text == "true"
-    plain = text
-    if dialect.decimal_comma:
-        if text.str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$").any():  # Perhaps thousands.
-            return text
-        plain = text.str.replace(",", ".", literal=True)
-    for dtype, pattern in (
-        (pl.Int64, r"^-?(0|[1-9][0-9]{0,14})$"),
-        (pl.Float64, r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][+-][0-9]{1,2})?$"),
-    ):
-        if plain.head(100).str.contains(pattern).all() and plain.str.contains(pattern).all():
-            return plain.cast(dtype)
-    return text
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

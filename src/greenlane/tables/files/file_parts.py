@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from greenlane.errors import InputError
-from greenlane.tables.base import Table
+from greenlane.tables.base import Table, continued
 from greenlane.tables.files.delimited import CsvTable
 from greenlane.tables.files.layout import Wanted, data_rows
 from greenlane.tables.files.paths import File
@@ -92,7 +92,7 @@ def text_parts(
                 wanted = Wanted([*wanted.needs, *known], wanted.hints)
             skipped += int(np.count_nonzero(np.frombuffer(content, np.uint8) == 10))
             skipped -= part.header_lines
-            part.dialect = dialect = dialect or part.dialect
+            part.dialect = dialect = continued(dialect, part.dialect)
             part.where = _then(part.where, shift)
             yield part
 
@@ -118,18 +118,17 @@ def _tidy(
     header: Sequence[str],
     above: int,
     name: str,
+    wanted: Wanted,
 ) -> tuple[np.ndarray | None, list[str]]:
     """Find a part's rows of data. Only the last has totals under it, and a note for the file."""
+    rows_of = partial(data_rows, header=header, above=above, name=name, wanted=wanted)
     if is_last:
-        kept, notes = data_rows(cells, header, above, name)
-        if left_out:
-            notes = data_rows(pl.concat([*left_out, cells.cast(pl.String)]), header, above, name)[1]
-        return kept, notes
-    stop = pl.DataFrame({column: [0] for column in cells.columns}).cast(cells.schema)
-    kept, _ = data_rows(pl.concat([cells, stop]), header, above, name)
+        kept, notes = rows_of(cells)
+        return kept, rows_of(pl.concat([*left_out, cells]))[1] if left_out else notes
+    kept, _ = rows_of(pl.concat([cells, pl.DataFrame({x: ["0"] for x in cells.columns})]))
     if kept is None:
         return None, []
-    left_out.append(cells[np.delete(np.arange(cells.height), kept[:-1])].cast(pl.String))
+    left_out.append(cells[np.delete(np.arange(cells.height), kept[:-1])])
     return kept[:-1], []
 
 

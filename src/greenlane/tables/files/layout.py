@@ -3,12 +3,14 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from fnmatch import fnmatchcase
 
 import numpy as np
 import polars as pl
 
 from greenlane.tables.base import counted, listed
+from greenlane.tables.dtypes import is_score_like
 from greenlane.tables.values import fold, spellings, title_key, trim, without_percent
 
 HEADER_ROWS = 100
@@ -46,17 +48,25 @@ class Wanted:
         return fits.index(max(fits))
 
 
+def _figure(text: str) -> Decimal | None:
+    """Return the number in a cell; of two readings, the smaller."""
+    readings = spellings(without_percent(text)[0])
+    return min((x for x in readings if x is not None), key=abs, default=None)
+
+
 def _is_number(text: str) -> bool:
-    return spellings(without_percent(text)[0]) != (None, None)
+    return _figure(text) is not None
 
 
 def data_rows(
-    cells: pl.DataFrame, header: Sequence[str], above: int, name: str
+    cells: pl.DataFrame, header: Sequence[str], above: int, name: str, wanted: Wanted
 ) -> tuple[np.ndarray | None, list[str]]:
     """Return the positions of the rows of data (None if all are), and notes on the others."""
     blank = _matching(cells, [""] * cells.width)
     repeats = _matching(cells, header) if cells.width > 1 else blank[:0]
-    footer = _footer(cells, blank)
+    needs = set(map(title_key, wanted.needs))
+    named = [i for i, x in enumerate(header) if is_score_like(x) or title_key(x) in needs]
+    footer = _footer(cells, blank, named)
     left_out = [f"{counted(above, 'row')} above the header"] if above else []
     if len(blank):
         left_out.append(counted(len(blank), "blank row"))
@@ -72,30 +82,26 @@ def data_rows(
 
 def _matching(cells: pl.DataFrame, row: Sequence[str]) -> np.ndarray:
     """Return the positions of the rows that equal `row`, apart from filler."""
-    if any(
-        column.dtype != pl.String and (text or not column.has_nulls())
-        for column, text in zip(cells, row, strict=True)
-    ):
-        return np.empty(0, np.int64)
     rows = None
     for column, text in zip(cells, row, strict=True):
-        if rows is None and column.dtype != pl.String:
-            rows = column.is_null().arg_true()
         if rows is None:  # A quick look first, as trimming millions of cells is slow.
             rows = (column == text if text else (column < ".").fill_null(True)).arg_true()
         if rows.is_empty():
             break
-        found = column.gather(rows).cast(pl.String).str.strip_chars(_FILLER).fill_null("")
+        found = column.gather(rows).str.strip_chars(_FILLER).fill_null("")
         rows = rows.filter(found == text.strip(_FILLER))
     return np.empty(0, np.int64) if rows is None else rows.to_numpy().astype(np.int64)
 
 
 def _texts(cells: pl.DataFrame, row: int) -> list[str]:
-    return ["" if cell is None else trim(str(cell)) for cell in cells.row(row)]
+    return [trim(cell or "") for cell in cells.row(row)]
 
 
-def _footer(cells: pl.DataFrame, blank: np.ndarray) -> list[int]:
-    """Return the positions of the totals and notes under the table."""
+def _footer(cells: pl.DataFrame, blank: np.ndarray, named: list[int]) -> list[int]:
+    """Return the positions of the totals and notes under the table.
+
+    `named` are the columns that may hold the score. If none holds numbers, any column may.
+    """
     start = max(cells.height - 200 - len(blank), 0)
     filled = np.setdiff1d(np.arange(start, cells.height), blank).tolist()
     footer: list[int] = []
@@ -112,7 +118,14 @@ def _footer(cells: pl.DataFrame, blank: np.ndarray) -> list[int]:
         apart = bool(np.any((blank > filled[max(-len(filled), -3)]) & (blank < row)))
         if is_total:
             body = [above for above in body if not _TOTAL.fullmatch(fold(above[place]))]
-            has_gap = any(not text and all(x[i] for x in body) for i, text in enumerate(texts))
+            figures = [[_figure(x[i]) for x in body] for i in range(len(texts))]
+            numeric = [i for i, x in enumerate(figures) if any(x) or _is_number(texts[i])]
+            scores = [i for i in numeric if i in named] or numeric
+            if any(_is_score(_figure(texts[i]), figures[i]) for i in scores):
+                break
+            # A row of data may lack its score, and its answer with it.
+            gaps = {i for i, text in enumerate(texts) if not text and all(x[i] for x in body)}
+            has_gap = gaps - set(scores) and any(map(_is_number, texts))
             misplaced = all(_is_number(above[place]) for above in body)
             usual = (cells.to_series(place).head(row) == first).any()
             if usual or not (apart or has_gap or misplaced):
@@ -121,3 +134,10 @@ def _footer(cells: pl.DataFrame, blank: np.ndarray) -> list[int]:
             break
         footer.append(row)
     return footer[::-1]
+
+
+def _is_score(figure: Decimal | None, above: Sequence[Decimal | None]) -> bool:
+    """Return whether a number is on the scale of those above it: 0..1, 0..100, or without ends."""
+    known = [x for x in above if x is not None]
+    top = next((top for top in (1, 100) if all(0 <= x <= top for x in known)), None)
+    return figure is not None and (top is None or figure <= top)

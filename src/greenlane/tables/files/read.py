@@ -2,12 +2,12 @@
 
 import gzip
 import io
-import mmap
 import re
 import sys
 import zlib
 from bisect import bisect_right
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import TypeVar
@@ -15,20 +15,22 @@ from typing import TypeVar
 import polars as pl
 
 from greenlane.errors import InputError
-from greenlane.tables.base import Dialect, Table, listed, unique_names
-from greenlane.tables.files.delimited import LARGE, Tidy, read_delimited
+from greenlane.tables.base import Table, listed, unique_names
+from greenlane.tables.files.delimited import BOM, Tidy, read_delimited
 from greenlane.tables.files.layout import Wanted, data_rows
 from greenlane.tables.files.paths import File, Patterns, find_files
 from greenlane.tables.files.records import JsonTable, read_json
 from greenlane.tables.files.text import to_utf8
-from greenlane.tables.files.workbook import read_workbook
+from greenlane.tables.files.workbook import SheetTable, read_workbook
 from greenlane.tables.limits import check_columns, check_unpacked, most_unpacked
-from greenlane.tables.values import fold, title_key
+from greenlane.tables.values import title_key
 
 Read = TypeVar("Read")
 
-_BOM, _GZIP, _ARROW = b"\xef\xbb\xbf", b"\x1f\x8b", b"ARROW1"
+_GZIP, _ARROW = b"\x1f\x8b", b"ARROW1"
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[\[\]{])')
+_DOCUMENTS = (b"%PDF", b"\x89PNG", b"\xff\xd8\xff")
+_NO_TABLE = "is not a table. Give CSV, xlsx, Parquet or JSON."
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -39,10 +41,12 @@ def read_files(
     tables = []
     for file in find_files(patterns):
         try:
-            table = read_content(_source(file.path), file.name, wanted, sheet, encoding)
+            content = sys.stdin.buffer.read() if file.path == "-" else Path(file.path).read_bytes()
+            table = read_content(content, file.name, wanted, sheet, encoding)
         except OSError as error:
             raise unreadable(file, error) from None
         table.name, table.paths = file.name, () if file.path == "-" else (Path(file.path),)
+        table.notes += file.notes
         tables.append(partitioned(table, file))
     return tables[0] if len(tables) == 1 else _stack(tables, wanted)
 
@@ -78,23 +82,8 @@ def _is_json(top: bytes, name: str) -> bool:
     return bool(_JSON.match(top) or re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name.lower()))
 
 
-def _source(path: str) -> Path | bytes:
-    """Return a path that Polars can map into memory, or else the content."""
-    if path == "-":
-        return sys.stdin.buffer.read()
-    file = Path(path)
-    return file if file.is_file() and file.stat().st_size > LARGE else file.read_bytes()
-
-
-def _view(source: Path | bytes) -> memoryview:
-    if isinstance(source, bytes):
-        return memoryview(source)
-    with source.open("rb") as file:
-        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-
-
 def read_content(
-    source: Path | bytes,
+    content: bytes,
     name: str,
     wanted: Wanted,
     sheet: str | None,
@@ -102,32 +91,25 @@ def read_content(
     tidy: Tidy = data_rows,
 ) -> Table:
     """Return the table in one file, of whatever kind."""
-    content = _view(source)
-    if bytes(content[:2]) == _GZIP:
-        source = _gunzip(bytes(content), name)
-        content = memoryview(source)
-    magic = bytes(content[:8])
-    if magic.startswith(_WORKBOOKS):
-        return read_workbook(bytes(content), name, wanted, sheet)
-    if magic.startswith(_ARROW) or is_parquet(magic, name):
-        return _read_columnar(source, name, arrow=magic.startswith(_ARROW))
-
-    converted, used = to_utf8(content, name, encoding) if content else (None, "utf_8")
-    if converted is not None:
-        source, content = converted, memoryview(converted)
-    top = bytes(content[:4096])
-    if len(content) < 4096 and not top.removeprefix(_BOM).strip():
+    content = _gunzip(content, name) if content.startswith(_GZIP) else content
+    if content.startswith(_WORKBOOKS):
+        return read_workbook(content, name, wanted, sheet)
+    if content.startswith(_ARROW) or is_parquet(content, name):
+        return _read_columnar(content, name)
+    if content.startswith(_DOCUMENTS):
+        raise InputError(f"{name} {_NO_TABLE}")
+    content, codec = to_utf8(content, name, encoding)
+    top = content[:4096]
+    if len(content) < 4096 and not top.removeprefix(BOM).strip():
         raise InputError(f"{name} is empty. It needs a header and rows.")
-    if top.count(b"\0") > 4 or top.startswith(b"%PDF"):
-        raise InputError(f"{name} is not a table. Give CSV, xlsx, Parquet or JSON.")
+    if top.partition(b"\n")[0].count(b"\0") > 1:
+        raise InputError(f"{name} {_NO_TABLE}")
     if _is_json(top, name):
-        table = read_json(content, name)
+        table = read_json(content, name, wanted)
     else:
-        # Excel takes output for UTF-8 only if it has a byte-order mark.
-        bom = top.startswith(_BOM) or fold(used) not in ("utf_8", "utf-8", "utf8")
-        table = read_delimited(source, name, wanted, bom=bom, tidy=tidy)
-    if used != "utf_8" and not encoding:
-        table.notes = (f"{name}: read as {used.replace('utf_', 'UTF-')}.", *table.notes)
+        table = read_delimited(content, name, wanted, codec, tidy)
+    if codec not in ("ascii", "utf-8") and not encoding:
+        table.notes = (f"{name}: read as {codec.replace('utf-', 'UTF-')}.", *table.notes)
     return table
 
 
@@ -152,10 +134,9 @@ def columnar(read: Callable[[], Read], name: str) -> Read:
         raise InputError(f"{name} is damaged ({cause}). Write or copy it again.") from None
 
 
-def _read_columnar(source: Path | bytes, name: str, *, arrow: bool) -> Table:
-    frame = columnar(
-        lambda: pl.read_ipc(source) if arrow else pl.read_parquet(source, glob=False), name
-    )
+def _read_columnar(content: bytes, name: str) -> Table:
+    is_arrow = content.startswith(_ARROW)
+    frame = columnar(lambda: pl.read_ipc(content) if is_arrow else pl.read_parquet(content), name)
     check_columns(frame.width, name)
     table = Table.of(frame)
     table.where = lambda row: f"{name}, row {row + 1}"
@@ -179,6 +160,19 @@ def _stack(tables: list[Table], wanted: Wanted) -> Table:
     same_keys = all(own == name for rename in renames for own, name in rename.items())
     if same_keys and all(isinstance(table, JsonTable) for table in tables):
         stacked: Table = JsonTable.of_records([entry for table in tables for entry in table.data])
+    elif all(isinstance(table, SheetTable) for table in tables):
+        held = [
+            dict(zip(x.values(), t.data, strict=True)) for t, x in zip(tables, renames, strict=True)
+        ]
+        cells = [
+            [
+                x
+                for t, own in zip(tables, held, strict=True)
+                for x in own.get(name, [None] * t.height)
+            ]
+            for name in spelled.values()
+        ]
+        stacked = SheetTable(cells, spelled.values(), sum(table.height for table in tables))
     else:
         try:
             frames = [t.frame().rename(rename) for t, rename in zip(tables, renames, strict=True)]
@@ -192,10 +186,18 @@ def _stack(tables: list[Table], wanted: Wanted) -> Table:
         index = bisect_right(starts, row) - 1
         return tables[index].where(row - starts[index])
 
-    dialects: list[Dialect] = [table.dialect for table in tables if table.dialect]
     stacked.name = f"{tables[0].name} and {len(tables) - 1} more"
     stacked.paths = tuple(path for table in tables for path in table.paths)
     stacked.notes, stacked.where = tuple(notes), where
-    # With any decimal commas about, 1.234 needs proof.
-    stacked.dialect = max(dialects, key=lambda dialect: dialect.decimal_comma, default=None)
+    if dialects := [table.dialect for table in tables if table.dialect]:
+        # With any decimal commas about, 1.234 needs proof.
+        dialect = max(dialects, key=lambda dialect: dialect.decimal_comma)
+        encoding, *others = {each.encoding for each in dialects} - {"ascii"} or {"ascii"}
+        stacked.dialect = replace(
+            dialect,
+            encoding="utf-8" if others else encoding,
+            bom=bool(others) or any(x.bom for x in dialects if x.encoding == encoding),
+            quoted=all(each.quoted for each in dialects),
+            mixed=len(dialects) < len(tables),
+        )
     return stacked

@@ -13,9 +13,11 @@ import polars as pl
 from greenlane.errors import InputError
 from greenlane.formats.services import service
 from greenlane.tables.base import Table, listed
+from greenlane.tables.dtypes import is_score_like, overlong
+from greenlane.tables.files.layout import Wanted
 from greenlane.tables.files.text import undecodable
 from greenlane.tables.limits import MAX_CELL, check_cells, check_columns, check_nesting, too_deep
-from greenlane.tables.memory import DictTable, as_text, series
+from greenlane.tables.memory import DictTable, series
 from greenlane.tables.responses import from_responses
 
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
@@ -30,6 +32,25 @@ class Record(NamedTuple):
     line: int
 
 
+class _Number(str):
+    """A number as it is spelt."""
+
+
+def _spelt(text: str) -> Any:
+    return json.loads(text, parse_float=_Number)
+
+
+def _dumps(value: Any) -> str:
+    """Return as JSON a value from `_spelt`."""
+    if type(value) is dict:
+        return "{" + ", ".join(f"{_dumps(key)}: {_dumps(x)}" for key, x in value.items()) + "}"
+    if type(value) is list:
+        return "[" + ", ".join(map(_dumps, value)) + "]"
+    if type(value) is _Number:
+        return str(value)
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+
 class JsonTable(Table):
     """JSON objects, one to a row."""
 
@@ -41,24 +62,40 @@ class JsonTable(Table):
 
     def texts(self) -> pl.DataFrame:
         """Return every cell as text, with numbers spelled as in the file."""
-        rows = [json.loads(record.text, parse_float=str) for record in self.data]
+        rows = [_spelt(record.text) for record in self.data]
 
-        def text(row: int, key: str) -> str | None:
-            value = self.data[row].value.get(key)
-            return as_text(rows[row][key] if type(value) is float else value)
+        def texts(key: str) -> pl.Series:
+            cells = (row.get(key) for row in rows)
+            return series([x if x is None or type(x) is str else _dumps(x) for x in cells])
 
-        cells = {key: series([text(i, key) for i in range(self.height)]) for key in self.columns}
-        return pl.DataFrame(cells).cast(pl.String)
+        return pl.DataFrame({key: texts(key) for key in self.columns}).cast(pl.String)
+
+    def to_polars(self) -> pl.DataFrame:
+        """A column with more digits than a float holds is text."""
+        frame, texts = self.frame(), pl.Series([x.text for x in self.data], dtype=pl.String)
+        if not overlong(texts.str.extract_all(r"[0-9]+\.[0-9]{9,}").explode().drop_nulls()).any():
+            return frame
+        return frame.with_columns(
+            text
+            for text, column in zip(self.texts(), frame, strict=True)
+            if column.dtype == pl.String
+            or (
+                column.dtype == pl.Float64 and not is_score_like(text.name) and overlong(text).any()
+            )
+        )
+
+    def objects(self, index: int) -> list[Any]:
+        key = self.columns[index]
+        return [record.value.get(key) for record in self.data]
 
     def _column(self, index: int) -> pl.Series:
-        key = self.columns[index]
-        return series([record.value.get(key) for record in self.data])
+        return series(self.objects(index))
 
     def _take(self, rows: np.ndarray) -> Any:
         return [self.data[row] for row in rows.tolist()]
 
 
-def read_json(content: memoryview, name: str) -> Table:
+def read_json(content: bytes, name: str, wanted: Wanted) -> Table:
     """Return the table in UTF-8 `content`."""
     try:
         records = _records(str(content, "utf-8-sig"))
@@ -84,8 +121,7 @@ def read_json(content: memoryview, name: str) -> Table:
                 f"{name}, line {record.line}: {listed([record.value])} is not an object. "
                 'Write each row like {"score": 0.93, "correct": true}.'
             )
-    by_line = re.search(r"\.(jsonl|ndjson)(\.gz)?$", name, re.IGNORECASE)
-    table = _unwrap(values[0], name) if len(values) == 1 and not by_line else None
+    table = _unwrap(records[0], name, wanted) if len(records) == 1 else None
     if table is None:
         table = JsonTable.of_records(records)
         one_line = len(records) > 1 and records[0].line == records[-1].line
@@ -132,16 +168,26 @@ def _scan(text: str) -> Iterator[Record]:
         raise json.JSONDecodeError("Extra data", text, skip(at + 1))
 
 
-def _unwrap(whole: dict[str, Any], name: str) -> Table | None:
+def _unwrap(record: Record, name: str, wanted: Wanted) -> Table | None:
     """Return the table inside a lone object, unless the object is itself a row."""
+    whole, as_row = record.value, JsonTable.of_records([record])
+    if any(as_row.find(x) and as_row.column(x).dtype.is_numeric() for x in wanted.needs):
+        return None
+    is_line = re.search(r"\.(jsonl|ndjson)(\.gz)?$", name.lower()) and "\n" not in record.text
     lists = {key: value for key, value in whole.items() if isinstance(value, list) and value}
     rows = [key for key, value in lists.items() if all(isinstance(x, dict) for x in value)]
     table: Table
-    if len(rows) == 1 and not any(type(value) is float for value in whole.values()):
-        records = [Record(row, json.dumps(row, ensure_ascii=False), 0) for row in lists[rows[0]]]
-        table = JsonTable.of_records(records)
+    seems_row = is_line or any(type(value) is float for value in whole.values())
+    if len(rows) == 1 and (
+        not seems_row or wanted.fit(list(lists[rows[0]][0]))[:2] > wanted.fit(list(whole))[:2]
+    ):
+        texts = map(_dumps, _spelt(record.text)[rows[0]])
+        entries = zip(lists[rows[0]], texts, strict=True)
+        table = JsonTable.of_records([Record(row, text, 0) for row, text in entries])
         if len(whole) > 1:
             table.notes = (f"{name}: read the rows under {rows[0]!r}, and nothing else.",)
+    elif is_line:
+        return None
     elif whole and len(lists) == len(whole):
         table = DictTable.of_columns(whole)
     elif whole and all(isinstance(value, dict) for value in whole.values()):  # pandas' to_json.

@@ -38,7 +38,8 @@ class Stream:
     def __iter__(self) -> Iterator[Table]:
         for file in self._files:
             try:
-                for part in self._parts(file):
+                for number, part in enumerate(self._parts(file)):
+                    part.notes += () if number else file.notes
                     self.notes = tuple(dict.fromkeys((*self.notes, *part.notes)))
                     part.name, part.paths = self.name, self.paths
                     if part.height:

@@ -4,68 +4,155 @@ import io
 import re
 import zipfile
 import zlib
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from greenlane.errors import InputError
-from greenlane.tables.base import Table, counted, listed
+from greenlane.tables.base import Table, counted, listed, unique_names
 from greenlane.tables.files.layout import HEADER_ROWS, Wanted, data_rows
 from greenlane.tables.limits import MAX_SHEET_CELLS, check_cells, check_unpacked
+from greenlane.tables.memory import as_text, series
 from greenlane.tables.values import fold
-
-if TYPE_CHECKING:
-    from fastexcel import ExcelReader
 
 _DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError)
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"')
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})([0-9]{1,7})"[^>/]*>')
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where in a workbook a table is. Rows are numbered as in the sheet, from 1."""
+
+    content: bytes
+    sheet: str
+    header: int
+    rows: list[int]
+
+
+class _Error(str):
+    """A cell such as #DIV/0!, which is read as blank and written as it was."""
+
+
+class SheetTable(Table):
+    """A list of cells for each column. A column of several types is read as text."""
+
+    origin: Origin | None = None  # Set while the rows are exactly those of one sheet.
+
+    def objects(self, index: int) -> list[Any]:
+        return list(self.data[index])
+
+    def to_polars(self) -> pl.DataFrame:
+        columns = zip(unique_names(self.columns), self.data, strict=True)
+        return pl.DataFrame({name: _series(cells) for name, cells in columns})
+
+    def take(self, rows: np.ndarray) -> Self:
+        taken = super().take(rows)
+        taken.origin = None
+        return taken
+
+    def _column(self, index: int) -> pl.Series:
+        return _series([None if type(cell) is _Error else cell for cell in self.data[index]])
+
+    def _take(self, rows: np.ndarray) -> Any:
+        return [[cells[row] for row in rows.tolist()] for cells in self.data]
+
+
+def _series(cells: Sequence[Any]) -> pl.Series:
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {date, datetime}:  # A sheet has no dates, only midnights.
+        cells = [datetime(x.year, x.month, x.day) if type(x) is date else x for x in cells]
+    elif _Error in kinds:
+        cells = [str(cell) if type(cell) is _Error else cell for cell in cells]
+    return series(cells) if kinds else pl.Series(cells, dtype=pl.String)
+
+
 def read_workbook(content: bytes, name: str, wanted: Wanted, sheet: str | None) -> Table:
-    """Return the named sheet, or else the first that best holds the wanted columns."""
-    import logging
+    """Return the named sheet, or else the first visible one that best holds the wanted columns."""
+    import python_calamine as calamine
 
-    import fastexcel
+    def grid(title: str, rows: int | None = None) -> list[list[Any]]:
+        if title not in loaded:
+            loaded[title] = book.get_sheet_by_name(title, load_merged_cells=False)
+        found = loaded[title].to_python(False, rows, preserve_errors=True, empty_as_none=True)
+        return [[plain(cell) for cell in row] for row in found]
 
-    # It logs a warning for every blank column, and blank columns are ordinary here.
-    logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
+    def plain(cell: Any) -> Any:
+        if type(cell) is float and cell.is_integer() and abs(cell) < 2**53:
+            return int(cell)
+        return (
+            _Error(cell.value) if type(cell) is calamine.CellError else None if cell == "" else cell
+        )
 
+    loaded: dict[str, calamine.CalamineSheet] = {}
     try:
-        errors = _inspect(content, name) if content.startswith(b"PK") else 0
-        book = fastexcel.read_excel(content)
-        sheets = [title for title in book.sheet_names if not sheet or fold(title) == fold(sheet)]
-        if not sheets:
-            raise InputError(f"{name} has no sheet {sheet!r}. It has {listed(book.sheet_names)}.")
-        tops = {title: top for title in sheets if (top := _top(book, title))}
+        if content.startswith(b"PK"):
+            _inspect(content, name)
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+        visible = {
+            each.name: each.visible == calamine.SheetVisibleEnum.Visible
+            for each in book.sheets_metadata
+            if each.typ == calamine.SheetTypeEnum.WorkSheet
+        }
+        titles = [x for x in visible if (fold(x) == fold(sheet) if sheet else visible[x])]
+        if sheet and not titles:
+            raise InputError(f"{name} has no sheet {sheet!r}. It has {listed(visible)}.")
+        tops = {x: list(map(_texts, top)) for x in titles if (top := grid(x, HEADER_ROWS))}
+        hidden = [] if sheet else [title for title in visible if not visible[title]]
         if not tops:
-            raise InputError(f"{name} is empty. It needs a header and rows.")
+            advice = f"`sheet=NAME` reads a hidden sheet: {listed(hidden)}." if hidden else ""
+            raise InputError(f"{name} is empty. {advice or 'It needs a header and rows.'}")
         title = max(tops, key=lambda title: max(map(wanted.fit, tops[title])))
-        table = _read_sheet(book, title, tops[title], name, wanted)
+        rows = grid(title)
     except InputError:
         raise
-    except (fastexcel.FastExcelError, *_DAMAGED_ZIP) as error:
+    except (calamine.CalamineError, *_DAMAGED_ZIP) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
             f"{name} cannot be read as a workbook ({cause}). Save it as xlsx without a password, "
             "or unpack it if it is a zip archive."
         ) from None
-    if others := [other for other in tops if other != title]:
+    above = wanted.header(tops[title])
+    table, numbers = _table(rows, above, name, wanted)
+    table.origin = Origin(content, title, above + 1, numbers)
+    if others := [other for other in (*tops, *hidden) if other != title]:
         note = f"{name}: read sheet {title!r}, not {listed(others)}. `sheet=NAME` chooses another."
         table.notes = (note, *table.notes)
-    if errors:
+    if errors := sum(list(map(type, cells)).count(_Error) for cells in table.data):
         count = counted(errors, "cell")
         table.notes += (f"{name}: {count} with an error such as #DIV/0!, read as blank.",)
     return table
 
 
-def _inspect(content: bytes, name: str) -> int:
-    """Return the number of error cells, and refuse a sheet that would fill the memory.
+def _texts(cells: Sequence[Any]) -> list[str]:
+    return [as_text(cell) or "" for cell in cells]
+
+
+def _table(
+    rows: list[list[Any]], above: int, name: str, wanted: Wanted
+) -> tuple[SheetTable, list[int]]:
+    """Return the table under the header, and the number of each of its rows in the sheet."""
+    header = _texts(rows[above])
+    columns = [cells[1:] for cells in zip(*rows[above:], strict=True)]
+    text = pl.DataFrame({str(i): _series(x).cast(pl.String) for i, x in enumerate(columns)})
+    found, notes = data_rows(text, header, above, name, wanted)
+    kept = np.arange(text.height) if found is None else found
+    named = [i for i, column in enumerate(text[kept]) if header[i] or column.count()]
+    table = SheetTable([columns[i] for i in named], [header[i] for i in named], text.height)
+    table.notes, table.where = tuple(notes), lambda row: f"{name}, row {above + row + 2}"
+    check_cells(table, text[:, named])
+    return table if found is None else table.take(kept), (above + kept + 2).tolist()
+
+
+def _inspect(content: bytes, name: str) -> None:
+    """Refuse a sheet that would fill the memory.
 
     The reader allots room to every cell between the first and the last, even an empty one.
     """
-    errors = 0
 
     def area(cells: list[tuple[bytes, bytes]]) -> int:
         letters = max((cell[0] for cell in cells), key=lambda x: (len(x), x), default=b"")
@@ -77,7 +164,6 @@ def _inspect(content: bytes, name: str) -> int:
         for part in archive.namelist():
             if part.startswith("xl/worksheets/") and part.endswith(".xml"):
                 xml = archive.read(part)
-                errors += xml.count(b' t="e"')
                 # The stated size counts cells that are only formatted, so it cannot convict.
                 small = 0 < area(_DIMENSION.findall(xml[:4096])) <= MAX_SHEET_CELLS
                 if not small and area(_FILLED_CELL.findall(xml)) > MAX_SHEET_CELLS:
@@ -85,52 +171,3 @@ def _inspect(content: bytes, name: str) -> int:
                         f"A sheet of {name} spans more than {MAX_SHEET_CELLS:,} cells. Delete "
                         "stray cells far from the table (Ctrl+End finds them), or save it as CSV."
                     )
-    return errors
-
-
-def _top(book: "ExcelReader", title: str) -> list[list[str]]:
-    sheet = book.load_sheet(
-        title, header_row=None, skip_rows=0, n_rows=HEADER_ROWS, dtypes="string"
-    )
-    return [[cell or "" for cell in row] for row in sheet.to_polars().rows()]
-
-
-def _read_sheet(
-    book: "ExcelReader", title: str, top: list[list[str]], name: str, wanted: Wanted
-) -> Table:
-    above = wanted.header(top)
-    start = above + 1
-    text, figures = (
-        book.load_sheet(title, header_row=None, skip_rows=start, dtypes=dtype).to_polars()
-        for dtype in ("string", "float")
-    )
-    found, notes = data_rows(text, top[above], above, name)
-    kept = np.arange(text.height) if found is None else found
-    guessed = book.load_sheet(
-        title, header_row=None, skip_rows=start, n_rows=int(kept.max(initial=-1)) + 1,
-        schema_sample_rows=None,
-    ).to_polars()  # fmt: skip
-    columns = [
-        _column(*(frame.to_series(i).gather(kept) for frame in (guessed, text, figures)))
-        for i in range(text.width)
-    ]
-    named = [i for i, column in enumerate(columns) if top[above][i] or column.count()]
-    frame = pl.DataFrame([columns[i] for i in named])
-    table = Table(frame, [top[above][i] for i in named], len(kept))
-    table.notes = tuple(notes)
-    table.where = lambda row: f"{name}, row {start + kept[row] + 1}"
-    check_cells(table, frame)
-    return table
-
-
-def _column(guessed: pl.Series, text: pl.Series, figures: pl.Series) -> pl.Series:
-    """Return a column in its own type, or as text if its cells are of several."""
-    if guessed.dtype == pl.String or guessed.null_count() > text.null_count():  # It blanks "n/a".
-        # Among text, the reader rounds a number to nine places.
-        rounded = text.cast(pl.Float64, strict=False) != figures
-        return figures.cast(pl.String).zip_with(rounded.fill_null(False), text)
-    if guessed.dtype == pl.Float64 and ((guessed % 1 == 0) & (guessed.abs() < 2**53)).all():
-        return guessed.cast(pl.Int64)
-    if guessed.dtype == pl.Datetime and (guessed == guessed.dt.truncate("1d")).all():
-        return guessed.dt.date()
-    return guessed

@@ -1,10 +1,14 @@
 """Write files whole or not at all, and tables in the format that their extension names."""
 
+import atexit
+import copy
 import gzip
 import os
+import shutil
 import stat
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -14,7 +18,10 @@ import polars as pl
 from greenlane.errors import InputError
 from greenlane.tables.base import Dialect, Table
 from greenlane.tables.files import encode
+from greenlane.tables.files.extend import extended
+from greenlane.tables.files.kinds import refuse_other_kind
 from greenlane.tables.files.records import JsonTable
+from greenlane.tables.files.workbook import SheetTable
 
 Writer = Callable[[BinaryIO], object]
 
@@ -58,6 +65,7 @@ def write_atomic(
         if not target.exists():
             _replace(target, write, None)
         elif target.is_file():
+            refuse_other_kind(target, b"" if is_table or callable(content) else content)
             _replace(target, write, stat.S_IMODE(target.stat().st_mode))
         else:  # A pipe or a device such as /dev/null must be written to, not replaced.
             with target.open("wb") as file:
@@ -73,10 +81,27 @@ def write_atomic(
         ) from None
 
 
+@contextmanager
+def scratch(beside: Path) -> Iterator[Path]:
+    """Yield a name for a temporary file or folder, which is then removed."""
+    path = beside.with_name(f".{beside.name[:40]}.{os.urandom(6).hex()}.tmp")
+
+    def remove() -> None:
+        shutil.rmtree(path, ignore_errors=True)
+        with suppress(OSError):
+            path.unlink()
+
+    atexit.register(remove)  # Ctrl-C can arrive twice, and the second time interrupt the removal.
+    try:
+        yield path
+    finally:
+        remove()
+        atexit.unregister(remove)
+
+
 def _replace(target: Path, write: Writer, mode: int | None) -> None:
     target = Path(os.path.realpath(target))  # Write through a link, and leave it a link.
-    temporary = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
-    try:
+    with scratch(target) as temporary:
         with temporary.open("xb") as file:
             if mode is not None:
                 temporary.chmod(mode)
@@ -84,8 +109,6 @@ def _replace(target: Path, write: Writer, mode: int | None) -> None:
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def write_table(
@@ -96,7 +119,15 @@ def write_table(
     inputs: Collection[Path] = (),
 ) -> None:
     """Write the table with more columns. "-" is standard output."""
-    write_blocks(encoded(table, added, path), path, [*inputs, *table.paths])
+    blocks: Iterable[bytes] = encoded(table, added, path)
+    if (dialect := table.dialect) and not dialect.encoding.startswith(("ascii", "utf")):
+        try:
+            blocks = list(blocks)
+        except UnicodeEncodeError:  # An added cell has a letter that the input's encoding lacks.
+            table = copy.copy(table)
+            table.dialect = replace(dialect, encoding="utf-8", bom=True)
+            blocks = encoded(table, added, path)
+    write_blocks(blocks, path, [*inputs, *table.paths])
 
 
 def write_blocks(
@@ -126,20 +157,32 @@ def encoded(
         table.dialect or Dialect(),
     )
     match suffix or (".jsonl" if isinstance(table, JsonTable) else ".txt"):
-        case ".csv" | ".txt":
-            from_tsv = any(".tsv" in source.name.lower() for source in table.paths)
-            if suffix == ".csv" and from_tsv:
-                dialect = replace(dialect, separator=";" if dialect.decimal_comma else ",")
-            return encode.to_csv(table, added, replace(dialect, bom=dialect.bom and bool(suffix)))
-        case ".tsv":
-            return encode.to_csv(table, added, replace(dialect, separator="\t"))
+        case ".csv" | ".txt" | ".tsv":
+            return encode.to_csv(table, added, _restyled(dialect, table, path))
         case ".jsonl" | ".ndjson" | ".json":
             return encode.to_json(table, added, lines=suffix != ".json")
         case ".parquet" | ".arrow" | ".feather":
             return encode.to_columnar(table, added, arrow=suffix != ".parquet")
         case ".xlsx":
+            origin = table.origin if isinstance(table, SheetTable) else None
+            if origin and (book := extended(origin, added)):
+                return iter([book])
             return encode.to_xlsx(table, added)
     raise InputError(
         f"Cannot tell a format from the name {path}. "
         "End it with .csv, .tsv, .xlsx, .parquet, .arrow, .jsonl or .json."
     )
+
+
+def _restyled(dialect: Dialect, table: Table, path: str | os.PathLike[str]) -> Dialect:
+    """Return the input's dialect, with what the output's name or place calls for."""
+    suffix = suffix_of(path)
+    from_tsv = any(".tsv" in source.name.lower() for source in table.paths)
+    if suffix == ".csv" and from_tsv:
+        dialect = replace(dialect, separator=";" if dialect.decimal_comma else ",", quoted=True)
+    elif suffix == ".tsv":
+        dialect = replace(dialect, separator="\t")
+    if str(path) == "-" and sys.stdout.isatty():
+        dialect = replace(dialect, encoding="utf-8")
+    # A program that reads a pipe of UTF-8 does not expect a mark.
+    return replace(dialect, bom=False) if not suffix and dialect.encoding == "utf-8" else dialect

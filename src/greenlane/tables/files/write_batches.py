@@ -10,8 +10,10 @@ from typing import BinaryIO
 
 import polars as pl
 
-from greenlane.tables.base import Table, typed
-from greenlane.tables.files.write import encoded, suffix_of, write_atomic, write_blocks
+from greenlane.errors import InputError
+from greenlane.tables.base import Table, continued
+from greenlane.tables.dtypes import converted, holders
+from greenlane.tables.files.write import encoded, scratch, suffix_of, write_atomic, write_blocks
 
 Batches = Iterable[tuple[Table, Mapping[str, pl.Series]]]
 """Tables with the same columns, each with the columns to add to it."""
@@ -46,33 +48,30 @@ def write_batches(batches: Batches, path: str | os.PathLike[str], inputs: Collec
 def _blocks(batches: Batches, path: str | os.PathLike[str]) -> Iterator[bytes]:
     dialect = None
     for number, (table, added) in enumerate(batches):
-        table.dialect = dialect = dialect or table.dialect
-        yield from islice(encoded(table, added, path), bool(number), None)  # One header.
-
-
-def _cast(place: int, seen: set[pl.DataType]) -> pl.Expr | None:
-    """Return a text column in the type that suits every batch, or None if it stays text."""
-    if seen == {pl.Boolean}:
-        return pl.nth(place) == "true"
-    if not all(dtype.is_numeric() for dtype in seen):
-        return None
-    plain = pl.nth(place).str.replace(",", ".", literal=True)
-    return plain.cast(pl.Float64 if pl.Float64 in seen else pl.Int64)
+        table.dialect = dialect = continued(dialect, table.dialect)
+        try:
+            yield from islice(encoded(table, added, path), bool(number), None)  # One header.
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{error.object[error.start]!r} cannot be written in the encoding of the first "
+                "rows. Write Parquet, or save the input as UTF-8."
+            ) from None
 
 
 def _write_columnar(batches: Batches, path: Path, file: BinaryIO) -> None:
     """Keep the batches on disk until all are seen, since a text column's type depends on all."""
-    beside = path.expanduser().parent  # The system's folder for these may be in memory.
-    with tempfile.TemporaryDirectory(prefix=".greenlane-", dir=beside) as folder:
+    with scratch(path.expanduser()) as folder:  # The system's folder for these may be in memory.
+        folder.mkdir(0o700)
         parts: list[Path] = []
-        types: dict[int, set[pl.DataType]] = {}
+        types: dict[int, list[pl.DataType]] = {}
         for table, added in batches:
             frame = table.frame()
             for place, column in enumerate(frame):
                 if table.dialect and column.count():
-                    types.setdefault(place, set()).add(typed(column, table.dialect).dtype)
-            parts.append(Path(folder, str(len(parts))))
+                    own = list(holders(column, table.dialect.decimal_comma))
+                    types[place] = [dtype for dtype in types.get(place, own) if dtype in own]
+            parts.append(folder / str(len(parts)))
             frame.hstack(pl.DataFrame(dict(added))).write_ipc(parts[-1], compression="lz4")
-        casts = [cast for place, seen in types.items() if (cast := _cast(place, seen)) is not None]
+        casts = [converted(pl.nth(place), dtypes[0]) for place, dtypes in types.items()]
         rows = pl.scan_ipc(parts, glob=False, hive_partitioning=False).with_columns(casts)
         (rows.sink_parquet if suffix_of(path) == ".parquet" else rows.sink_ipc)(file)
