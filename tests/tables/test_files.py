@@ -203,7 +203,7 @@ def test_a_workbook(opened):
         [None, "001", 0.123456789012, date(2024, 3, 1), 4],
         [],
         [None, "002", "n/a", date(2024, 3, 2), 5],
-        [None, "Total", 1, None, 9],
+        [None, "Total", None, None, 9],
     ]
     content = workbook(cover=[["Read me", "first"]], data=rows)
     table = opened(content, "in.xlsx")
@@ -364,3 +364,12 @@ def test_a_wrapper_in_a_file_named_jsonl(opened, indent):
 def test_a_lone_object_with_a_score_is_a_row(tmp_path):
     (path := tmp_path / "in.json").write_text('{"guess": {"p": 1}, "lines": [{"p": 0}, {"p": 0}]}')
     assert open_table(path, needs=["guess/p"]).column("guess/p").to_list() == [1]
+
+
+@pytest.mark.parametrize(
+    ("first", "rows"),
+    [(",$,-", 2), (",kg,", 2), ("a,kg,", 3), (",kg,0.5", 3), (",,high", 3), (",n/a,", 3)],
+)
+def test_a_row_of_units_is_left_out_only_if_it_holds_nothing_else(opened, first, rows):
+    table = opened(f"who,weight,score\n{first}\nb,12,0.9\nc,7,0.8\n")
+    assert (table.height, len(table.notes)) == (rows, 3 - rows)

@@ -26,7 +26,7 @@ BOM = b"\xef\xbb\xbf"
 
 _SEPARATORS = "\t;,|"  # In order of preference: a name may well hold a comma, but hardly a tab.
 _LONGEST_HEADER = 20_000  # As much of a line as is searched for names.
-_SPARE = 16  # Separators that a line may end with, beyond those of the first lines.
+_SMALL = 1 << 20  # Bytes up to which spare columns cost no time.
 
 
 class CsvTable(Table):
@@ -67,16 +67,15 @@ def read_delimited(
         raise InputError(f"{name} has no header in its first {HEADER_ROWS} lines. Add one.")
     header, width = [title.lstrip(" ") for title in titles], len(titles)
     widest = max(len(record) for _, record in islice(records(), HEADER_ROWS))
+    # Later lines may end in more separators. As Boolean, their empty columns take least room.
+    dtypes = [pl.String] * widest + [pl.Boolean] * (32 if len(body) < _SMALL else 2)
     try:
         cells = pl.read_csv(
             body,
             has_header=False,
             separator=separator,
             quote_char='"' if quoted else None,
-            # A column that should be empty takes least room as Boolean.
-            schema={
-                str(i): pl.String if i < widest else pl.Boolean for i in range(widest + _SPARE)
-            },
+            schema={str(place): dtype for place, dtype in enumerate(dtypes)},
             missing_columns="insert",
         )[1:]
         spare = (column.drop_nulls().cast(pl.String) for column in cells[:, width:])

@@ -9,9 +9,11 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import polars as pl
+from lxml import etree
 
 from greenlane.tables.files.encode import SHEET_COLUMNS, flat
 from greenlane.tables.files.workbook import Origin
@@ -64,14 +66,10 @@ def extended(origin: Origin, added: pl.DataFrame) -> bytes | None:
 
 
 def _parse(xml: bytes) -> Element:
-    from lxml import etree
-
     return etree.fromstring(xml, etree.XMLParser(resolve_entities=False))
 
 
 def _serialised(root: Element) -> bytes:
-    from lxml import etree
-
     return bytes(etree.tostring(root, encoding="UTF-8", xml_declaration=True, standalone=True))
 
 
@@ -95,6 +93,7 @@ def _sheet_path(parts: Parts, title: str) -> str:
     return _related(parts, book)[link][1]
 
 
+@cache
 def _letters(column: int) -> str:
     return _letters((column - 1) // 26) + chr(65 + (column - 1) % 26) if column else ""
 
@@ -127,9 +126,7 @@ def _ends(area: Element) -> tuple[int, int]:
 
 
 def _child(parent: Element, tag: str, **attributes: str) -> Element:
-    element = parent.makeelement(parent.tag[: parent.tag.find("}") + 1] + tag, attributes)
-    parent.append(element)
-    return element
+    return etree.SubElement(parent, parent.tag[: parent.tag.find("}") + 1] + tag, attributes)
 
 
 def _append(

@@ -5,17 +5,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from greenlane.tables.base import counted, listed
 from greenlane.tables.dtypes import is_score_like
-from greenlane.tables.values import fold, spellings, title_key, trim, without_percent
+from greenlane.tables.values import BLANK, fold, spellings, title_key, trim, without_percent
 
 HEADER_ROWS = 100
 _FOOTER_ROWS = 10
 _FILLER = " \t\r\n\xa0-"  # A row of dashes is a rule, or says that there are no units.
+_UNIT = re.compile(r"\D{1,8}")
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|totale|totaal|totalt|totaux|sum|summe|summa|somme|suma|gesamt\w*|"
     r"ergebnis|average|mean|mittelwert|moyenne|promedio|gemiddelde)( général| general)? ?:?"
@@ -29,6 +31,10 @@ class Wanted:
     needs: Collection[str] = ()
     hints: Collection[str] = ()
 
+    @cached_property
+    def _hint_keys(self) -> set[str]:
+        return set(map(title_key, self.hints))
+
     def fit(self, row: Sequence[str]) -> tuple[int, int, bool]:
         """Return how much a row looks like the header. More is better."""
         cells = set(map(title_key, row)) - {""}
@@ -39,7 +45,7 @@ class Wanted:
         # "correct" is a conventional name but also a value, so a row of data can hold a hint.
         if any(map(_is_number, cells)):
             return needs, 0, False
-        hints = len(cells & set(map(title_key, self.hints)))
+        hints = len(cells & self._hint_keys)
         return needs, hints, sum(map(bool, map(trim, row))) > 1
 
     def header(self, rows: Sequence[Sequence[str]]) -> int:
@@ -68,6 +74,8 @@ def data_rows(
     named = [i for i, x in enumerate(header) if is_score_like(x) or title_key(x) in needs]
     footer = _footer(cells, blank, named)
     left_out = [f"{counted(above, 'row')} above the header"] if above else []
+    if units := _units(cells, named):
+        left_out.append(f"a row of units ({listed(filter(None, _texts(cells, 0)))})")
     if len(blank):
         left_out.append(counted(len(blank), "blank row"))
     if len(repeats):
@@ -76,7 +84,7 @@ def data_rows(
         starts = listed(next(filter(None, _texts(cells, row))) for row in footer)
         left_out.append(f"{counted(len(footer), 'total or note row')} at the end ({starts})")
     notes = [f"{name}: left out {', '.join(left_out)}."] if left_out else []
-    dropped = np.concatenate([blank, repeats, footer]).astype(np.int64)
+    dropped = np.concatenate([units, blank, repeats, footer]).astype(np.int64)
     return (np.delete(np.arange(cells.height), dropped) if len(dropped) else None), notes
 
 
@@ -95,6 +103,20 @@ def _matching(cells: pl.DataFrame, row: Sequence[str]) -> np.ndarray:
 
 def _texts(cells: pl.DataFrame, row: int) -> list[str]:
     return [trim(cell or "") for cell in cells.row(row)]
+
+
+def _units(cells: pl.DataFrame, named: list[int]) -> list[int]:
+    """Return [0] if the first row has no score, and only symbols such as $ or kg above numbers."""
+    top = [_texts(cells, row) for row in range(min(cells.height, 6))]
+    marked = [i for row in top[:1] for i, text in enumerate(row) if text.strip(_FILLER)]
+    are_units = (
+        i not in named
+        and _UNIT.fullmatch(top[0][i])
+        and fold(top[0][i]) not in BLANK
+        and all(_is_number(row[i]) for row in top[1:])
+        for i in marked
+    )
+    return [0] if named and marked and len(top) > 2 and all(are_units) else []
 
 
 def _footer(cells: pl.DataFrame, blank: np.ndarray, named: list[int]) -> list[int]:

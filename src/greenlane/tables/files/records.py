@@ -17,7 +17,7 @@ from greenlane.tables.dtypes import is_score_like, overlong
 from greenlane.tables.files.layout import Wanted
 from greenlane.tables.files.text import undecodable
 from greenlane.tables.limits import MAX_CELL, check_cells, check_columns, check_nesting, too_deep
-from greenlane.tables.memory import DictTable, series
+from greenlane.tables.memory import DictTable, as_text, series
 from greenlane.tables.responses import from_responses
 
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
@@ -36,8 +36,7 @@ class _Number(str):
     """A number as it is spelt."""
 
 
-def _spelt(text: str) -> Any:
-    return json.loads(text, parse_float=_Number)
+_spelt = json.JSONDecoder(parse_float=_Number).decode
 
 
 def _dumps(value: Any) -> str:
@@ -66,7 +65,7 @@ class JsonTable(Table):
 
         def texts(key: str) -> pl.Series:
             cells = (row.get(key) for row in rows)
-            return series([x if x is None or type(x) is str else _dumps(x) for x in cells])
+            return series([_dumps(x) if type(x) in (dict, list) else as_text(x) for x in cells])
 
         return pl.DataFrame({key: texts(key) for key in self.columns}).cast(pl.String)
 

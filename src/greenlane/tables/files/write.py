@@ -18,7 +18,6 @@ import polars as pl
 from greenlane.errors import InputError
 from greenlane.tables.base import Dialect, Table
 from greenlane.tables.files import encode
-from greenlane.tables.files.extend import extended
 from greenlane.tables.files.kinds import refuse_other_kind
 from greenlane.tables.files.records import JsonTable
 from greenlane.tables.files.workbook import SheetTable
@@ -164,6 +163,8 @@ def encoded(
         case ".parquet" | ".arrow" | ".feather":
             return encode.to_columnar(table, added, arrow=suffix != ".parquet")
         case ".xlsx":
+            from greenlane.tables.files.extend import extended
+
             origin = table.origin if isinstance(table, SheetTable) else None
             if origin and (book := extended(origin, added)):
                 return iter([book])
