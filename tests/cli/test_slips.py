@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import polars as pl
 import pytest
 
@@ -38,6 +39,21 @@ def test_a_rerun_keeps_filled_in_spot_checks(rows, command, output, column):
     before, done = Path(output).read_bytes(), command(line)
     assert (done.status, f"{column!r} that would be lost" in done.err) == (2, True)
     assert Path(output).read_bytes() == before
+
+
+def test_a_rerun_looks_for_checks_on_the_sheet_that_it_extends(rows, command):
+    book = openpyxl.Workbook()
+    for line in (["score", "correct", "predicted", "label"], [0.5, "no", "a", "b"]):
+        book.active.append(line)
+    new = book.create_sheet("new")
+    new["A1"], new["A2"] = "score", 0.99
+    book.save("in.xlsx")
+    line = "apply policy.json in.xlsx --sheet new -o out.xlsx"
+    assert (command(line).status, command(line).status) == (0, 0)
+    book = openpyxl.load_workbook("out.xlsx")
+    book["new"]["F1"], book["new"]["F2"] = "seen", "yes"
+    book.save("out.xlsx")
+    assert "'seen' that would be lost" in command(line).err
 
 
 def test_checks_that_are_carried_over_are_not_lost(rows, command):

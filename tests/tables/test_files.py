@@ -327,13 +327,13 @@ def test_a_hidden_sheet_is_read_only_by_name(opened, state):
 
 def test_times_and_errors_in_a_workbook(opened):
     book = openpyxl.Workbook()
-    book.active.append(["at", "when", "score"])
+    book.active.append(["at", "when", "ratio"])
     book.active.append([time(9, 30), datetime(2026, 8, 2), "#DIV/0!"])
     book.active.append([time(10, 0), datetime(2026, 8, 2, 5), 0.5])
     book.save(saved := io.BytesIO())
     table = opened(saved.getvalue())
     assert table.frame().row(0) == ("09:30:00", datetime(2026, 8, 2), None)
-    assert table.to_polars()["score"].to_list() == ["#DIV/0!", "0.5"]
+    assert table.to_polars()["ratio"].to_list() == ["#DIV/0!", "0.5"]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from typing import TypeVar
 import polars as pl
 
 from greenlane.errors import InputError
-from greenlane.tables.base import Table, listed, unique_names
+from greenlane.tables.base import Dialect, Table, listed, unique_names
 from greenlane.tables.files.delimited import BOM, Tidy, read_delimited
 from greenlane.tables.files.layout import Wanted, data_rows
 from greenlane.tables.files.paths import File, Patterns, find_files
@@ -158,24 +158,23 @@ def _stack(tables: list[Table], wanted: Wanted) -> Table:
                 raise InputError(f"{problem}. Give the files the same columns.")
             notes.append(f"{problem}; it is blank there.")
     same_keys = all(own == name for rename in renames for own, name in rename.items())
+    is_unique = all(len(set(rename.values())) == len(rename) for rename in renames)
     if same_keys and all(isinstance(table, JsonTable) for table in tables):
         stacked: Table = JsonTable.of_records([entry for table in tables for entry in table.data])
-    elif all(isinstance(table, SheetTable) for table in tables):
-        held = [
-            dict(zip(x.values(), t.data, strict=True)) for t, x in zip(tables, renames, strict=True)
-        ]
-        cells = [
-            [
-                x
-                for t, own in zip(tables, held, strict=True)
-                for x in own.get(name, [None] * t.height)
-            ]
-            for name in spelled.values()
-        ]
-        stacked = SheetTable(cells, spelled.values(), sum(table.height for table in tables))
+    elif is_unique and all(isinstance(table, SheetTable) for table in tables):
+        cells: dict[str, list[object]] = {name: [] for name in spelled.values()}
+        for table, rename in zip(tables, renames, strict=True):
+            held = dict(zip(rename.values(), table.data, strict=True))
+            for name, column in cells.items():
+                column += held.get(name, [None] * table.height)
+        stacked = SheetTable(list(cells.values()), cells, sum(table.height for table in tables))
     else:
         try:
-            frames = [t.frame().rename(rename) for t, rename in zip(tables, renames, strict=True)]
+            as_text = any(table.dialect for table in tables)
+            stored = (
+                x.texts() if as_text and isinstance(x, JsonTable) else x.frame() for x in tables
+            )
+            frames = [frame.rename(rename) for frame, rename in zip(stored, renames, strict=True)]
             stacked = Table.of(pl.concat(frames, how="diagonal_relaxed"))
         except pl.exceptions.PolarsError as error:
             cause = str(error).partition("\n")[0]
@@ -189,15 +188,19 @@ def _stack(tables: list[Table], wanted: Wanted) -> Table:
     stacked.name = f"{tables[0].name} and {len(tables) - 1} more"
     stacked.paths = tuple(path for table in tables for path in table.paths)
     stacked.notes, stacked.where = tuple(notes), where
-    if dialects := [table.dialect for table in tables if table.dialect]:
-        # With any decimal commas about, 1.234 needs proof.
-        dialect = max(dialects, key=lambda dialect: dialect.decimal_comma)
-        encoding, *others = {each.encoding for each in dialects} - {"ascii"} or {"ascii"}
-        stacked.dialect = replace(
-            dialect,
-            encoding="utf-8" if others else encoding,
-            bom=bool(others) or any(x.bom for x in dialects if x.encoding == encoding),
-            quoted=all(each.quoted for each in dialects),
-            mixed=len(dialects) < len(tables),
-        )
+    stacked.dialect = _shared([table.dialect for table in tables])
     return stacked
+
+
+def _shared(given: list[Dialect | None]) -> Dialect | None:
+    """Return the dialect in which all the files' rows can be written."""
+    if not (dialects := list(filter(None, given))):
+        return None
+    encoding, *others = {each.encoding for each in dialects} - {"ascii"} or {"ascii"}
+    return replace(
+        max(dialects, key=lambda each: each.decimal_comma),  # With any about, 1.234 needs proof.
+        encoding="utf-8" if others else encoding,
+        bom=bool(others) or any(each.bom for each in dialects),
+        quoted=all(each.quoted for each in dialects),
+        mixed=None in given,
+    )

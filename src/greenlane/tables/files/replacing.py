@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +12,8 @@ from greenlane.errors import InputError
 from greenlane.tables import cells
 from greenlane.tables.base import Table
 from greenlane.tables.files.streams import batches
-from greenlane.tables.roles import fitting
+from greenlane.tables.files.workbook import SheetTable
+from greenlane.tables.roles import Roles, fitting, open_for
 
 FROM_APPLY = "probability(_.+)?|score_type|decision|reason|prediction_set|spot_(check|weight)"
 
@@ -25,8 +27,9 @@ def refuse_to_lose_checks(
     """
     if str(path) == "-" or not Path(path).expanduser().is_file():
         return
+    roles = _routed_sheet(path, new)
     try:
-        first = next(batches(path, {}))
+        first = next(batches(path, roles))
     except (InputError, StopIteration):  # It is no table, so it holds no checks.
         return
     known = [name for role in ("correct", "outcome", "label") for name in fitting(first, role)]
@@ -41,7 +44,7 @@ def refuse_to_lose_checks(
             by_hand = appended or (is_marked and place not in added)
             if not by_hand or next(iter(new)).find(column):
                 continue
-        old = _cells(batches(path, {}), column)
+        old = _cells(batches(path, roles), column)
         filled = (old != "").arg_true()
         carried = is_routed and not appended and len(filled) == len(old)
         if filled.is_empty() or (carried and not (is_marked and column in known)):
@@ -52,6 +55,17 @@ def refuse_to_lose_checks(
                 f"{path} has checks in its column {column!r} that would be lost, so it is not "
                 "replaced. Choose another name, or delete the file."
             )
+
+
+def _routed_sheet(path: str | os.PathLike[str], new: Iterable[Table]) -> Roles:
+    """Name the sheet to which an earlier `apply` added columns, as the others were only copied."""
+    table = new[0] if isinstance(new, list) else None
+    if isinstance(table, SheetTable) and table.origin:
+        with suppress(InputError):
+            old = open_for(path, roles := Roles(sheet=table.origin.sheet))
+            if any(name.endswith("score_type") for name in old.columns):
+                return roles
+    return {}
 
 
 def _cells(tables: Iterable[Table], column: str) -> pl.Series:

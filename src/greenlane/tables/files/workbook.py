@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 
 from greenlane.errors import InputError
-from greenlane.tables.base import Table, counted, listed, unique_names
+from greenlane.tables.base import Table, counted, listed
+from greenlane.tables.dtypes import is_score_like
 from greenlane.tables.files.layout import HEADER_ROWS, Wanted, data_rows
 from greenlane.tables.limits import MAX_SHEET_CELLS, check_cells, check_unpacked
 from greenlane.tables.memory import as_text, series
@@ -47,8 +48,13 @@ class SheetTable(Table):
         return list(self.data[index])
 
     def to_polars(self) -> pl.DataFrame:
-        columns = zip(unique_names(self.columns), self.data, strict=True)
-        return pl.DataFrame({name: _series(cells) for name, cells in columns})
+        """An error keeps its text, except among scores."""
+        frame = self.frame()
+        return frame.with_columns(
+            _series(cells).alias(column.name)
+            for column, cells in zip(frame, self.data, strict=True)
+            if _Error in map(type, cells) and not is_score_like(column.name)
+        )
 
     def take(self, rows: np.ndarray) -> Self:
         taken = super().take(rows)
