@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 import greenlane
 from greenlane.errors import InputError
+from greenlane.tables.files.temporary import remove_all
 
 BAD_INPUT, ALARM, INTERRUPTED, CLOSED_PIPE = 2, 3, 130, 141
 _UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
@@ -79,14 +80,16 @@ def _drop_output() -> None:
 
 
 def _stop(number: int, _: object) -> None:
-    """Leave by way of every `finally`, so that no temporary file stays behind."""
-    signal.signal(number, signal.SIG_IGN)
-    sys.exit(128 + number)
+    """Leave at once. An exception would be a crash if it were raised inside a call from Polars."""
+    remove_all()
+    with suppress(OSError):
+        os.write(2, b"\x1b[?25h" * os.isatty(2))  # The spinner hides the cursor.
+    os._exit(128 + number)
 
 
 def main() -> None:
-    for name in ("SIGTERM", "SIGHUP"):
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
-        if number and signal.getsignal(number) == signal.SIG_DFL:  # Not under nohup.
+        if number and signal.getsignal(number) != signal.SIG_IGN:  # As it is under nohup.
             signal.signal(number, _stop)
     sys.exit(run(sys.argv[1:]))

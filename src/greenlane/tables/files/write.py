@@ -1,14 +1,11 @@
 """Write files whole or not at all, and tables in the format that their extension names."""
 
-import atexit
 import copy
 import gzip
 import os
-import shutil
 import stat
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -20,6 +17,7 @@ from greenlane.tables.base import Dialect, Table
 from greenlane.tables.files import encode
 from greenlane.tables.files.kinds import refuse_other_kind
 from greenlane.tables.files.records import JsonTable
+from greenlane.tables.files.temporary import scratch
 from greenlane.tables.files.workbook import SheetTable
 
 Writer = Callable[[BinaryIO], object]
@@ -78,24 +76,6 @@ def write_atomic(
             f"Cannot write {path}: {error.strerror or error}. Nothing was changed. Check the name "
             "and the free space, and close the file if it is open in another program."
         ) from None
-
-
-@contextmanager
-def scratch(beside: Path) -> Iterator[Path]:
-    """Yield a name for a temporary file or folder, which is then removed."""
-    path = beside.with_name(f".{beside.name[:40]}.{os.urandom(6).hex()}.tmp")
-
-    def remove() -> None:
-        shutil.rmtree(path, ignore_errors=True)
-        with suppress(OSError):
-            path.unlink()
-
-    atexit.register(remove)  # Ctrl-C can arrive twice, and the second time interrupt the removal.
-    try:
-        yield path
-    finally:
-        remove()
-        atexit.unregister(remove)
 
 
 def _replace(target: Path, write: Writer, mode: int | None) -> None:

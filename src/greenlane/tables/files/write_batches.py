@@ -13,7 +13,8 @@ import polars as pl
 from greenlane.errors import InputError
 from greenlane.tables.base import Table, continued
 from greenlane.tables.dtypes import converted, holders
-from greenlane.tables.files.write import encoded, scratch, suffix_of, write_atomic, write_blocks
+from greenlane.tables.files.temporary import scratch
+from greenlane.tables.files.write import encoded, suffix_of, write_atomic, write_blocks
 
 Batches = Iterable[tuple[Table, Mapping[str, pl.Series]]]
 """Tables with the same columns, each with the columns to add to it."""
