@@ -15,10 +15,7 @@ _STARTS = {  # The start also tells a policy that is damaged further on.
     "page": rb"(?i)<!doctype html|<html",
     "query": rb"(?s)SELECT\n.*" + WORKING.encode(),
 }
-_KEYS = {
-    "Mailwoman table": [{"model", "table"}, {"model", "tables"}],
-    "vegaml file": [{"alpha", "questions"}],
-}
+_FOREIGN = ({"model", "table"}, {"model", "tables"}, {"alpha", "questions"})  # Mailwoman, vegaml.
 
 
 def refuse_other_kind(path: Path, content: bytes) -> None:
@@ -51,4 +48,4 @@ def _kind(content: bytes) -> str | None:
         return None
     if bytes(members.get("format", b"")) in (b'"greenlane-policy"', b'"greenlane-questions"'):
         return "policy"
-    return next((kind for kind in _KEYS if any(x <= members.keys() for x in _KEYS[kind])), None)
+    return "calibration file" if any(keys <= members.keys() for keys in _FOREIGN) else None
