@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 import greenlane
 from greenlane.errors import InputError
+from greenlane.tables.files.temporary import remove_all
 
 BAD_INPUT, ALARM, INTERRUPTED, CLOSED_PIPE = 2, 3, 130, 141
 _UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
@@ -77,5 +79,17 @@ def _drop_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def _stop(number: int, _: object) -> None:
+    """Leave at once. An exception would be a crash if it were raised inside a call from Polars."""
+    remove_all()
+    with suppress(OSError):
+        os.write(2, b"\x1b[?25h" * os.isatty(2))  # The spinner hides the cursor.
+    os._exit(128 + number)
+
+
 def main() -> None:
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:  # As it is under nohup.
+            signal.signal(number, _stop)
     sys.exit(run(sys.argv[1:]))
