@@ -8,6 +8,8 @@ from scipy.special import expit
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import make_classification
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -15,6 +17,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
+    RepeatedStratifiedKFold,
     ShuffleSplit,
     TimeSeriesSplit,
     cross_validate,
@@ -86,11 +89,11 @@ def test_sets_cover_and_hold_the_original_labels():
     assert list(map(sorted, sets)) == [(np.flatnonzero(row) * 10).tolist() for row in member[:50]]
 
 
-@pytest.mark.parametrize("wrap", [lambda model: model, FrozenEstimator])
-def test_a_fitted_classifier_is_kept_and_unknown_classes_count_as_wrong(wrap):
+@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline])
+def test_a_frozen_classifier_is_kept_and_unknown_classes_count_as_wrong(wrap):
     fitted = LogisticRegression().fit(NEW_X[NEW_Y != "work"], NEW_Y[NEW_Y != "work"])
-    model = GreenlaneClassifier(wrap(fitted)).fit(X, y)
-    assert np.array_equal(model.estimator_.coef_, fitted.coef_)
+    model = GreenlaneClassifier(wrap(FrozenEstimator(fitted))).fit(X, y)
+    assert np.array_equal(model.estimator_.predict_proba(X), fitted.predict_proba(X))
     assert (model.policy_.labels, model.classes_.tolist()) == (2000, ["bills", "news"])
     said = model.decide(NEW_X)["probability"].mean()
     assert said == pytest.approx(model.score(NEW_X, NEW_Y), abs=0.03)
@@ -220,11 +223,16 @@ def test_per_class_calibrates_only_classes_with_enough_on_both_sides():
         ({"max_error": 0.1, "cv": 3}, {}, "`max_error` cannot be used with `cv`"),
         ({"per_class": True, "set_coverage": 0.9}, {}, "`set_coverage` cannot be used"),
         ({"per_class": True, "method": "matrix"}, {}, "method=matrix"),
-        ({"estimator": GaussianNB().fit(X, y), "holdout": 0.5}, {}, "already fitted"),
+        (
+            {"estimator": FrozenEstimator(GaussianNB().fit(X, y)), "holdout": 0.5},
+            {},
+            "already fitted",
+        ),
+        ({"estimator": FrozenEstimator(GaussianNB().fit(X, y))}, {"tag": 1}, "Drop `tag`"),
         ({"estimator": LinearRegression()}, {}, "neither predict_proba"),
         ({"estimator": SVC(decision_function_shape="ovo")}, {}, "one score per class"),
         ({"estimator": SVC(kernel="precomputed")}, {}, "precomputed"),
-        ({"cv": ShuffleSplit(9, test_size=0.5, random_state=0)}, {}, "at most once"),
+        ({"cv": []}, {}, "holds out no row"),
         ({"cv": [(range(50), range(50, 99))]}, {"groups": np.arange(99) % 9}, "both sides"),
         ({"cv": "many"}, {}, "cv=many"),
         ({}, {"groups": [1] * 99}, "1 group"),
@@ -276,8 +284,69 @@ def test_evaluate_reports_the_decisions_of_a_rule_but_proves_nothing(per_class):
     assert "The policy accepts" in str(report)
 
 
-@pytest.mark.parametrize("promise", [{"max_error": 0.02}, {"set_coverage": 0.9}])
-def test_a_fitted_classifier_gets_a_promise_only_if_it_is_frozen(promise):
-    X, y = np.arange(200.0)[:, None], np.arange(200) >= 100
-    with pytest.raises(InputError, match="FrozenEstimator"):
-        GreenlaneClassifier(LogisticRegression().fit(X, y), **promise).fit(X, y)
+@pytest.mark.parametrize("promise", [{}, {"max_error": 0.1}, {"set_coverage": 0.9}])
+def test_a_fitted_classifier_is_trained_afresh(promise):
+    fresh = RandomForestClassifier(5, random_state=0)
+    models = [
+        GreenlaneClassifier(each, **promise).fit(X, y) for each in (clone(fresh).fit(X, y), fresh)
+    ]
+    assert models[0].policy_ == models[1].policy_
+
+
+class Tagged(GaussianNB):
+    """Checks that a parameter with a value per row arrives with the rows that it belongs to."""
+
+    def fit(self, X, y, sample_weight=None, first=None, note=None):
+        assert first is None or np.array_equal(first, X[:, 0])
+        self.given_ = (sample_weight is not None, first is not None, note)
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize("settings", [{}, {"max_error": 0.2}, {"per_class": True}])
+def test_fit_parameters_are_split_with_their_rows(settings):
+    model = GreenlaneClassifier(Tagged(), **settings).fit(X, y, first=X[:, 0].tolist(), note="n")
+    served = model.estimator_.estimators[0] if model.per_class else model.estimator_
+    assert served.given_ == (False, True, "n")
+
+
+def test_fit_parameters_reach_steps_validation_sets_and_evaluate():
+    model = GreenlaneClassifier(make_pipeline(Tagged())).fit(X, y, tagged__first=X[:, 0])
+    assert model.estimator_[-1].given_ == (False, True, None)
+    booster = HistGradientBoostingClassifier(early_stopping=True, max_iter=2)
+    model = GreenlaneClassifier(booster, cv=2).fit(X, y, X_val=NEW_X[:50], y_val=NEW_Y[:50])
+    assert len(model.estimator_.validation_score_) == 3
+    assert evaluate(Tagged(), X, y, cv=2, params={"first": X[:, 0]}).rows == 2000
+    with pytest.raises(AssertionError):
+        evaluate(Tagged(), X, y, cv=2, params={"first": X[:, 1]})
+
+
+def test_routing_follows_requests_and_aliases():
+    weight = 1.0 + CODES[:2000]
+    with config_context(enable_metadata_routing=True):
+        inner = Tagged().set_fit_request(sample_weight=False, first="x0")
+        found = cross_validate(
+            GreenlaneClassifier(make_pipeline(inner), cv=2), X, y, cv=2,
+            params={"sample_weight": weight, "x0": X[:, 0]},
+            scoring=lambda model, X, y: model.score(X, y), return_estimator=True,
+        )["estimator"][0]  # fmt: skip
+        assert found.estimator_[-1].given_ == (False, True, None)
+        assert found.policy_.columns.weight == "weight"
+        model = GreenlaneClassifier(Tagged().set_fit_request(sample_weight=True), cv=2)
+        model.set_fit_request(sample_weight=False).fit(X, y, sample_weight=weight)
+        assert (model.estimator_.given_[0], model.policy_.columns.weight) == (True, None)
+        with pytest.raises(UnsetMetadataPassedError):
+            GreenlaneClassifier(inner).fit(X, y, note="n")
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        RepeatedStratifiedKFold(n_splits=3, n_repeats=4, random_state=0),
+        ShuffleSplit(4, test_size=0.5, random_state=0),
+    ],
+)
+def test_a_row_that_is_held_out_again_counts_once(cv):
+    rows = np.c_[np.arange(600), X[:600]]
+    distinct = len({row for _, test in cv.split(rows, y[:600]) for row in test})
+    assert GreenlaneClassifier(Spy(), cv=cv).fit(rows, y[:600]).policy_.labels == distinct
+    assert evaluate(Spy(), rows, y[:600], cv=cv).rows == distinct

@@ -8,6 +8,7 @@ import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_random_state, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
 from greenlane.errors import InputError
@@ -22,6 +23,7 @@ from greenlane.stats.arrays import Bools, Floats
 from greenlane.stats.classes import SetKind, softmax
 from greenlane.tables.table import open_table
 
+_OWN_METADATA = ("groups", "sample_weight")
 _NOT_FOR_THE_POLICY = ("estimator", "cv", "holdout", "per_class", "min_per_side", "random_state")
 
 
@@ -33,8 +35,8 @@ class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
     scores and the classifier on every row.
 
     Args:
-        estimator: Any classifier or pipeline; LogisticRegression by default. One that is already
-            fitted is kept as it is, and must not have seen the rows given to `fit`.
+        estimator: Any classifier or pipeline; LogisticRegression by default. A copy is trained,
+            unless it is a FrozenEstimator, which must not have seen the rows given to `fit`.
         cv: The folds, as a number (5 by default), a splitter or a list of splits.
         holdout: The share of rows, or groups, kept out of training. 30% with a promise.
         per_class: Train one yes/no model per class.
@@ -97,18 +99,16 @@ class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None, **params: Any) -> Self:
-        """Train the classifier unless it is fitted, and fit its policy.
+        """Train the classifier unless it is frozen, and fit its policy.
 
         Args:
             X: Whatever the classifier takes.
             y: The true classes.
             groups: Rows that share their fate, such as a thread. No split parts them.
-            params: Only `sample_weight`: how many rows in use each row stands for. It is not a
-                named parameter, which in scikit-learn would claim that a weight of 9 equals nine
-                rows. Here it is still the evidence of one.
+            params: Those of the classifier's `fit`, and `sample_weight`: how many rows in use each
+                row stands for. That is not a named parameter, which in scikit-learn would claim
+                that a weight of 9 equals nine rows. Here it is still the evidence of one.
         """
-        if unknown := sorted(params.keys() - {"sample_weight"}):
-            raise TypeError(f"fit() takes groups and sample_weight, but got {unknown[0]!r}.")
         options = self.get_params(deep=False)
         training = Training(
             estimator=self._base(),
@@ -119,10 +119,34 @@ class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
             seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
             options={name: options[name] for name in options if name not in _NOT_FOR_THE_POLICY},
         )
-        examples = Examples.read(X, y, groups, params.get("sample_weight"))
+        examples = self._examples(X, y, groups, params)
         self.estimator_, self.classes_, self.policy_ = training.run(examples)
         self._fitted_method = self.method
         return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return where the metadata of `fit` goes: to the policy, and where it was requested."""
+        router = MetadataRouter(owner=self).add_self_request(self)
+        if models.is_routed(base := self._base()):
+            router.add(
+                estimator=base, method_mapping=MethodMapping().add(caller="fit", callee="fit")
+            )
+        return router
+
+    def _examples(self, X: Any, y: Any, groups: Any, params: dict[str, Any]) -> Examples:
+        base, given = self._base(), params | {"groups": groups}
+        wanted = super().get_metadata_routing().fit.requests
+        own = {name: None if wanted[name] is False else given.get(name) for name in _OWN_METADATA}
+        examples = Examples.read(X, y, **own)
+        if models.is_routed(base):
+            given = {name: value for name, value in given.items() if value is not None}
+            return replace(
+                examples, params=dict(process_routing(self, "fit", **given).estimator.fit)
+            )
+        others = {name: value for name, value in params.items() if name not in _OWN_METADATA}
+        if others and models.is_frozen(base):
+            raise InputError(f"A frozen classifier is not trained. Drop `{next(iter(others))}`.")
+        return replace(examples, params=models.own_params(base, examples) | others)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the most probable class after calibration, whether or not it is accepted."""

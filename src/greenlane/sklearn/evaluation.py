@@ -1,6 +1,6 @@
 """Judge a way of training on grouped folds, with and without calibration."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -38,6 +38,7 @@ def evaluate(
     *,
     groups: Any = None,
     sample_weight: Any = None,
+    params: Mapping[str, Any] | None = None,
     cv: Any = FOLDS,
     threshold: Share | None = None,
     thresholds: Sequence[Share] | None = None,
@@ -55,13 +56,15 @@ def evaluate(
         y: The true classes. A row whose class its fold never trained on counts as wrong.
         groups: Rows that share their fate, such as a thread. No split parts them.
         sample_weight: How many rows in use each row stands for.
-        cv: A number of folds, a splitter or a list of splits.
+        params: More for the classifier's `fit`.
+        cv: A number of folds, a splitter or a list of splits. A row counts once.
         threshold: One threshold, at which classes get their precision and recall.
         thresholds: The thresholds to compare.
         confidence_level: For every interval.
         seed: For the folds.
     """
     examples, seed = Examples.read(X, y, groups, sample_weight), settings.whole("seed", seed)
+    examples = replace(examples, params=dict(params or {}))
     level = settings.share("confidence_level", confidence_level)
     cut = None if threshold is None else settings.cut("threshold", threshold, "probability")
     splits, template = examples.folds(cv, np.random.default_rng(seed)), _wrapped(estimator, seed)
@@ -69,7 +72,8 @@ def evaluate(
     classes = np.unique(examples.y)
     for train, test in splits:
         taught, held = examples.take(train), examples.take(test)
-        model = clone(template).fit(taught.X, taught.y, taught.groups, sample_weight=taught.weight)
+        given = {"sample_weight": taught.weight, **taught.params}
+        model = clone(template).fit(taught.X, taught.y, taught.groups, **given)
         classes = np.union1d(classes, model.classes_)  # A frozen classifier may know more than y.
         scores, own = model._scores(held.X), model.classes_
         calibrated.append(_widened(model._calibrated(scores), places(own, classes), len(classes)))

@@ -1,12 +1,13 @@
 """Labelled rows as scikit-learn gives them, and ways to split them that keep groups whole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from sklearn.utils import _safe_indexing, assert_all_finite, column_or_1d, indexable
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_method_params
 
 from greenlane import settings, words
 from greenlane.errors import InputError
@@ -26,6 +27,7 @@ class Examples:
     y: np.ndarray
     groups: Ints | None
     weight: Floats | None
+    params: dict[str, Any] = field(default_factory=dict)  # For the classifier's `fit`.
 
     @classmethod
     def read(cls, X: Any, y: Any, groups: Any, sample_weight: Any) -> "Examples":
@@ -45,6 +47,7 @@ class Examples:
             y=self.y[rows],
             groups=None if self.groups is None else self.groups[rows],
             weight=None if self.weight is None else self.weight[rows],
+            params=_check_method_params(self.y, self.params, rows),
         )
 
     def table(self, columns: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -90,9 +93,15 @@ class Examples:
                 "`cv` puts the same row or group on both sides of a split, which flatters the "
                 "classifier. Give a number of folds, as in `cv=5`, or a splitter for groups."
             )
-        if not splits or np.bincount(np.concatenate([test for _, test in splits])).max() > 1:
-            raise InputError("`cv` must hold out each row at most once, as `cv=5` does.")
-        return splits
+        # A row is one piece of evidence however often it is held out, so it keeps its first score.
+        unscored, kept = np.ones(len(rows), bool), []
+        for train, test in splits:
+            if len(new := np.unique(test[unscored[test]])):
+                kept.append((train, new))
+                unscored[new] = False
+        if not kept:
+            raise InputError("`cv` holds out no row. Give a number of folds, as in `cv=5`.")
+        return kept
 
 
 def read_groups(groups: Any, rows: int) -> Ints | None:

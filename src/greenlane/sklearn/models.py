@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn import config_context, model_selection
+from sklearn import config_context, get_config, model_selection
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
-from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import has_fit_parameter
 
 from greenlane.errors import InputError
 from greenlane.sklearn.examples import Examples, Split, places
@@ -28,12 +28,35 @@ _GROUP_SPLITTERS = (
 )
 
 
-def is_fitted(estimator: Any) -> bool:
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
+def is_frozen(estimator: Any) -> bool:
+    """Return whether fitting would leave all of the estimator as it is."""
+    if isinstance(estimator, Pipeline):
+        return all(step in (None, "passthrough") or is_frozen(step) for _, step in estimator.steps)
+    return isinstance(estimator, FrozenEstimator)
+
+
+def is_routed(estimator: Any) -> bool:
+    """Return whether metadata routing is on, and some part of the estimator has made a request."""
+    if not get_config()["enable_metadata_routing"]:
         return False
-    return hasattr(estimator, "classes_")
+    parts = [estimator, *estimator.get_params().values()]
+    return any(hasattr(part, "_metadata_request") or _requests_by_default(part) for part in parts)
+
+
+def _requests_by_default(part: Any) -> bool:
+    """A class states its own requests in an attribute that scikit-learn finds by name."""
+    own = (kind for kind in type(part).__mro__ if not kind.__module__.startswith("sklearn."))
+    return any("__metadata_request__" in name for kind in own for name in vars(kind))
+
+
+def own_params(estimator: Any, examples: Examples) -> dict[str, Any]:
+    """Return the groups and weights by the keywords that reach the classifier without routing."""
+    given = {"groups": examples.groups, "sample_weight": examples.weight}
+    return {
+        keyword: values
+        for name, values in given.items()
+        if values is not None and (keyword := fit_keyword(estimator, name))
+    }
 
 
 def kind_of(estimator: Any) -> Kind:
@@ -66,18 +89,12 @@ def train(estimator: Any, examples: Examples) -> Any:
     if get_tags(estimator).input_tags.pairwise:
         raise InputError(
             "A classifier on a precomputed kernel or distances cannot be trained on folds here. "
-            "Fit it first, and give GreenlaneClassifier other rows."
+            "Fit it first, wrap it in FrozenEstimator, and give GreenlaneClassifier other rows."
         )
     if len(np.unique(examples.y)) < 2:
         return DummyClassifier().fit(examples.X, examples.y)
-    given = {"groups": examples.groups, "sample_weight": examples.weight}
-    keywords = {
-        keyword: values
-        for name, values in given.items()
-        if values is not None and (keyword := fit_keyword(estimator, name))
-    }
-    with config_context(enable_metadata_routing=False):
-        return clone(estimator).fit(examples.X, examples.y, **keywords)
+    with config_context(enable_metadata_routing=is_routed(estimator)):
+        return clone(estimator).fit(examples.X, examples.y, **examples.params)
 
 
 def scores(model: Any, X: Any, classes: np.ndarray, kind: Kind) -> Floats:

@@ -1,12 +1,10 @@
 """Choose which rows train the classifier and which judge it, and fit the policy on the latter."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, get_args
 
 import msgspec
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 
 from greenlane import settings, words
 from greenlane.errors import InputError
@@ -44,23 +42,14 @@ class Training:
     def run(self, examples: Examples) -> tuple[Any, np.ndarray, Policy]:
         """Return the model to serve, its classes and its policy."""
         self._check()
-        if not models.is_fitted(self.estimator):
+        if not models.is_frozen(model := self.estimator):
             return self._train(examples)
-        frozen = isinstance(self.estimator, FrozenEstimator)
-        if self._promises and not frozen:  # Elsewhere in scikit-learn, this call would retrain it.
-            raise InputError(
-                "The classifier is already fitted, and a promise is false if it has seen these "
-                "rows. If it has not, wrap it in sklearn.frozen.FrozenEstimator. To train it "
-                "afresh, pass sklearn.base.clone(classifier)."
-            )
         self._refuse(
-            "a classifier that is already fitted",
+            "a frozen classifier, which is already fitted",
             cv=self.cv is not None,
             holdout=self.holdout is not None,
             per_class=self.per_class,
         )
-        # A copy, so that training the original again cannot change what the policy vouches for.
-        model = self.estimator if frozen else deepcopy(self.estimator)
         classes, kind = np.asarray(model.classes_), models.kind_of(model)
         policy = self._policy(examples, models.scores(model, examples.X, classes, kind), classes)
         note = "The classifier came fitted. All this holds only if it never saw these rows."
@@ -169,7 +158,7 @@ class Training:
         ]
         if len(absent := classes[places(classes, np.unique(taught.y)) < 0]):
             notes.append(f"Class {listed(absent.tolist(), 6)} fell wholly among the rows held out.")
-        if taught.weight is not None and not models.fit_keyword(self.estimator, "sample_weight"):
+        if taught.weight is not None and not any("weight" in name for name in taught.params):
             notes.append("The classifier takes no sample_weight, so only the policy is weighted.")
         return notes
 
