@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import digamma, gammaln, xlog1py, xlogy
+from scipy.special import digamma, gammaincinv, gammaln, ndtri, xlog1py, xlogy
 
 from greenlane.stats.arrays import Floats, sum_by
 from greenlane.stats.calibration import isotonic
@@ -36,11 +36,40 @@ def mean_loss(mass: Floats, errors: Floats, losses: tuple[Floats, Floats]) -> fl
 
 
 def loss_estimate(tally: Tally, losses: tuple[Floats, Floats], level: float) -> Estimate:
-    """Return the mean of a loss given per level, with an approximate interval."""
+    """Return the mean of a loss given per level, with an approximate interval.
+
+    Rare outcomes make the loss skewed, and a sample that lacks them shows too little variance. So
+    each end is a Poisson limit, for as many jumps as give the variance seen. A jump is what one
+    more such outcome would add or take away. With many, this is Student's interval.
+    """
     value, total = mean_loss(tally.mass, tally.error_mass, losses), tally.mass.sum()
     wrong, right = (((loss - value) / total)[tally.level] for loss in losses)
-    half = margin(*variance_of_sum(tally, wrong, right), level)
-    return Estimate(value, max(value - half, 0.0), value + half)
+    side = (1 + level) / 2
+    variance = (margin(*variance_of_sum(tally, wrong, right), level) / ndtri(side)) ** 2
+
+    def reach(sign: int) -> float:
+        jump = max(_jump(tally, sign * (wrong - right)), 1e-4 * np.sqrt(variance), 1e-150)
+        count = variance / jump**2
+        return float(jump * (gammaincinv(count + 1, side) - count))
+
+    return Estimate(value, max(value - reach(-1), 0.0), value + reach(1))
+
+
+def _jump(tally: Tally, change: Floats) -> float:
+    """Return the root mean square rise in a sum when the outcome of one unit turns out otherwise.
+
+    `change` is, on each line, the term of a wrong row less that of a right one. In a cluster, as
+    many rows turn as a costly outcome has had beside it, with one wholly costly cluster imagined.
+    """
+    rights = tally.rows - tally.errors
+    cheap, costly = np.where(change > 0, [rights, tally.errors], [tally.errors, rights])
+    squares = tally.weighted(cheap) @ tally.weighted(change) ** 2
+    jump = float(np.sqrt(squares / tally.mass.sum()))
+    if tally.cluster is None:
+        return jump
+    sizes, hits = (np.bincount(tally.cluster, n) for n in (tally.rows, costly))
+    whole = sizes @ sizes / sizes.sum()
+    return jump * float((hits @ hits + whole**2) / (hits.sum() + whole))
 
 
 def auroc_terms(tally: Tally) -> tuple[float, Floats, Floats]:
