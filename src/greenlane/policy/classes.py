@@ -1,14 +1,14 @@
 """Turn a classifier's logits into answers: probabilities, a winner and a prediction set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from greenlane.errors import InputError
 from greenlane.policy.file import Classes, PolicyFile
 from greenlane.stats.arrays import Bools, Floats, Ints
-from greenlane.stats.classes import ClassMap, softmax
-from greenlane.stats.classes.logits import chunks, gaps, row_sums
+from greenlane.stats.classes import softmax
+from greenlane.stats.classes.logits import WIDEST_GAP, chunks, gaps, row_sums
 from greenlane.stats.locate import in_parts
 from greenlane.tables.base import Table, listed
 from greenlane.tables.classes import Logits, class_columns, read_logits
@@ -58,14 +58,28 @@ def own_scores(logits: Logits) -> ClassScores:
 
 def read(policy: PolicyFile, classes: Classes, table: Table) -> ClassScores:
     pattern = policy.columns.probs or policy.columns.logits or ""
-    if "*" in pattern:
+    if isinstance(pattern, str) and "*" in pattern:
         own = {*map(table.find, classes.columns), policy.columns.label}
         if new := [column for column in class_columns(table, pattern) if column not in own]:
             raise InputError(
                 f"{table.name} has {listed(new, 5)}, for classes that the policy was not fitted "
                 "with. A calibration holds for one model only: check some rows and fit again."
             )
-    logits = read_logits(table, classes.columns, classes.kind, sums_to_one=classes.sums_to_one)
+    logits = read_logits(
+        table,
+        classes.columns,
+        classes.kind,
+        sums_to_one=classes.sums_to_one,
+        names=classes.names if classes.by_name else None,
+        wide=bool(classes.wide),
+    )
+    if logits.names not in (None, classes.names):
+        raise InputError(
+            f"Column {classes.columns[0]!r} names its classes, but the policy was fitted on "
+            "arrays. Give arrays in the same order, or fit again."
+        )
+    if not logits.usable.any():  # Blank cells have no width.
+        logits = replace(logits, values=np.zeros((table.height, len(classes.names))))
     if (width := logits.values.shape[1]) != len(classes.names):
         raise InputError(
             f"Column {classes.columns[0]!r} has {width} classes, but the policy was fitted on "
@@ -75,12 +89,12 @@ def read(policy: PolicyFile, classes: Classes, table: Table) -> ClassScores:
 
 
 def probabilities(
-    class_map: ClassMap | None, logits: Floats, segment: Ints | None, calibrated: Bools
+    classes: Classes, logits: Floats, segment: Ints | None, calibrated: Bools
 ) -> Floats:
     """Return calibrated probabilities for the rows so marked, and raw ones for the others."""
-    if class_map is None or not calibrated.any():
+    if classes.map is None or not calibrated.any():
         return softmax(logits.astype(float, copy=False))
-    result = class_map.probabilities(logits, segment)
+    result = classes.map.probabilities(logits, segment, widest=0 if classes.wide else WIDEST_GAP)
     if not calibrated.all():
         result[~calibrated] = softmax(logits[~calibrated].astype(float, copy=False))
     return result
@@ -93,7 +107,7 @@ def answer(classes: Classes, logits: Logits, segment: Ints | None) -> Answers:
         np.zeros(rows, int) if segment is None else segment
     ]
     calibrated &= logits.usable
-    chances = probabilities(classes.map, logits.values, segment, calibrated)
+    chances = probabilities(classes, logits.values, segment, calibrated)
     # A very flat map can round two classes together; the model's own order then still holds.
     keeps = classes.map is None or classes.map.keeps_winner
     predicted = (logits.values if keeps else chances).argmax(axis=1)

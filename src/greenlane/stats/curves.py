@@ -1,6 +1,6 @@
 """Fit each segment's monotone table from a tally, and judge the fit on held-out folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -10,13 +10,14 @@ from greenlane.stats import calibration, folds
 from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
 from greenlane.stats.bands import default_band_count
 from greenlane.stats.metrics import log_losses, mean_loss, squared_errors
-from greenlane.stats.scales import MAX_LOG_ODDS, Axis, quantile_places
+from greenlane.stats.scales import MAX_LOG_ODDS, NEGLIGIBLE, Axis, quantile_places
 from greenlane.stats.tally import Tally, dense_codes
 
 Method = Literal["auto", "none", "platt", "beta", "isotonic", "temperature"]
 
 _HALF_GRID = np.r_[np.arange(0.2, 4, 0.2), np.arange(4, 10, 0.5), np.arange(10, 36, 2), 40]
 _KNOT_LOG_ODDS = np.r_[-_HALF_GRID[::-1], 0, _HALF_GRID]
+_CLEAR_GAIN = 2.0  # In log-likelihood.
 _TILT = 1e-7  # Keeps a table strictly rising, and so off 0 and 1, without changing its worth.
 
 
@@ -36,7 +37,7 @@ class Calibrator:
         fit = calibration.calibrate_segments
         if self.segments == 1:
             fit, rows, errors = calibration.calibrate, rows[:, 0], errors[:, 0]
-        anchored, event = self.axis.makes_claim, self.axis.event
+        anchored, event = self.axis.anchored, self.axis.event
         fitted = fit(log_odds, rows, errors, at, method=self.method, anchored=anchored, event=event)
         return fitted.reshape(len(rows), self.segments, len(at)) + self.shift
 
@@ -109,8 +110,34 @@ def evidence_per_mass(tally: Tally) -> float:
     return float(factor)
 
 
+def _on_best_axis(tally: Tally, how: Calibrator) -> Calibrator:
+    """Standardise stated log-odds that would be clipped, if the counts then fit clearly better."""
+    stated = replace(how, axis=Axis(how.axis.scale, how.axis.event))
+    clipped = stated.axis.clipped_share(tally.centers, tally.mass)
+    if not clipped or how.method == "none":
+        return stated if how.axis.makes_claim else how
+    worth = evidence_per_mass(tally)
+    # Centre on the scores at which the outcome is in doubt, as that is where the curve rises.
+    right = calibration.isotonic(1 - tally.error_mass / tally.mass, tally.mass)
+    doubt = tally.mass * (right * (1 - right) + 2 / (tally.mass.sum() * worth))
+    axis = stated.axis.centred(tally.centers, doubt)
+    if how.method == "temperature":  # It has no intercept to undo a shift.
+        axis = replace(axis, center=0.0, spread=float(np.hypot(axis.center, axis.spread)))
+
+    def loss(axis: Axis) -> float:
+        pooled = Calibrator(axis=axis, method=how.method)
+        bins = _bin(replace(tally, segment=None), pooled, 512)
+        rows, errors = (bins.count(tally.weighted(n)) * worth for n in (tally.rows, tally.errors))
+        risk = expit(-pooled.fit(bins.log_odds, rows, errors, bins.log_odds))
+        return mean_loss(rows, errors, log_losses(risk)) * float(rows.sum())
+
+    better = loss(axis) < loss(stated.axis) - _CLEAR_GAIN * (1 - clipped)
+    return replace(how, axis=axis) if better else stated
+
+
 def fit_tables(tally: Tally, how: Calibrator) -> Tables:
     """Return the tables to store. Linear interpolation between their knots follows the fit."""
+    how = _on_best_axis(tally, how)
     axis, steps = how.axis, how.method == "isotonic"
     most = _segment_bins(how.segments) if how.segments > 1 else len(tally.edges) if steps else 2048
     bins, worth = _bin(tally, how, most), evidence_per_mass(tally)
@@ -119,13 +146,14 @@ def fit_tables(tally: Tally, how: Calibrator) -> Tables:
     points = 513 if how.segments == 1 else 65
     if len(seen) > points and not (steps and how.segments == 1):
         seen = seen[quantile_places(tally.mass, np.linspace(0, 1, points))]
-    ranks = np.union1d(axis.rank(_KNOT_LOG_ODDS), seen)
+    ranks = np.r_[axis.rank(_KNOT_LOG_ODDS), seen]
+    ranks = np.unique(np.where(np.abs(ranks) < NEGLIGIBLE, 0.0, ranks))
     if axis.is_probability:
         ranks = np.union1d(ranks, axis.flip(np.array([0.0, 1.0])))
     fitted = how.fit(bins.log_odds, rows, errors, np.maximum.accumulate(axis.log_odds(ranks)))[0]
     # Even a flat stretch keeps a few knots, so that its tilt orders scores crowded at one end.
     kept: Ints = np.union1d(
-        np.searchsorted(ranks, axis.rank(_KNOT_LOG_ODDS[::6])), [0, len(ranks) - 1]
+        np.searchsorted(ranks[:-1], axis.rank(_KNOT_LOG_ODDS[::6])), [0, len(ranks) - 1]
     )
     kept = _needed_knots(ranks, expit(-fitted), kept)
     return _tables(axis, ranks[kept], fitted[:, kept])
@@ -192,6 +220,7 @@ def held_out(
 
     Segments that are not `calibrated` keep their raw score.
     """
+    how = _on_best_axis(tally, how)
     bins = _bin(tally, how, _segment_bins(how.segments) if how.segments > 1 else 512)
     fold = (
         None if tally.period is None else folds.time_folds(tally.period, tally.cluster, tally.rows)
@@ -213,7 +242,9 @@ def held_out(
         taught = [(each.sum(axis=0) - each).clip(0) for each in (errors + rights, errors)]
     worth = evidence_per_mass(tally)
     fitted = how.fit(bins.log_odds, taught[0] * worth, taught[1] * worth, bins.log_odds)
-    after = np.where(calibrated[:, None], expit(-fitted), expit(-bins.log_odds))
+    axis, at = how.axis, bins.log_odds
+    raw = axis.risk(axis.rank(at)) if axis.makes_claim else expit(-at)
+    after = np.where(calibrated[:, None], expit(-fitted), raw)
     # Under a changed base rate, errors are more or less common in use than in the sample.
     errors = errors * np.exp(-how.shift)
     line_errors = tested.weighted(tested.errors) * np.exp(-how.shift)

@@ -26,8 +26,8 @@ class Zone:
 def zones(axis: Axis) -> tuple[Zone, ...]:
     """Return the grid's zones on the rank axis, in rising order.
 
-    Probabilities get steps of 0.001 in the middle and ever finer ones towards 0 and 1. Other
-    scales get three significant digits.
+    Probabilities get steps of 0.001 in the middle and ever finer ones towards 0 and 1, and then
+    each power of ten down to 1e-300. Other scales get three significant digits.
     """
     if not axis.is_probability:
         sizes = [10.0**power for power in range(18, -18, -1)]
@@ -38,10 +38,11 @@ def zones(axis: Axis) -> tuple[Zone, ...]:
     steps = [*tails, (1000, 100, 900)]
     steps += [(size, size - stop, size - first) for size, first, stop in reversed(tails)]
     shift = int(axis.event)  # The ranks of an event's chance run from -1 to 0.
-    return (
-        *(Zone(first - shift * size, stop - shift * size, size) for size, first, stop in steps),
-        Zone(1 - shift, 2 - shift, 1),
-    )
+    grid = [Zone(first - shift * size, stop - shift * size, size) for size, first, stop in steps]
+    powers = [float(10**power) for power in range(14, 301)]
+    if axis.event:
+        return (*grid, *(Zone(-1, 0, size) for size in powers), Zone(0, 1, 1))
+    return (grid[0], *(Zone(1, 2, size) for size in reversed(powers)), *grid[1:], Zone(1, 2, 1))
 
 
 @cache

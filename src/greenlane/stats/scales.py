@@ -16,7 +16,10 @@ Scale = Literal["probability", "percent", "logit", "logprob", "raw"]
 Numbers = TypeVar("Numbers", float, Floats)
 
 MAX_LOG_ODDS = 40.0  # Beyond every float below 1, so that only 0 and 1 themselves reach it.
+NEGLIGIBLE = 1e-300  # Anything smaller counts as 0: engines differ on subnormal floats.
 MAX_SCORE = 1e20  # Stands in for an infinite logit or log-probability.
+ROUNDING = 1e-4  # A probability or its log may lie this far outside its range, as 1.00001 does.
+NO_SCORE = -1.0  # Written by OCR engines, among others, in place of a probability or a percent.
 RANGES: dict[Scale, tuple[float, float]] = {  # Percents are stored as probabilities.
     "probability": (0.0, 1.0),
     "percent": (0.0, 1.0),
@@ -47,7 +50,7 @@ class Axis:
     """The meaning of a score: its scale, and whether it is the chance of an event.
 
     A raw score claims nothing. Its distance from `center`, in units of `spread`, stands in for
-    its log-odds.
+    its log-odds. Stated log-odds that run beyond `MAX_LOG_ODDS` can be standardised likewise.
     """
 
     scale: Scale = "probability"
@@ -67,12 +70,31 @@ class Axis:
     def makes_claim(self) -> bool:
         return self.scale != "raw"
 
+    @property
+    def anchored(self) -> bool:
+        """Whether `log_odds` are those that the score states."""
+        return self.makes_claim and (self.center, self.spread) == (0, 1)
+
+    def clipped_share(self, rank: Floats, mass: Floats) -> float:
+        """Return the share of `mass` that is not certain, yet states more than `MAX_LOG_ODDS`."""
+        size = np.abs(self._stated(rank))
+        clipped = (size > MAX_LOG_ODDS) & (size < MAX_SCORE) & self.makes_claim
+        return float(mass @ clipped / (mass.sum() or 1))
+
     def standardised(self, rank: Floats, mass: Floats) -> "Axis":
-        """Return this axis, centred on these rising ranks if it is raw."""
-        if self.makes_claim or not len(rank):
+        """Return this axis, centred on these rising ranks if it is raw or would clip many."""
+        if not len(rank) or (self.makes_claim and self.clipped_share(rank, mass) < 0.05):
             return self
-        low, middle, high = rank[quantile_places(mass, np.array([0.16, 0.5, 0.84]))].tolist()
-        spread = (high - low) / 2 or float(rank[-1] - rank[0]) / 2 or 1.0
+        return self.centred(rank, mass)
+
+    def centred(self, rank: Floats, mass: Floats) -> "Axis":
+        """Return this axis with the median and the spread of these rising ranks."""
+        stated = self._stated(rank)
+        if self.makes_claim:
+            uncertain = np.abs(stated) < MAX_SCORE
+            stated, mass = stated[uncertain], mass[uncertain]
+        low, middle, high = stated[quantile_places(mass, np.array([0.16, 0.5, 0.84]))].tolist()
+        spread = (high - low) / 2 or float(stated[-1] - stated[0]) / 2 or 1.0
         return replace(self, center=middle, spread=spread)
 
     def flip(self, value: Numbers) -> Numbers:
@@ -92,24 +114,29 @@ class Axis:
         claim = self.claim(self.flip(rank))
         return claim if self.event else 1 - claim
 
-    def log_odds(self, rank: Floats) -> Floats:
-        """Return the stated log-odds of no error."""
-        if not self.makes_claim:
-            bent: Floats = 3 * np.arcsinh((rank - self.center) / (3 * self.spread))
-            return bent.clip(-30, 30)
+    def _stated(self, rank: Floats) -> Floats:
+        """Return the stated log-odds of no error, which may be infinite, or else the rank."""
+        if self.scale in ("logit", "raw"):
+            return rank
         score = self.flip(rank)
+        score = np.where(np.abs(score) < NEGLIGIBLE, 0.0, score)
         with np.errstate(divide="ignore"):
             if self.is_probability:
-                score = np.log(score) - np.log1p(-score)
-            elif self.scale == "logprob":
-                score = score - np.log(-np.expm1(score))
-        return np.clip(self.flip(score), -MAX_LOG_ODDS, MAX_LOG_ODDS)
+                return self.flip(np.log(score) - np.log1p(-score))
+            return self.flip(score - np.log(-np.expm1(score)))
+
+    def log_odds(self, rank: Floats) -> Floats:
+        """Return the log-odds of no error, as stated or else standardised."""
+        z, limit = self._stated(rank), MAX_LOG_ODDS if self.makes_claim else 30
+        if not self.anchored:
+            z = 3 * np.arcsinh((z - self.center) / (3 * self.spread))
+        return np.clip(z, -limit, limit)
 
     def rank(self, log_odds: Floats) -> Floats:
         """Invert `log_odds`."""
-        if not self.makes_claim:
-            return self.center + 3 * self.spread * np.sinh(log_odds / 3)
+        if not self.anchored:
+            log_odds = self.center + 3 * self.spread * np.sinh(log_odds / 3)
+        if self.scale in ("logit", "raw"):
+            return log_odds
         claimed = self.flip(log_odds)
-        if self.is_probability:
-            return self.flip(np.asarray(expit(claimed)))
-        return self.flip(-np.logaddexp(0, -claimed) if self.scale == "logprob" else claimed)
+        return self.flip(expit(claimed) if self.is_probability else -np.logaddexp(0, -claimed))

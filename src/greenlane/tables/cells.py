@@ -86,9 +86,22 @@ def _spelled_numbers(table: Table, text: pl.Series, in_commas: bool) -> Cells:
     return Cells(values, rows[_unread(texts, chosen)[codes]], signed if len(signed) else None)
 
 
-def flags(table: Table, column: str) -> Cells:
-    """Return int8 values: 1 for yes or right, 0 for no or wrong, -1 for blank and invalid cells."""
+def flags(table: Table, column: str, *, signs: bool = False) -> Cells:
+    """Return int8 values: 1 for yes or right, 0 for no or wrong, -1 for blank and invalid cells.
+
+    With `signs`, a cell of -1 means no, provided that the column has a yes and no other no.
+    """
     cells = scalars(table, column, parsed=True)
+    read = _flags(cells)
+    if not (signs and len(read.invalid) and np.any(read.values == 1) and read.values.all()):
+        return read
+    codes, texts = distinct(cells.gather(read.invalid))
+    minus = np.array([spellings(str(text))[0] == -1 for text in texts])[codes]
+    read.values[read.invalid[minus]] = 0
+    return Cells(read.values, read.invalid[~minus])
+
+
+def _flags(cells: pl.Series) -> Cells:
     if cells.dtype == pl.Boolean:
         return Cells(cells.cast(pl.Int8).fill_null(-1).to_numpy(), _NO_ROWS)
     if cells.dtype.is_integer() or cells.dtype.is_float():

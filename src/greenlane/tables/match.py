@@ -14,6 +14,7 @@ from greenlane.tables.dates import readings
 from greenlane.tables.values import MISSING, fold, name, spellings, trim, without_percent
 
 ABSENT = "(absent)"
+PADDING = "-100"  # The label of a token that PyTorch's losses ignore.
 MATCHES = ("text", "number", "date", "date-dmy", "date-mdy", "exact")
 
 _CURRENCY = re.compile(
@@ -22,6 +23,7 @@ _CURRENCY = re.compile(
 )
 _DIGIT = re.compile("[0-9]")
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013", "''\"\"---")
+_ENOUGH_ROWS = 20  # So many answers are seldom all wrong by chance.
 _MOST_LOOKED_AT = 5000  # Distinct wrong pairs. Beyond that, the count of form errors is a floor.
 
 
@@ -42,8 +44,12 @@ def compare(
     *,
     match: str | Mapping[str, str] | None = None,
     segments: tuple[np.ndarray, list[str]] | None = None,
+    count: np.ndarray | None = None,
 ) -> Comparison:
-    """Compare two columns. A blank label is unchecked, and `(absent)` means there is no value."""
+    """Compare two columns. A blank label is unchecked, and `(absent)` means there is no value.
+
+    `count` is the number of rows that each stands for, if they came already counted.
+    """
     rules = _rules(match, segments)
     vocabulary: dict[str, int] = {}
     answers, truths = (_encode(table, column, vocabulary) for column in (predicted, label))
@@ -81,11 +87,26 @@ def compare(
                     raise _ambiguous(table.where(row), rule, texts[a], texts[b])
                 verdicts.append(names[a] == names[b] or found == {True})
             right[todo] = np.array(verdicts, dtype=bool)[inverse]
+    form_errors = _forgivable(texts, answers, truths, np.flatnonzero(open_rows & ~right))
+    both = checked & answered & ~absent[truths]
+    if match != "exact" and not (right & both).any():
+        said, true = ([names[x] for x in np.unique(side[both])] for side in (answers, truths))
+        rows = both.sum() if count is None else count @ both
+        if rows >= _ENOUGH_ROWS and set(said).isdisjoint(true):
+            remedy = (
+                "Some differ only in form: forgive that with `match=text`, number or date."
+                if len(form_errors)
+                else "Name the classes alike in both, or choose other columns."
+            )
+            raise InputError(
+                f"No answer in {predicted!r} ({listed(said, 3)}) is among the labels in {label!r} "
+                f"({listed(true, 3)}). {remedy} If every answer is wrong, use `match=exact`."
+            )
     return Comparison(
         np.where(checked, right, np.int8(-1)),
         absent[truths] & answered,
         np.flatnonzero(open_rows & right),
-        _forgivable(texts, answers, truths, np.flatnonzero(open_rows & ~right)),
+        form_errors,
     )
 
 
@@ -154,13 +175,22 @@ def _check_markers(
 ) -> None:
     """Refuse a label like N/A, unless the model gives that answer too and so it is a class."""
     for code, text in enumerate(names):
-        if text.lower() in MISSING and not (answers == code).any():
+        # Among amounts, -100 is a value like any other. Among the names of classes it is padding.
+        pads = text == PADDING and _are_classes(names, answers)
+        if (pads or text.lower() in MISSING) and not (answers == code).any():
             for row in rows[truths[rows] == code][:1].tolist():
                 raise InputError(
                     f"{table.where(row)}, column {label!r}: {text!r} could mean that the row was "
                     f"not checked (leave it blank) or that there is no value (write {ABSENT}). "
                     "If it is the true value, use `match=exact`."
                 )
+
+
+def _are_classes(names: Sequence[str], answers: np.ndarray) -> bool:
+    """Return whether the answers are words, or numbers that count from about 0."""
+    said = [names[code] for code in np.unique(answers)]
+    numbers = [text for text in said if _DIGIT.match(text.lstrip("-"))]
+    return all(text.isdecimal() and float(text) < 2 * len(said) + 10 for text in numbers)
 
 
 def _options(rule: str, texts: Sequence[str], sides: list[np.ndarray]) -> list[dict[int, set[Any]]]:

@@ -83,6 +83,11 @@ def _from_objects(values: list[Any]) -> pl.Series:
 def _plain(value: Any) -> Any:
     if is_null(value):
         return None
+    value = _from_tensor(value)
+    if isinstance(value, np.ndarray) and not value.ndim:
+        return _plain(value[()])
+    if isinstance(value, Mapping):
+        return {k.item() if isinstance(k, np.generic) else k: v for k, v in value.items()}
     if isinstance(value, np.floating):
         return number(value)[0]
     if isinstance(value, np.datetime64):
@@ -90,10 +95,27 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
+def _from_tensor(value: Any) -> Any:
+    """Return a tensor as an array, in float32 if NumPy lacks its type. Leave other values alone."""
+    if hasattr(value, "detach") and hasattr(value, "is_quantized"):  # PyTorch.
+        value = (value.dequantize() if value.is_quantized else value.to_dense()).detach()
+        narrow = value.is_floating_point() and value.element_size() < 4
+        return (value.float() if narrow else value).numpy(force=True)
+    if hasattr(value, "__dlpack__") and not hasattr(value, "null_count"):  # JAX and others.
+        value = np.asanyarray(value)
+    is_extension = isinstance(value, np.ndarray | np.generic) and value.dtype.isbuiltin == 2
+    return value.astype(np.float32) if is_extension else value
+
+
+def _in_json(value: object) -> object:
+    plain = _plain(value)
+    return plain if isinstance(plain, int | float | list | dict) else str(value)
+
+
 def as_text(value: object) -> str | None:
     """Return a value as the text of a cell. Lists and dicts become JSON."""
     if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
+        return json.dumps(value, ensure_ascii=False, default=_in_json)
     return None if value is None else str(value)
 
 
@@ -116,6 +138,12 @@ def _from_pandas(column: Any) -> pl.Series:
 
 class PandasTable(Table):
     """A pandas frame. It is read and extended without pyarrow."""
+
+    def matrix(self, name: str) -> np.ndarray | None:
+        column = (
+            self.data.iloc[:, self.columns.index(found)] if (found := self.find(name)) else None
+        )
+        return _stacked(column.tolist()) if column is not None and column.dtype == object else None
 
     def with_columns(self, added: Mapping[str, pl.Series]) -> Any:
         return self.data.assign(**{name: _to_pandas(column) for name, column in added.items()})
@@ -187,16 +215,23 @@ class DictTable(Table):
 
 
 def _array(key: object, values: Any) -> Any:
+    values = _from_tensor(values)
     scalar = not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0
     if scalar or isinstance(values, str | bytes | Mapping | set):
         raise InputError(f"Column {key!r} is a {type(values).__name__}. Give a list or an array.")
     if isinstance(values, Sequence):
-        if values and isinstance(values[0], list | tuple | np.ndarray):
-            try:
-                matrix = np.asarray(values)
-            except ValueError:  # Rows of different lengths.
-                return values
-            return matrix if matrix.dtype.kind in "iuf" and matrix.size else values
-        return values
+        return values if (matrix := _stacked(values)) is None else matrix
     is_column = hasattr(values, "null_count") or hasattr(values, "iloc")
     return values if is_column and getattr(values, "ndim", 1) == 1 else np.asanyarray(values)
+
+
+def _stacked(rows: Sequence[Any]) -> np.ndarray | None:
+    """Return rows that each hold equally many numbers as one 2-D array."""
+    first = _from_tensor(rows[0]) if rows else None
+    if not isinstance(first, list | tuple | np.ndarray):
+        return None
+    try:
+        matrix = np.asarray(rows if first is rows[0] else [_from_tensor(row) for row in rows])
+    except (ValueError, TypeError, RuntimeError):  # Rows of different lengths, or lists of tensors.
+        return None
+    return matrix if matrix.dtype.kind in "iuf" and matrix.size and matrix.ndim == 2 else None

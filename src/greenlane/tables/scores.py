@@ -7,7 +7,7 @@ import numpy as np
 
 from greenlane.errors import InputError
 from greenlane.stats.arrays import Floats, Ints
-from greenlane.stats.scales import MAX_SCORE, RANGES, Scale, from_percent
+from greenlane.stats.scales import MAX_SCORE, NO_SCORE, RANGES, ROUNDING, Scale, from_percent
 from greenlane.tables.base import Table, counted, listed
 from greenlane.tables.cells import numbers
 
@@ -63,6 +63,9 @@ def read_scores(table: Table, column: str, scale: Scale | None) -> Scores:
     if scale is None:
         in_unit = cells.percent is None and extremes[0] >= 0 and extremes[1] <= 1
         scale = "probability" if in_unit else _settle(table, column, values, cells.percent)
+    low, high = RANGES[scale]
+    if high == 1 and not extremes[0] >= 0:
+        values = np.where(values == NO_SCORE, np.nan, values)
     if scale == "percent" or cells.percent is not None:
         signed = slice(None) if scale == "percent" else cells.percent
         values = values.copy()
@@ -71,14 +74,13 @@ def read_scores(table: Table, column: str, scale: Scale | None) -> Scores:
             invalid = np.union1d(invalid, np.arange(len(values))[signed])
             values[signed] = np.nan
         extremes = _extremes(values)
-    low, high = RANGES[scale]
     if extremes[0] >= low and extremes[1] <= high:
         return Scores(values, scale, Fault(column, invalid, expected(scale)), True)
     if scale in ("logit", "logprob"):  # Infinite log-odds are certainty, which a model may claim.
         values = values.clip(-MAX_SCORE, MAX_SCORE)
-    outside = (values < low) | (values > high)
+    outside = (values < low - ROUNDING) | (values > high + ROUNDING)
     fault = Fault(column, np.union1d(invalid, np.flatnonzero(outside)), expected(scale))
-    return Scores(np.where(outside, np.nan, values), scale, fault, False)
+    return Scores(np.where(outside, np.nan, values.clip(low, high)), scale, fault, False)
 
 
 def _extremes(values: Floats) -> tuple[float, float]:
@@ -87,12 +89,14 @@ def _extremes(values: Floats) -> tuple[float, float]:
 
 
 def _settle(table: Table, column: str, values: Floats, signed: Ints | None) -> Scale:
+    values = np.where(values == NO_SCORE, np.nan, values)
     bare = values if signed is None else np.delete(values, signed)
     bare = bare[~np.isnan(bare)]
     low, high = _extremes(bare)
-    if low >= 0 and high <= 1:
+    if low >= -ROUNDING and high <= 1 + ROUNDING:
         return "probability" if len(bare) or signed is None else "percent"
-    if low >= 0 and high <= 100 and (signed is not None or np.mean(bare > 50) > 0.5):
+    in_percents = low >= -100 * ROUNDING and high <= 100 * (1 + ROUNDING)
+    if in_percents and (signed is not None or np.mean(bare > 50) > 0.5):
         fractions = np.count_nonzero((bare > 0) & (bare < 1))
         if fractions <= 2 + 2 * np.count_nonzero((bare >= 1) & (bare < 20)):
             return "percent"
@@ -100,7 +104,7 @@ def _settle(table: Table, column: str, values: Floats, signed: Ints | None) -> S
         raise mixed.error(
             table, "The column seems to mix 0..1 with 0..100. Use one, or state `scale=percent`."
         )
-    outside = (values < 0) | (values > 1)
+    outside = (values < -ROUNDING) | (values > 1 + ROUNDING)
     if signed is not None:
         outside[signed] = False
     remedy = (

@@ -3,26 +3,31 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from greenlane import words
 from greenlane.errors import InputError
 from greenlane.policy.classes import ClassScores, own_scores
 from greenlane.stats.arrays import Floats, Ints
+from greenlane.stats.classes.logits import row_sums
 from greenlane.stats.tally import UNCHECKED
 from greenlane.tables import cells
-from greenlane.tables.base import Data, Table
+from greenlane.tables.base import Data, Table, listed
 from greenlane.tables.classes import (
     UNKNOWN,
     UNLABELLED,
     Kind,
+    Logits,
     class_columns,
     class_names,
+    is_single,
     read_labels,
     read_logits,
 )
 from greenlane.tables.gather import rows_of
 from greenlane.tables.roles import Roles, open_for, resolve
 from greenlane.tables.rows import Rows
+from greenlane.tasks.worksheets.ticket import TICKET
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,20 +42,17 @@ class ClassRows:
     label: Ints
     predicted: Ints
     sums_to_one: bool = False
+    by_name: bool | UnsetType = UNSET
+    wide: bool | UnsetType = UNSET
+
+    @property
+    def saturates(self) -> bool:
+        """Whether margins are so wide that the model's own top probability is often just 1."""
+        return bool(self.wide and np.mean(self.rows.rank == 1) > 0.3)
 
 
 def has_classes(roles: Roles) -> bool:
     return bool(roles.get("probs") or roles.get("logits"))
-
-
-def is_single(table: Table, columns: tuple[str, ...]) -> bool:
-    """Return whether one plain column gives the chance of "yes"."""
-    first = columns[0]
-    return (
-        len(columns) == 1
-        and table.matrix(first) is None
-        and not table.column(first).dtype.is_nested()
-    )
 
 
 def verdicts(predicted: Ints, label: Ints) -> Ints:
@@ -70,10 +72,10 @@ def gather_classes(data: Data, roles: Roles) -> ClassRows:
     found = class_columns(table, columns.probs or columns.logits or "")
     found.pop(columns.label, None)
     scores: ClassScores = own_scores(read_logits(table, list(found), kind))
-    if kind == "probs" and len(scores.fault.rows) > table.height / 2:
-        raise scores.fault.error(table, f"If these are logits, use `logits={columns.probs}`.")
     logits = scores.logits.values
-    names = class_names(table, found, logits.shape[1], columns.label)
+    if not table.find(TICKET):  # Worksheets can be read only in the way that they were drawn.
+        _refuse_other_kind(table, list(found), kind, scores.logits)
+    names = class_names(table, found, scores.logits, columns.label)
     label = read_labels(table, columns.label, names, single=is_single(table, tuple(found)))
     if (
         names[0] == "0"
@@ -87,7 +89,12 @@ def gather_classes(data: Data, roles: Roles) -> ClassRows:
     predicted = logits.argmax(axis=1)
     rows = rows_of(table, columns, roles, scores, verdict=verdicts(predicted, label))
     if unknown := int(np.count_nonzero(label[rows.positions] == UNKNOWN)):
-        note = f"The model lacks the true class of {words.count(unknown, 'row')}, counted as wrong."
+        codes, labels = cells.names(table, columns.label)
+        strangers = listed([labels[code] for code in np.unique(codes[label == UNKNOWN])], 3)
+        note = (
+            f"The model lacks the true class of {words.count(unknown, 'row')}, counted as wrong: "
+            f"{strangers}."
+        )
         rows = replace(rows, notes=(*rows.notes, note))
     return ClassRows(
         rows=rows,
@@ -98,4 +105,33 @@ def gather_classes(data: Data, roles: Roles) -> ClassRows:
         label=label,
         predicted=predicted,
         sums_to_one=scores.logits.sums_to_one,
+        by_name=scores.logits.names is not None or UNSET,
+        wide=scores.logits.wide or UNSET,
     )
+
+
+def _refuse_other_kind(table: Table, columns: list[str], kind: Kind, read: Logits) -> None:
+    """Refuse logits that were given as probabilities, and the reverse."""
+    if read.values.shape[1] < 2:
+        raise InputError(
+            f"Column {columns[0]!r} names only one class. Give every class's score, or give the "
+            "top one as `score` with `predicted`."
+        )
+    if kind == "probs":
+        if len(read.fault.rows) > table.height / 2:
+            remedy = "If these are logits, give them as `logits`; if percents, divide by 100."
+            raise read.fault.error(table, remedy)
+        return
+    values = read.values[:1000][read.usable[:1000]]
+    values = np.where(np.isneginf(values), 0, values)  # Classes that a ranked list leaves out.
+    if len(np.unique(values)) < 10 or values.min() < 0:
+        return
+    if is_single(table, columns):
+        totals = [1] if values.max() <= 1 else []
+    else:
+        totals = [n for n in (1, 100) if np.all(np.abs(row_sums(values) / n - 1) < 0.03)]
+    if totals:
+        raise InputError(
+            f"The scores in {listed(columns, 3)} are probabilities, not logits. "
+            f"{'Give' if totals == [1] else 'Divide them by 100 and give'} them as `probs`."
+        )

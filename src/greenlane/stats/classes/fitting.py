@@ -1,5 +1,6 @@
 """Fit a calibration of class probabilities by a named method."""
 
+from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -8,7 +9,7 @@ from greenlane.errors import InputError
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.classes.affine import fit_affine
 from greenlane.stats.classes.curves import fit_curves
-from greenlane.stats.classes.logits import chunks
+from greenlane.stats.classes.logits import chunks, margin_spread
 from greenlane.stats.classes.maps import ClassMap
 from greenlane.stats.classes.rows import design_effect, worth
 from greenlane.stats.classes.temperature import fit_temperature
@@ -42,10 +43,18 @@ def fit_class_map(
             "No checked row has a label among the model's classes, so there is nothing to "
             "calibrate on. Check that the labels are spelt as the class columns are."
         )
-    base = fit_temperature(logits, label, weight, segment, rng=rng)
+    spread = margin_spread(logits)
+
+    def temperature() -> ClassMap:
+        scaled = logits if spread == 1 else logits / spread
+        fitted = fit_temperature(scaled, label, weight, segment, rng=rng)
+        each = tuple(spread * value for value in fitted.segment_temperature)
+        return replace(fitted, temperature=spread * fitted.temperature, segment_temperature=each)
+
+    base = temperature()
     if cluster is not None:
         weight /= design_effect(weight * _surprise(base, logits, label, segment), cluster)
-        base = fit_temperature(logits, label, weight, segment, rng=rng)
+        base = temperature()
     if method == "temperature" or keep_winner:
         return base
     if method == "platt" or method == "isotonic":

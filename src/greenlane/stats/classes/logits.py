@@ -7,19 +7,42 @@ import numpy as np
 from greenlane.stats.arrays import Floats
 
 SMALLEST_PROBABILITY = 1e-37  # Still a normal float32, so both widths give zero the same log.
+_SATURATED = 36.0  # With a wider margin, the top probability is 1 to the last bit.
 WIDEST_GAP = 1e4  # Masked classes come as -inf or -1e9, which would poison sums and products.
 _CHUNK_CELLS = 1 << 16
 
 
-def log_probabilities(probabilities: Floats) -> Floats:
+def log_probabilities(probabilities: Floats, floor: float = SMALLEST_PROBABILITY) -> Floats:
     """Return logits for class probabilities, finite where a probability is zero.
 
     >>> log_probabilities(np.array([[1.0, 0.0]])).round(1).tolist()
     [[0.0, -85.2]]
     """
     dtype = np.result_type(probabilities.dtype, np.float32)
-    logs: Floats = np.maximum(probabilities, SMALLEST_PROBABILITY, dtype=dtype)
-    return np.log(logs, out=logs)
+    with np.errstate(divide="ignore"):
+        logs: Floats = np.log(np.maximum(probabilities, floor, dtype=dtype))
+    return (
+        np.maximum(logs, float(np.log(floor)), out=logs) if floor < SMALLEST_PROBABILITY else logs
+    )
+
+
+def sample_rows(values: Floats) -> Floats:
+    """Return evenly spaced rows, few enough to be looked over in no time."""
+    return values[:: min(values.size // 200_000, len(values) // 500) + 1]
+
+
+def margin_spread(logits: Floats) -> float:
+    """Return the unit that brings huge margins between the top two logits to a usual size, or 1.
+
+    Each distinct margin counts once, so that a mask or a probability of 0 has no say.
+    """
+    sample = sample_rows(logits).clip(-1e30, 1e30)
+    top_two = np.sort(sample)[:, -2:]
+    margins = np.unique(np.diff(top_two).astype(np.float32))
+    margins = margins[margins < 1e29]
+    if np.count_nonzero(margins > _SATURATED) < max(0.05 * len(margins), 5):
+        return 1.0
+    return max(float(np.median(margins)) / 2, 1.0)
 
 
 def chunks(rows: int, classes: int) -> Iterator[slice]:
@@ -28,11 +51,11 @@ def chunks(rows: int, classes: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, rows, size))
 
 
-def gaps(logits: Floats) -> Floats:
-    """Return a new array of each logit minus the largest in its row, no lower than -WIDEST_GAP."""
+def gaps(logits: Floats, widest: float = WIDEST_GAP) -> Floats:
+    """Return a new array of each logit minus the largest in its row, no lower than `-widest`."""
     with np.errstate(invalid="ignore"):  # A row whose largest logit is infinite gives NaN.
         below: Floats = logits - row_maxima(logits)[:, None]
-    return np.maximum(below, -WIDEST_GAP, out=below)
+    return np.maximum(below, -widest, out=below)
 
 
 def row_maxima(values: Floats) -> Floats:

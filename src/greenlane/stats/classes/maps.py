@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from greenlane.stats.arrays import Floats, Ints
-from greenlane.stats.classes.logits import chunks, gaps, normalise, softmax
+from greenlane.stats.classes.logits import WIDEST_GAP, chunks, gaps, normalise, softmax
 
 FittedMethod = Literal["temperature", "vector", "matrix", "platt", "isotonic"]
 Vector = tuple[float, ...]
@@ -32,7 +32,7 @@ class ClassMap:
 
     With mix(q, e) = (1 - e) * q / sum(q) + e / classes, a row's logits z become:
 
-        p = mix(exp(max(z - max(z), -1e4) / temperature), noise)
+        p = mix(exp(max(z - max(z), -widest) / temperature), noise)
         if slope:   t = log(p)
                     p = mix(exp(slope * t + intercept + t @ cross + segment_intercept), 1e-6)
         if curves:  p = mix(expit(interp(logit(p[c]), knots, curves[c])) for each class c, 1e-6)
@@ -59,11 +59,16 @@ class ClassMap:
         return not (self.slope or self.curves)
 
     def probabilities(
-        self, logits: Floats, segment: Ints | None = None, *, dtype: type = np.float64
+        self,
+        logits: Floats,
+        segment: Ints | None = None,
+        *,
+        dtype: type = np.float64,
+        widest: float = 0.0,
     ) -> Floats:
         """Return calibrated probabilities for (rows, classes) logits, computed in `dtype`.
 
-        A row with a NaN gives NaN throughout.
+        A row with a NaN gives NaN throughout. By default, `widest` is too wide to matter.
         """
         out: Floats = np.empty(logits.shape, dtype)
         code = np.full(len(logits), -1)
@@ -74,11 +79,12 @@ class ClassMap:
             return np.array(field, dtype)
 
         temperature = array((*self.segment_temperature, self.temperature))
+        widest = widest or WIDEST_GAP * float(temperature.max(initial=1))
         slope, intercept, cross = array(self.slope), array(self.intercept), array(self.cross)
         shift = array((*self.segment_intercept, (0.0,) * len(self.intercept)))
         knots, curves = array(self.knots), array(self.curves)
         for rows in chunks(*logits.shape):
-            p = gaps(logits[rows].astype(dtype, copy=False))
+            p = gaps(logits[rows].astype(dtype, copy=False), widest)
             p /= temperature[code[rows], None] if self.segment_temperature else temperature
             p = normalise(np.exp(p, out=p), self.noise)
             if self.slope:
