@@ -45,6 +45,7 @@ CELLS = {
     "top two": partial(entries, most=2),
     "top entry": lambda p: entries(p)[0],
     "more keys": lambda p: [{"id": 7, "name": n, "confidence": x} for n, x in ranked(p)],
+    "names then scores": lambda p: (tuple(NAMES), p.astype(np.float32)),
     "two lists": lambda p: {"text": "hi", "labels": NAMES.tolist(), "scores": p.tolist()},
 }
 
@@ -96,7 +97,7 @@ def test_a_cell_that_does_not_name_the_policys_classes_is_never_accepted(odd):
 
 def test_worksheets_of_ranked_lists_keep_their_answers(tmp_path):
     cells = [[{"label": f"c{row // 3}", "score": 0.6 + row / 2000}] for row in range(600)]
-    greenlane.sample({"p": cells}, probs="p", size=60).save(tmp_path / "sheet.csv")
+    greenlane.sample({"p": cells}, probs="p", size=60).write_csv(tmp_path / "sheet.csv")
     sheet = pl.read_csv(tmp_path / "sheet.csv", infer_schema=False)
     labels = pl.Series([json.loads(cell)[0]["label"] for cell in sheet["p"]])
     report = greenlane.audit(sheet.with_columns(label=labels))
@@ -107,7 +108,7 @@ def test_worksheets_of_ranked_lists_keep_their_answers(tmp_path):
 def test_a_list_of_columns(title, tmp_path):
     columns = [title.format(name) for name in NAMES]
     rows = dict(zip(columns, P.T, strict=True)) | {"label": NAMES[Y]}
-    for given in (columns, ",".join(columns)):
+    for given in (columns, pd.Index(columns), ",".join(columns)):
         assert_read_whole(greenlane.audit(rows, probs=given))
         greenlane.fit(rows, probs=given, keep_winner=True).save(tmp_path / "policy.json")
         policy = greenlane.load(tmp_path / "policy.json")
@@ -186,10 +187,12 @@ def test_the_padding_label():
 
 def test_answers_that_share_no_value_with_the_labels():
     rows = {"score": P.max(axis=1), "predicted": [f"LABEL_{k}" for k in TOP], "label": Y}
-    with pytest.raises(InputError, match=r"No answer in 'predicted' \('LABEL_0'.*match=exact"):
+    with pytest.raises(InputError, match=r"'predicted' \('LABEL_0'.*share no value.*match=exact"):
         greenlane.audit(rows)
     assert greenlane.audit(rows, match="exact").accuracy == 0
     assert greenlane.audit({name: cells[:5] for name, cells in rows.items()}).errors == 5
+    with pytest.raises(InputError, match="count from 0 and from 1"):
+        greenlane.audit(rows | {"predicted": TOP, "label": Y + 1})
     rows |= {"predicted": np.char.upper(NAMES[TOP]), "label": NAMES[Y]}
     with pytest.raises(InputError, match="match=text"):
         greenlane.fit(pl.LazyFrame(rows | {"score": np.full(600, 0.9)}))

@@ -11,6 +11,7 @@ from greenlane.stats.locate import Locator
 from greenlane.stats.scales import MAX_SCORE, Axis
 
 MAX_EXACT = 100_000
+TINY = 1e-13
 MIN_OCCUPIED = 200  # A grid that resolves the scores no better than this is not used.
 
 
@@ -23,11 +24,12 @@ class Zone:
     per_unit: float
 
 
-def zones(axis: Axis) -> tuple[Zone, ...]:
+def zones(axis: Axis, *, tiny: bool = True) -> tuple[Zone, ...]:
     """Return the grid's zones on the rank axis, in rising order.
 
-    Probabilities get steps of 0.001 in the middle and ever finer ones towards 0 and 1, and then
-    each power of ten down to 1e-300. Other scales get three significant digits.
+    Probabilities get steps of 0.001 in the middle and ever finer ones towards 0 and 1, and with
+    `tiny` each power of ten from `TINY` down to 1e-300. Other scales get three significant
+    digits.
     """
     if not axis.is_probability:
         sizes = [10.0**power for power in range(18, -18, -1)]
@@ -39,7 +41,7 @@ def zones(axis: Axis) -> tuple[Zone, ...]:
     steps += [(size, size - stop, size - first) for size, first, stop in reversed(tails)]
     shift = int(axis.event)  # The ranks of an event's chance run from -1 to 0.
     grid = [Zone(first - shift * size, stop - shift * size, size) for size, first, stop in steps]
-    powers = [float(10**power) for power in range(14, 301)]
+    powers = [float(10**power) for power in range(14, 301) if tiny]
     if axis.event:
         return (*grid, *(Zone(-1, 0, size) for size in powers), Zone(0, 1, 1))
     return (grid[0], *(Zone(1, 2, size) for size in reversed(powers)), *grid[1:], Zone(1, 2, 1))

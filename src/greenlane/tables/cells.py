@@ -264,6 +264,6 @@ def scalars(table: Table, column: str, *, parsed: bool = False) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
         raise InputError(
             f"Column {cells.name!r} of {table.name} holds {cells.dtype}. "
-            "Give a column with one number or text in each row."
+            "Give a column with one number or text in each row, or scores by class as `probs`."
         )
     return cells

@@ -21,8 +21,8 @@ MAX_CLASSES = 20_000
 _NAME_KEYS = ("label", "class", "class_name", "name", "category", "intent", "tag", "key")
 _SCORE_KEYS = ("score", "probability", "prob", "confidence", "logit", "value")
 _OPENS = r"^\s*(?:[\[({]|array\(|tensor\()"
-_PRINTED_ARRAY = re.compile(r"(?:array\(|tensor\()?\[+([^\[\]{}()'\"]*)\]+(?:(?:, \w+=.*)?\))?")
-_NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
+_PRINTED_ARRAY = re.compile(r"(?:tensor\()?\[+([^\[\]{}()'\"]*)\]+(?:(?:, \w+=.*)?\))?")
+_NUMPY_CALL = re.compile(r"(?:np\.\w+|array)\(([^()]*?)(?:,\s+dtype=\w+)?\)")
 
 Cell = list[float] | dict[str, float]
 
@@ -100,7 +100,7 @@ def _decoded(text: str) -> Any:
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:
-        text = _NUMPY_SCALAR.sub(r"\1", text.strip())
+        text = _NUMPY_CALL.sub(r"\1", text.strip())
     if fold(text) in BLANK:
         return None
     if array := _PRINTED_ARRAY.fullmatch(text):
@@ -119,6 +119,8 @@ def _scores(cell: Any) -> Cell:
         return _named([_entry(cell)] if is_entry else list(cell.items()))
     if not cell or not isinstance(cell[0], list | tuple | Mapping):
         return [number(score)[0] for score in cell]
+    if len(cell) == 2 and not isinstance(cell[0], Mapping) and {*map(type, cell[0])} == {str}:
+        return _named(list(zip(*cell, strict=True)))  # The names, and then their scores.
     if len(cell) == 1 and not isinstance(cell[0], Mapping) and str not in map(type, cell[0]):
         return _scores(cell[0])  # A batch of one row.
     return _named([_entry(entry) for entry in cell])
@@ -135,7 +137,7 @@ def _entry(entry: Any) -> tuple[Any, Any]:
         entry = entry.values()
     first, second = entry
     label, score = (second, first) if isinstance(second, str) else (first, second)
-    if not isinstance(label, str | int):
+    if not isinstance(label, str) and label % 1:
         raise TypeError(label)
     return label, score
 

@@ -64,6 +64,8 @@ def class_columns(table: Table, pattern: str | Sequence[str]) -> dict[str, str]:
         pattern = pattern.split(",")
     if not isinstance(pattern, str):
         columns = [table.find(str(name)) or table.column(str(name)).name for name in pattern]
+        if len(set(map(cells.name, columns))) < len(columns):
+            raise InputError(f"The columns {listed(columns)} name a class twice. Give each once.")
         return {column: cells.name(column) for column in columns}
     if "*" not in pattern:
         return {table.find(pattern) or table.column(pattern).name: ""}
@@ -251,6 +253,7 @@ def read_labels(table: Table, column: str, classes: Sequence[str], *, single: bo
     if places.max() == UNKNOWN:
         raise InputError(
             f"No label in column {column!r} is one of the classes. The labels are "
-            f"{listed(filter(None, names), 5)}, and the classes {listed(classes, 5)}."
+            f"{listed(filter(None, names), 5)}, and the classes {listed(classes, 5)}. "
+            "Write the labels as those, or give a column or a key named for each class."
         )
     return np.asarray(places[codes])

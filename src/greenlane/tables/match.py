@@ -89,18 +89,15 @@ def compare(
             right[todo] = np.array(verdicts, dtype=bool)[inverse]
     form_errors = _forgivable(texts, answers, truths, np.flatnonzero(open_rows & ~right))
     both = checked & answered & ~absent[truths]
-    if match != "exact" and not (right & both).any():
-        said, true = ([names[x] for x in np.unique(side[both])] for side in (answers, truths))
-        rows = both.sum() if count is None else count @ both
-        if rows >= _ENOUGH_ROWS and set(said).isdisjoint(true):
-            remedy = (
-                "Some differ only in form: forgive that with `match=text`, number or date."
-                if len(form_errors)
-                else "Name the classes alike in both, or choose other columns."
-            )
+    rows = both.sum() if count is None else count @ both
+    if match != "exact" and rows >= _ENOUGH_ROWS and right[both].mean() < 0.5:
+        sides = [answers[both], truths[both]]
+        if cause := _mismatch(names, sides[0], sides[1], none_right=not right[both].any()):
+            said, true = (listed([names[x] for x in np.unique(side)], 3) for side in sides)
+            remedy = "Use `match=text`, number or date" if len(form_errors) else "Name them alike"
             raise InputError(
-                f"No answer in {predicted!r} ({listed(said, 3)}) is among the labels in {label!r} "
-                f"({listed(true, 3)}). {remedy} If every answer is wrong, use `match=exact`."
+                f"The answers in {predicted!r} ({said}) and the labels in {label!r} ({true}) "
+                f"{cause}. {remedy} or, if the answers are that wrong, use `match=exact`."
             )
     return Comparison(
         np.where(checked, right, np.int8(-1)),
@@ -108,6 +105,19 @@ def compare(
         np.flatnonzero(open_rows & right),
         form_errors,
     )
+
+
+def _mismatch(
+    names: Sequence[str], answers: np.ndarray, truths: np.ndarray, *, none_right: bool
+) -> str | None:
+    """Return why the two columns seem to name their classes in different ways, if they do."""
+    said, true = ({names[code] for code in np.unique(side)} for side in (answers, truths))
+    if none_right and said.isdisjoint(true):
+        return "share no value"
+    from_zero, from_one = ({str(start + n) for n in range(len(said))} for start in (0, 1))
+    if len(said) > 1 and (said, true) in ((from_zero, from_one), (from_one, from_zero)):
+        return "count from 0 and from 1" if "0" in said else "count from 1 and from 0"
+    return None
 
 
 def _forgivable(

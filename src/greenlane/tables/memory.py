@@ -86,8 +86,8 @@ def _plain(value: Any) -> Any:
     value = _from_tensor(value)
     if isinstance(value, np.ndarray) and not value.ndim:
         return _plain(value[()])
-    if isinstance(value, Mapping):
-        return {k.item() if isinstance(k, np.generic) else k: v for k, v in value.items()}
+    if isinstance(value, Mapping) or hasattr(value, "iloc"):
+        return {k if type(k) in (bool, type(None)) else str(k): v for k, v in value.items()}
     if isinstance(value, np.floating):
         return number(value)[0]
     if isinstance(value, np.datetime64):
@@ -101,7 +101,8 @@ def _from_tensor(value: Any) -> Any:
         value = (value.dequantize() if value.is_quantized else value.to_dense()).detach()
         narrow = value.is_floating_point() and value.element_size() < 4
         return (value.float() if narrow else value).numpy(force=True)
-    if hasattr(value, "__dlpack__") and not hasattr(value, "null_count"):  # JAX and others.
+    is_plain = isinstance(value, np.generic) or hasattr(value, "null_count")
+    if hasattr(value, "__dlpack__") and not is_plain:  # JAX and others.
         value = np.asanyarray(value)
     is_extension = isinstance(value, np.ndarray | np.generic) and value.dtype.isbuiltin == 2
     return value.astype(np.float32) if is_extension else value
@@ -140,10 +141,11 @@ class PandasTable(Table):
     """A pandas frame. It is read and extended without pyarrow."""
 
     def matrix(self, name: str) -> np.ndarray | None:
-        column = (
-            self.data.iloc[:, self.columns.index(found)] if (found := self.find(name)) else None
-        )
-        return _stacked(column.tolist()) if column is not None and column.dtype == object else None
+        if (found := self.find(name)) is None:
+            return None
+        column = self.data.iloc[:, self.columns.index(found)]
+        values = _stacked(column.tolist()) if column.dtype == object else None
+        return values if values is not None and values.ndim == 2 else None
 
     def with_columns(self, added: Mapping[str, pl.Series]) -> Any:
         return self.data.assign(**{name: _to_pandas(column) for name, column in added.items()})
@@ -226,7 +228,7 @@ def _array(key: object, values: Any) -> Any:
 
 
 def _stacked(rows: Sequence[Any]) -> np.ndarray | None:
-    """Return rows that each hold equally many numbers as one 2-D array."""
+    """Return rows that each hold equally many numbers as one array."""
     first = _from_tensor(rows[0]) if rows else None
     if not isinstance(first, list | tuple | np.ndarray):
         return None
@@ -234,4 +236,4 @@ def _stacked(rows: Sequence[Any]) -> np.ndarray | None:
         matrix = np.asarray(rows if first is rows[0] else [_from_tensor(row) for row in rows])
     except (ValueError, TypeError, RuntimeError):  # Rows of different lengths, or lists of tensors.
         return None
-    return matrix if matrix.dtype.kind in "iuf" and matrix.size and matrix.ndim == 2 else None
+    return matrix if matrix.dtype.kind in "iuf" and matrix.size else None

@@ -61,6 +61,9 @@ def read_scores(table: Table, column: str, scale: Scale | None) -> Scores:
     values, invalid = cells.values, cells.invalid
     extremes = _extremes(values)
     if scale is None:
+        if len(invalid) == len(values) > 0 and str(table.column(column)[0])[0] in "[{":
+            fault = Fault(column, invalid, "one number")
+            raise fault.error(table, "If it has a score for each class, give it as `probs`.")
         in_unit = cells.percent is None and extremes[0] >= 0 and extremes[1] <= 1
         scale = "probability" if in_unit else _settle(table, column, values, cells.percent)
     low, high = RANGES[scale]

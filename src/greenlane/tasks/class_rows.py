@@ -29,6 +29,11 @@ from greenlane.tables.roles import Roles, open_for, resolve
 from greenlane.tables.rows import Rows
 from greenlane.tasks.worksheets.ticket import TICKET
 
+_SATURATED = (
+    "The margins are so wide that the model's own top probability is often exactly 1, which hides "
+    "their order. The calibrated probability from `fit` keeps it."
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClassRows:
@@ -96,7 +101,7 @@ def gather_classes(data: Data, roles: Roles) -> ClassRows:
             f"{strangers}."
         )
         rows = replace(rows, notes=(*rows.notes, note))
-    return ClassRows(
+    found_rows = ClassRows(
         rows=rows,
         kind=kind,
         names=tuple(names),
@@ -108,6 +113,8 @@ def gather_classes(data: Data, roles: Roles) -> ClassRows:
         by_name=scores.logits.names is not None or UNSET,
         wide=scores.logits.wide or UNSET,
     )
+    notes = (*rows.notes, _SATURATED) if found_rows.saturates else rows.notes
+    return replace(found_rows, rows=replace(rows, notes=notes))
 
 
 def _refuse_other_kind(table: Table, columns: list[str], kind: Kind, read: Logits) -> None:
@@ -120,6 +127,7 @@ def _refuse_other_kind(table: Table, columns: list[str], kind: Kind, read: Logit
     if kind == "probs":
         if len(read.fault.rows) > table.height / 2:
             remedy = "If these are logits, give them as `logits`; if percents, divide by 100."
+            remedy = remedy if "from 0 to 1" in read.fault.expected else "Correct the column."
             raise read.fault.error(table, remedy)
         return
     values = read.values[:1000][read.usable[:1000]]
