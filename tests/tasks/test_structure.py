@@ -260,7 +260,10 @@ def test_heavy_weights_on_unchecked_rows_limit_the_proof():
         {"score": rng.random(2000), "correct": ~heavy, "w": np.where(heavy, 500, 2)}
     )
     assert not greenlane.fit(
-        blanked(rows, ~heavy & (rng.random(2000) < 0.5)), weight="w", max_error=0.05, all_checked=True
+        blanked(rows, ~heavy & (rng.random(2000) < 0.5)),
+        weight="w",
+        max_error=0.05,
+        all_checked=True,
     ).verdict.proved
 
 

@@ -13,6 +13,7 @@ from greenlane.cli.output import emit, page_for, working
 from greenlane.errors import InputError
 from greenlane.policy.applying import Applying
 from greenlane.policy.streaming import Written, apply_to_file
+from greenlane.stats.scales import Scale
 from greenlane.tables.table import Reading
 from greenlane.words import count, percent
 
@@ -24,6 +25,7 @@ def apply(
     *,
     output: Output = None,
     score: str | None = None,
+    scale: Scale | None = None,
     model_id: str | None = None,
     prefix: str = "",
     spot_check: str | None = None,
@@ -41,6 +43,7 @@ def apply(
         output: Where to write them, in the format of the extension. The default is CSV on
             standard output.
         score: The score column, if it is not called what it was at fit.
+        scale: State that the scores are on the policy's scale, though they look like another.
         model_id: The model that made these scores. A policy for another one is refused.
         prefix: Put this before the names of the added columns.
         spot_check: Mark this share of the accepted rows, at random, to be checked all the same.
@@ -64,7 +67,7 @@ def apply(
         seed=seed,
     )
     with working("Applying"):
-        written = apply_to_file(saved.router, files, how, output, [Path(policy)])
+        written = apply_to_file(saved.router.given(scale), files, how, output, [Path(policy)])
     marked = written.counts.pop("spot_check")[True] if spot_check is not None else None
     if json:
         figures = {"rows": written.rows, **written.counts, "notes": written.notes}

@@ -11,6 +11,7 @@ from greenlane.cli.options import Output
 from greenlane.errors import InputError
 from greenlane.policy.mailwoman import to_mailwoman
 from greenlane.policy.sql import to_sql
+from greenlane.stats.scales import Scale
 from greenlane.tables.files.write import write_atomic
 
 
@@ -23,6 +24,7 @@ def export(
     table: str | None = None,
     dialect: str | None = None,
     prefix: str = "",
+    scale: Scale | None = None,
     even_bins: bool = False,
 ) -> None:
     """Write a policy as SQL, or in another tool's format.
@@ -34,12 +36,14 @@ def export(
         table: For SQL: the table or view that holds the new rows, as NAME or SCHEMA.NAME.
         dialect: For SQL: sqlite, duckdb, postgresql or spark.
         prefix: For SQL: put this before the names of the added columns.
+        scale: For SQL: state that the table is on the policy's scale, and leave out that check.
         even_bins: For Mailwoman: write its 20 even bins, which follow the curve less closely.
     """
     for name, value, meant_for in (
         ("table", table, "sql"),
         ("dialect", dialect, "sql"),
         ("prefix", prefix, "sql"),
+        ("scale", scale, "sql"),
         ("even_bins", even_bins, "mailwoman"),
     ):
         if value and to != meant_for:
@@ -50,9 +54,7 @@ def export(
                 "SQL needs the table and the dialect, as in `table=new_rows` `dialect=postgresql`."
             )
         saved = greenlane.load(policy)
-        content = to_sql(saved, table=table, dialect=dialect, prefix=prefix).encode()
-        if saved.covers == "pool":
-            print("Note: The promise covers only the pool that was sampled.", file=sys.stderr)
+        content = to_sql(saved, table=table, dialect=dialect, prefix=prefix, scale=scale).encode()
     elif to == "mailwoman":
         content = _json(to_mailwoman(greenlane.load(policy), even_bins=even_bins))
     else:

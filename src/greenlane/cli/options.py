@@ -44,9 +44,9 @@ class RoleOptions(FileOptions):
     outcome: str | None = None
     """Column saying whether the event happened, when the score is its chance."""
     probs: str | None = None
-    """Columns with a probability per class, as "p_*"; needs --label."""
+    """Columns with a probability per class, as "p_*" or a,b,c; needs --label."""
     logits: str | None = None
-    """Columns with a logit per class, as "logit_*"; needs --label."""
+    """Columns with a logit per class, as "logit_*" or a,b,c; needs --label."""
     by: list[str] | None = None
     """Columns that name segments, each with its own figures and promise."""
     cluster: list[str] | None = None

@@ -88,7 +88,7 @@ class _Routing:
     def _read(self, column: str) -> tuple[Expr, Expr]:
         """Return the score, and what the tables refer to. Where there is none they are made up."""
         steps, policy = self.steps, self.policy
-        cell = reading.number(steps, self._find(column))
+        cell = reading.score_cell(steps, self._find(column), policy.scale)
         score = reading.score(steps, cell, policy.scale)
         self._note(Reason.MISSING, score.is_null())
         self._note(Reason.INVALID, score.is_null() & ~cell.value.is_null())

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from greenlane.errors import InputError
 from greenlane.result import Record, Result
@@ -168,6 +168,8 @@ class Classes(Record, frozen=True, kw_only=True):
     accuracy: Change | None  # On held-out rows, of which `changed` got another answer.
     changed: Count | None
     sums_to_one: bool = False  # The probabilities at fit did, so a row far from that is at fault.
+    by_name: bool | UnsetType = UNSET  # Each cell names its classes.
+    wide: bool | UnsetType = UNSET  # Margins are huge: the floors under logits are lowered.
 
 
 class Hold(Record, frozen=True, kw_only=True, omit_defaults=True):

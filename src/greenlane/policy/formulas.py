@@ -7,11 +7,12 @@ well inside the range of a double.
 from collections.abc import Sequence
 
 from greenlane.policy.file import Ranking
-from greenlane.stats.scales import MAX_LOG_ODDS, Axis
+from greenlane.stats.scales import MAX_LOG_ODDS, NEGLIGIBLE, Axis
 from greenlane.tables.engines.reading import Number
 from greenlane.tables.engines.steps import Expr, Steps
 
 _TINY = 1e-100
+_ENDLESS = 1e30  # Stands in for infinity, which not every engine can write.
 
 
 def claim(steps: Steps, axis: Axis, score: Expr) -> Expr:
@@ -36,7 +37,7 @@ def interpolate(
     cell = steps.let(piece + row * len(knots))
     start, stop = (steps.let(steps.pick(ends, piece)) for ends in (knots[:-1], knots[1:]))
     low, high = (steps.let(steps.pick(values, at, exact=False)) for at in (cell, cell + 1))
-    along = _flushed(steps, x - start) / (stop - start)
+    along = _flushed(steps, _flushed(steps, x - start, NEGLIGIBLE) / (stop - start))
     return steps.let(steps.case((x >= stop, high), otherwise=low + (high - low) * along))
 
 
@@ -67,23 +68,25 @@ def _log_odds(steps: Steps, axis: Axis, score: Expr) -> Expr:
     """Return the stated log-odds of no error, as `Axis.log_odds` does."""
 
     def log(value: Expr) -> Expr:
-        return steps.call("ln", steps.clip(steps.let(value), _TINY, 1.0))
+        value = steps.let(value)
+        found = steps.call("ln", steps.clip(value, NEGLIGIBLE, 1.0))
+        return steps.case((value < NEGLIGIBLE, -_ENDLESS), otherwise=found)
 
-    sign, one = float(axis.sign), steps.lit(1.0)
-    if not axis.makes_claim:
-        distance = _flushed(steps, score * sign - axis.center) / (3 * axis.spread)
-        size = steps.call("asinh", steps.call("abs", distance)) * 3.0  # Spark's is poor below 0.
-        signed = steps.case((distance < 0.0, size * -1.0), otherwise=size)
-        return steps.clip(steps.let(signed), -30.0, 30.0)
+    one, limit = steps.lit(1.0), MAX_LOG_ODDS if axis.makes_claim else 30.0
     if axis.is_probability:
         score = log(score) - log(one - score)
     elif axis.scale == "logprob":
         x = _flushed(steps, steps.clip(score, -100.0, 0.0))
-        series = x * -1.0 * (x * (x * (x / 24.0 + 1 / 6) + 0.5) + 1.0)  # 1 - exp(x), near 0.
-        score = x - log(steps.case((x > -1e-3, series), otherwise=one - steps.call("exp", x)))
-    return steps.clip(_flushed(steps, score * sign), -MAX_LOG_ODDS, MAX_LOG_ODDS)
+        series = score * -1.0 * (x * (x * (x / 24.0 + 1 / 6) + 0.5) + 1.0)  # 1 - exp(x), near 0.
+        score = score - log(steps.case((x > -1e-3, series), otherwise=one - steps.call("exp", x)))
+    z = _flushed(steps, score * float(axis.sign) - axis.center)
+    if not axis.anchored:
+        distance = z / (3 * axis.spread)
+        size = steps.call("asinh", steps.call("abs", distance)) * 3.0  # Spark's is poor below 0.
+        z = steps.let(steps.case((distance < 0.0, size * -1.0), otherwise=size))
+    return steps.clip(z, -limit, limit)
 
 
-def _flushed(steps: Steps, value: Expr) -> Expr:
+def _flushed(steps: Steps, value: Expr, least: float = _TINY) -> Expr:
     value = steps.let(value)
-    return steps.let(steps.case((steps.call("abs", value) < _TINY, 0.0), otherwise=value))
+    return steps.let(steps.case((steps.call("abs", value) < least, 0.0), otherwise=value))

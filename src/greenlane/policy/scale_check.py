@@ -19,7 +19,7 @@ import numpy as np
 from greenlane.errors import InputError
 from greenlane.policy.file import PolicyFile
 from greenlane.stats.arrays import Floats
-from greenlane.stats.scales import RANGES
+from greenlane.stats.scales import NO_SCORE, RANGES
 from greenlane.tables import cells
 from greenlane.tables.base import Table
 from greenlane.tables.classes import Logits
@@ -105,7 +105,10 @@ class ScaleCheck:
         outside = ((x < low - 0.01) | (x > high + 0.01)) & (x > -_HUGE) & (x < _HUGE)
         spans = [span for each in self.lookalikes for span in (each.span, each.core)]
         inside = [(x > low) & (x <= high) & (x != 0.0) for low, high in spans]
-        return [(x < 0.0) | (x > 0.0), outside, *inside]
+        regions = [(x < 0.0) | (x > 0.0), outside]
+        if self.policy.axis.is_probability:
+            regions = [region & (x != NO_SCORE) for region in regions]
+        return [*regions, *inside]
 
     def _signs(self, regions: Regions) -> dict[str, Expr]:
         """Return, by the name of each other scale, whether the batch seems to be on it."""

@@ -83,7 +83,8 @@ def _class_cells(classes: Classes, lead: float) -> dict[str, Any]:
     values = [round(math.log(v) if classes.kind == "logits" else v, 4) for v in values]
     if len(classes.columns) > 1:
         return dict(zip(classes.columns, values, strict=True))
-    return {classes.columns[0]: values}
+    named = dict(zip(classes.names, values, strict=True))
+    return {classes.columns[0]: named if classes.by_name else values}
 
 
 def seal(policy: Policy) -> Policy:

@@ -223,7 +223,7 @@ class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
 
     def _route(self, scores: Floats) -> Routed:
         table, router = open_table(self._columns(scores)), self.policy_.router
-        return router.route(table, router.read(table))
+        return router.route(table, router.trusting().read(table))
 
     def _answers(self, X: Any) -> Answers:
         return self._calibrated(self._scores(X))
@@ -268,7 +268,9 @@ class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
         }
         if policy.rule is None:
             return columns
-        applied = policy.apply(self._columns(scores, groups))
+        applied = policy.apply(
+            self._columns(scores, groups), scale="logit" if policy.columns.logits else "probability"
+        )
         columns |= {name: applied[name].to_list() for name in ("decision", "reason")}
         if "prediction_set" in applied.columns:
             own = dict(zip(class_names(self.classes_), self.classes_.tolist(), strict=True))

@@ -1,6 +1,6 @@
 """Count the rows of large files, a batch at a time."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -13,9 +13,9 @@ from greenlane.stats.locate import in_parts
 from greenlane.stats.tally import dense_codes
 from greenlane.tables import cells
 from greenlane.tables.base import Table
-from greenlane.tables.files.delimited import CsvTable
 from greenlane.tables.files.streams import Stream
 from greenlane.tables.lines import Grouping, Lines
+from greenlane.tables.repeats import Sketch
 from greenlane.tables.scores import read_scores
 
 _FEW_LINES = 500_000
@@ -24,13 +24,29 @@ _FEW_LINES = 500_000
 class FileSource:
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
+        self._sketch: Sketch | None = None
+
+    def watch(self, sketch: Sketch) -> None:
+        if sketch.ids or len(self.stream.paths) > 1:
+            self._sketch = sketch
+
+    def has_repeats(self) -> bool:
+        return self._sketch is not None and self._sketch.shows_repeats(self.stream.starts)
+
+    def _batches(self) -> Iterator[Table]:
+        start = 0
+        for batch in self.stream:
+            if self._sketch is not None:
+                self._sketch.add(batch, start)
+            start += batch.height
+            yield batch
 
     @property
     def glimpse(self) -> Table:
         return self.stream.first
 
     def hold(self, columns: Sequence[str], score: str) -> Table:
-        parts = [_cells(batch, columns, [score]) for batch in self.stream]
+        parts = [_cells(batch, columns, [score]) for batch in self._batches()]
         return self._table(columns, pl.concat(parts, how="vertical_relaxed"), None)
 
     def span(self, column: str) -> np.ndarray | None:
@@ -54,7 +70,7 @@ class FileSource:
         starts = None if grouping.span is None else grouping.period_starts()
         parts: list[pl.DataFrame] = []
         start, room = 0, _FEW_LINES
-        for batch in self.stream:
+        for batch in self._batches():
             scores = read_scores(batch, score, axis.scale)
             rank, unscored = axis.flip(scores.values), None
             if not scores.complete:
@@ -96,23 +112,11 @@ class FileSource:
         return Lines(table, lines["count"].cast(pl.Float64).to_numpy())
 
     def _table(self, columns: Sequence[str], held: pl.DataFrame, positions: Ints | None) -> Table:
-        """Return held rows as a table. Only a message needs their lines, or their text, again."""
-        stream = self.stream
-
-        def text() -> pl.DataFrame:
-            parts, start = [], 0
-            for batch in stream:
-                stop = start + batch.height
-                if positions is not None:
-                    batch = batch.take(positions[(positions >= start) & (positions < stop)] - start)
-                parts.append(_cells(batch, columns, ()))
-                start = stop
-            return pl.concat(parts)
-
-        in_text = stream.first.dialect is not None
-        table = CsvTable(list(columns), held, text) if in_text else Table(held, columns, len(held))
+        """Return held rows as a table. Only a message needs their lines again."""
+        stream, table = self.stream, Table(held, columns, len(held))
         table.name, table.paths, table.notes = stream.name, stream.paths, stream.notes
         table.dialect = stream.first.dialect
+        table.starts = stream.starts if positions is None else (0,)
         table.where = cache(
             lambda row: stream.where(row if positions is None else positions.item(row))
         )
@@ -158,13 +162,10 @@ def _unscored_kinds(batch: Table, column: str, unscored: Bools | None, faults: I
 
 
 def _codes(batch: Table, column: str, is_flag: bool) -> tuple[Ints, int]:
-    if not is_flag:
-        codes, values = cells.distinct(cells.scalars(batch, column))
-        return codes, len(values)
-    flags = cells.flags(batch, column)
-    codes = flags.values + np.int8(1)
-    codes[flags.invalid] = 3
-    return codes, 4
+    if is_flag and not len((flags := cells.flags(batch, column)).invalid):
+        return flags.values + np.int8(1), 3
+    codes, values = cells.distinct(cells.scalars(batch, column))
+    return codes, len(values)
 
 
 def _groups(parts: Sequence[tuple[Ints, int]]) -> tuple[Ints, Ints]:

@@ -29,12 +29,21 @@ from greenlane.tables.keys import (
 from greenlane.tables.labels import missed_fields
 from greenlane.tables.lines import Lines, Source, reduce, role_columns
 from greenlane.tables.match import Comparison, compare
-from greenlane.tables.repeats import without_repeats
-from greenlane.tables.roles import Columns, Roles, open_for, resolve, several, turned_off
+from greenlane.tables.repeats import Sketch, identifying, without_repeats
+from greenlane.tables.roles import (
+    Columns,
+    Roles,
+    id_columns,
+    open_for,
+    resolve,
+    several,
+    turned_off,
+)
 from greenlane.tables.rows import IN_DOUBT, Rows
 from greenlane.tables.scores import Fault, Scores, read_scores
 from greenlane.tables.spot_checks import spot_weight_column, weigh_spot_checks
 
+_TOP = 50_000  # Rows of large data that keep every column.
 _YES_OR_NO = "yes or no (such as 1/0, true/false, right/wrong), or blank for not checked"
 
 
@@ -59,29 +68,50 @@ def gather(
         return gather(data, roles, whole=True) if source else bands  # A glimpse is not all.
     if source and spot_weight_column(table, roles):
         return gather(data, roles, checked=checked, whole=True)
-    columns, scale, lines = resolve(table, roles, checked=checked), roles.get("scale"), None
-    assert columns.score is not None
+    columns = resolve(table, roles, checked=checked)
     if source:
-        times = _first_times(table, columns)
-        if "time" in columns.guessed and not np.isfinite(times).all():
-            columns = _without(columns, "time")
-        # Numbers for times are cut at their deciles, which takes the rows. A file's clusters would
-        # leave nearly a line for each row, which is no smaller and is slower.
-        numbered = columns.time and times.dtype.kind == "f"
-        glimpse, model = table, table.find("model_id")
-        keyed = msgspec.structs.replace(columns, by=(*columns.by, *several(model)))
-        if columns.using or numbered or (columns.cluster and not engine_of(data)):
-            table = source.hold(role_columns(keyed), columns.score or "")
-        else:
-            lines, scale = reduce(source, keyed, scale, cuts)
-            table = lines.table
-    scores = read_scores(table, columns.score or "", scale)
-    if not source:
-        return rows_of(table, columns, roles, scores, checked=checked)
-    rows = rows_of(table, columns, roles | {"id": False}, scores, checked=checked, lines=lines)
+        return _from_source(source, columns, roles, checked, cuts, lazy=bool(engine_of(data)))
+    scores = read_scores(table, columns.score or "", roles.get("scale"))
+    return rows_of(table, columns, roles, scores, checked=checked)
+
+
+def _from_source(
+    source: Source,
+    columns: Columns,
+    roles: Roles,
+    checked: bool,
+    cuts: Callable[[Axis], Sequence[float]] | None,
+    *,
+    lazy: bool,
+) -> Rows:
+    """Count the rows, or hold just the columns in use where counts will not do."""
+    glimpse, score, scale, lines = source.glimpse, columns.score or "", roles.get("scale"), None
+    times = _first_times(glimpse, columns)
+    if "time" in columns.guessed and not np.isfinite(times).all():
+        columns = _without(columns, "time")
+    if (ids := id_columns(glimpse, columns, roles)) is not None:
+        source.watch(Sketch(glimpse, columns, ids))
+    keyed = msgspec.structs.replace(columns, by=(*columns.by, *several(glimpse.find("model_id"))))
+    # Numbers for times are cut at their deciles, which takes the rows. A file's clusters would
+    # leave nearly a line for each row, which is no smaller and is slower.
+    if (
+        columns.using
+        or (columns.time and times.dtype.kind == "f")
+        or (columns.cluster and not lazy)
+    ):
+        table = source.hold(role_columns(keyed), score)
+    else:
+        lines, scale = reduce(source, keyed, scale, cuts)
+        table = lines.table
+    if repeated := source.has_repeats():
+        names = [*role_columns(keyed), *identifying(glimpse, columns, ids or ())]
+        table, lines = source.hold(list(dict.fromkeys(names)), score), None
+    scores, own = read_scores(table, score, scale), roles if repeated else roles | {"id": False}
+    rows = rows_of(table, columns, own, scores, checked=checked, lines=lines)
     with suppress(InputError):  # The first rows alone may be ambiguous, or have no score.
-        scores = read_scores(glimpse, columns.score or "", scores.scale)
-        rows = replace(rows, first_batch=rows_of(glimpse, columns, roles, scores, checked=False))
+        top = glimpse.take(np.arange(_TOP)) if glimpse.height > _TOP else glimpse
+        scores = read_scores(top, score, scores.scale)
+        rows = replace(rows, first_batch=rows_of(top, columns, roles, scores, checked=False))
     return rows
 
 
@@ -123,7 +153,7 @@ def rows_of(
         limit_segments(table, columns.by, segments[1])
     forms, unread = None, len(faults)
     if verdict is None:
-        verdict, forms = _verdicts(table, columns, roles, segments, faults)
+        verdict, forms = _verdicts(table, columns, roles, segments, faults, count)
     if faults[unread:] and len(faults[unread].rows):  # Nobody wrote that these are right.
         verdict = verdict.copy()
         verdict[faults[unread].rows] = WRONG
@@ -220,11 +250,17 @@ def _verdicts(
     roles: Roles,
     segments: tuple[Ints, list[Key]] | None,
     faults: list[Fault],
+    count: Floats | None,
 ) -> tuple[Ints, Comparison | None]:
     if columns.predicted and columns.label:
         names = (segments[0], [segment_name(key) for key in segments[1]]) if segments else None
         same = compare(
-            table, columns.predicted, columns.label, match=roles.get("match"), segments=names
+            table,
+            columns.predicted,
+            columns.label,
+            match=roles.get("match"),
+            segments=names,
+            count=count,
         )
         return np.where(same.invented, np.int8(INVENTED), same.correct), same
     if roles.get("match"):
@@ -232,7 +268,7 @@ def _verdicts(
     column = columns.correct or columns.outcome
     if column is None:
         return np.full(table.height, UNCHECKED, np.int8), None
-    flags = cells.flags(table, column)
+    flags = cells.flags(table, column, signs=columns.outcome is not None)
     faults.append(Fault(column, flags.invalid, _YES_OR_NO))
     return (flags.values ^ (flags.values >= 0) if columns.outcome else flags.values), None
 

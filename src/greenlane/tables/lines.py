@@ -18,6 +18,7 @@ from greenlane.stats.grid import MIN_OCCUPIED, Levels
 from greenlane.stats.scales import Axis, Scale
 from greenlane.tables.base import Table
 from greenlane.tables.keys import periods
+from greenlane.tables.repeats import Sketch
 from greenlane.tables.roles import Columns
 from greenlane.tables.scores import read_scores
 
@@ -69,6 +70,12 @@ class Source(Protocol):
     @property
     def glimpse(self) -> Table:
         """The first rows."""
+
+    def watch(self, sketch: Sketch) -> None:
+        """Look out for repeated rows from now on."""
+
+    def has_repeats(self) -> bool:
+        """Return whether some rows seem to be given twice, once all have been held or counted."""
 
     def hold(self, columns: Sequence[str], score: str) -> Table:
         """Return every row of just these columns, one of which is the score."""

@@ -20,6 +20,7 @@ from greenlane.tables.keys import read_clusters
 from greenlane.tables.roles import Columns, Roles, fitting, id_columns
 from greenlane.tables.rows import Rows
 
+SKETCHED = 1_000_000  # Checked rows of large data among which repeats are looked for.
 _HEAD = 60  # Rows by which a file is known, even if more were added to it.
 _DISTINCTIVE = 12  # So many different scores, or changes of score, are not alike by chance.
 
@@ -66,7 +67,7 @@ def identifying(table: Table, columns: Columns, ids: Sequence[str]) -> list[str]
     return list(dict.fromkeys(filter(None, names)))
 
 
-def _hashes(table: Table, names: Sequence[str | None], *more: np.ndarray) -> Ints:
+def _hashes(table: Table, names: Sequence[str | None], *more: np.ndarray | pl.Series) -> Ints:
     found = [table.column(name) for name in names if name]
     plain = [x for x in found if not (x.dtype.is_nested() or x.dtype == pl.Object)]
     frame = pl.DataFrame({str(place): x for place, x in enumerate([*plain, *more])})
@@ -170,3 +171,43 @@ def across_files(key: Ints, file: Ints, *, identical: bool = False) -> Ints:
     overlaps = _beyond_chance(sum_by(file, before - nth * 1.0, files), expected)
     first = np.where(overlaps[file] & (first == everyone), _firsts(key, nth), first)
     return np.asarray(first[first])
+
+
+class Sketch:
+    """Hashes of the checked rows of data that is not held whole, enough to show any repeats.
+
+    Once they are many, only a share is kept. It goes by the hash, so a row's copies stay with it.
+    """
+
+    def __init__(self, glimpse: Table, columns: Columns, ids: Sequence[str]) -> None:
+        self.score, self.ids = columns.score or "", ids
+        self.truth = columns.correct or columns.outcome or columns.label or self.score
+        self.others = [name for name in identifying(glimpse, columns, ids) if name not in ids]
+        self._parts: dict[int, tuple[Ints, Ints]] = {}  # Hashes and positions, by first position.
+        self._heads: dict[int, Ints] = {}
+        self._mask = 0
+
+    def add(self, batch: Table, start: int) -> None:
+        if start in self._parts:  # From an earlier pass.
+            return
+        key = _hashes(batch, (), *map(batch.parsed, [self.score, *self.ids, *self.others]))
+        kept = (key & self._mask) == 0
+        for name in (self.truth, *self.ids[:1]):
+            kept &= batch.parsed(name).is_not_null().to_numpy()
+        self._parts[start] = key[kept], start + np.flatnonzero(kept)
+        self._heads[start] = key[: 10 * _HEAD].copy()
+        while sum(len(key) for key, _ in self._parts.values()) > SKETCHED and self._mask < 2**30:
+            self._mask = 2 * self._mask + 1
+            for first, (key, position) in self._parts.items():
+                self._parts[first] = key[kept := (key & self._mask) == 0], position[kept]
+
+    def shows_repeats(self, starts: Sequence[int]) -> bool:
+        key, position = map(np.concatenate, zip(*self._parts.values(), strict=True))
+        if self.ids:
+            return pl.Series(key).n_unique() < len(key)
+        heads = [self._heads[start] for start in dict.fromkeys(starts) if start in self._heads]
+        sketches = [
+            (np.concatenate(heads), np.repeat(np.arange(len(heads)), list(map(len, heads)))),
+            (key, np.searchsorted(starts, position, "right") - 1),
+        ]
+        return any(len(k) and np.any(across_files(k, f) != np.arange(len(k))) for k, f in sketches)

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict, cast
 
 import msgspec
 import polars as pl
@@ -28,10 +28,10 @@ class Roles(TypedDict, total=False):
     """Column with the true answer. Blank means not checked; (absent) means there is none."""
     outcome: str | None
     """Column saying whether the event happened, when the score is its chance."""
-    probs: str | None
-    """Columns with a probability per class, as "p_*"."""
-    logits: str | None
-    """Columns with a logit per class, as "logit_*"."""
+    probs: str | Sequence[str] | None
+    """Columns with a probability per class: a list, a pattern like "p_*", or one with them all."""
+    logits: str | Sequence[str] | None
+    """Columns with a logit per class, given as for `probs`."""
     by: str | Sequence[str] | None
     """Columns that name segments, each with its own figures, calibration and promise."""
     cluster: str | Sequence[str] | Literal[False] | None
@@ -66,8 +66,8 @@ class Columns(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     predicted: str | None = None
     label: str | None = None
     outcome: str | None = None
-    probs: str | None = None
-    logits: str | None = None
+    probs: str | tuple[str, ...] | None = None
+    logits: str | tuple[str, ...] | None = None
     by: tuple[str, ...] = ()
     cluster: tuple[str, ...] = ()
     weight: str | None = None
@@ -110,6 +110,13 @@ def several(names: object) -> tuple[str, ...]:
     if names is None or names is False:
         return ()
     return tuple(map(str, names)) if isinstance(names, list | tuple) else (str(names),)
+
+
+def with_lists(roles: Roles) -> Roles:
+    """Return the roles with an array of class columns, such as `frame.columns[:3]`, as a list."""
+    given: dict[str, Any] = {role: roles.get(role) for role in ("probs", "logits")}
+    arrays = {role: list(x) for role, x in given.items() if len(getattr(x, "shape", ())) == 1}
+    return cast("Roles", roles | arrays)
 
 
 def open_for(data: Data, roles: Roles) -> Table:
@@ -239,13 +246,18 @@ def resolve(table: Table, roles: Roles, *, checked: bool = True) -> Columns:
     single = {r: names[0] for r, names in given.items() if names and r not in _LIST_ROLES}
     return Columns(
         **single,
-        probs=roles.get("probs"),
-        logits=roles.get("logits"),
+        probs=_pattern_or_names(roles.get("probs")),
+        logits=_pattern_or_names(roles.get("logits")),
         by=given["by"],
         cluster=given["cluster"],
         using=given["using"],
         guessed=tuple(role for role in guessed if given[role]),
     )
+
+
+def _pattern_or_names(given: object) -> str | tuple[str, ...] | None:
+    names = several(given)
+    return names[0] if len(names) == 1 else names or None
 
 
 def _judgement(table: Table, column: str) -> str | None:

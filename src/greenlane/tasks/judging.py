@@ -17,14 +17,14 @@ from greenlane.stats.intervals import error_bounds
 from greenlane.stats.tally import UNCHECKED, Tally
 from greenlane.tables import cells
 from greenlane.tables.base import Data, Table
-from greenlane.tables.classes import UNLABELLED, read_labels
+from greenlane.tables.classes import UNLABELLED, is_single, read_labels
 from greenlane.tables.gather import rows_of
 from greenlane.tables.keys import segment_name
 from greenlane.tables.roles import Roles, fitting, open_for, resolve, several
 from greenlane.tables.rows import Rows, greatest
 from greenlane.tables.scores import Scores
 from greenlane.tasks.audit.findings import PolicyCheck
-from greenlane.tasks.class_rows import ClassRows, is_single, verdicts
+from greenlane.tasks.class_rows import ClassRows, verdicts
 from greenlane.tasks.study import Study, study
 from greenlane.tasks.worksheets.roles import refuse_worksheets
 

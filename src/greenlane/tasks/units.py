@@ -13,6 +13,7 @@ from greenlane.stats.tally import UNCHECKED
 from greenlane.tables.keys import Key, Side
 from greenlane.tables.records import as_records, scored_throughout
 from greenlane.tables.rows import IN_DOUBT, Rows, weakest_parts
+from greenlane.tasks.mistaken_roles import vet_score
 from greenlane.tasks.worksheets.rows import SheetRows, from_sheets
 
 
@@ -53,6 +54,8 @@ def units_of(rows: Rows, unit: str) -> Units:
                 "Leave it out, or start a new draw with it."
             )
         unit = rows.sheets.design.unit
+    else:
+        rows = vet_score(rows)
     if unit == "row":
         return Units(parts=rows, rows=rows)
     if rows.cluster is None:

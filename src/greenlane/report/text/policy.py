@@ -90,9 +90,10 @@ def _calibration(policy: Policy, page: Page) -> None:
     usual = (1 - usual[::-1]).round(3) if policy.axis.event else usual
     scores = usual[(usual >= low) & (usual <= high)]
     if not policy.axis.is_probability or len(scores) < 3:
-        scores = np.unique(
-            [float(f"{x:.3g}") for x in np.linspace(max(low, -1e6), min(high, 1e6), 5)]
-        )
+        low, high = (x if abs(x) < 1e20 else np.sign(x) * 1e6 for x in (low, high))
+        tiny = policy.axis.is_probability and low > 0 and high < 1e-6
+        spaced = (np.geomspace if tiny else np.linspace)(low, high, 5)
+        scores = np.unique([float(f"{x:.3g}") for x in spaced])
     page.gap()
     page.table(
         ["A score of", *(on_scale(score, policy.scale) for score in scores.tolist())],

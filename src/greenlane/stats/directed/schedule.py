@@ -126,8 +126,7 @@ def _schedule(campaign: Campaign, max_error: float, budget: float) -> Schedule:
     tests = []
     for first, stop in zip(firsts, [*firsts[1:], len(above)], strict=True):
         window = _window(float(share[first]), float(share[stop - 1]), total, aimed)
-        if campaign.opening:
-            window = replace(window, **({"late": 0.2} if open_ended else X))
+        window = replace(window, late=0.2) if open_ended else window
         for start in starts[starts <= first].tolist():
             in_hand = float(np.cumsum(handed_out[start:stop])[-1])  # Summed as it is passed down.
             if queue := float(queues[first:stop].min()):
@@ -137,6 +136,3 @@ def _schedule(campaign: Campaign, max_error: float, budget: float) -> Schedule:
             found = looks(accepted, window, max_error, in_hand, campaign.future)
             tests.append(Looks(start, slice(first, stop), in_hand, *found))
     return Schedule(handed_out.astype(float), tuple(tests))
-
-
-X = {}

@@ -1,20 +1,24 @@
 """Count a lazy frame's rows with one group-by, run by its own engine."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
-from greenlane.stats.grid import MAX_EXACT, zones
+from greenlane.stats.grid import MAX_EXACT, TINY, zones
+from greenlane.stats.scales import NEGLIGIBLE
 from greenlane.tables import cells
 from greenlane.tables.base import Table
 from greenlane.tables.engines import reading
 from greenlane.tables.engines.frames import FRAME, ROW, fetch, outline, project, steps_for, table_of
 from greenlane.tables.engines.steps import Expr, Steps
 from greenlane.tables.lines import Grouping, Lines
+from greenlane.tables.repeats import SKETCHED, Sketch
+from greenlane.tables.scores import read_scores
 
 _GLIMPSE = 1000
 
@@ -28,9 +32,16 @@ class _Glimpse(Table):
         super().__init__(top, columns, height)
         self.name, self.where = FRAME, lambda _: ROW
         self._fetch = cache(lambda name: fetch(_select(top, [name]).to_native()).to_series())
+        self._rows: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> Self:
+        taken = copy(self)
+        taken._rows, taken.height = rows if self._rows is None else self._rows[rows], len(rows)
+        return taken
 
     def _column(self, index: int) -> pl.Series:
-        return self._fetch(self.columns[index])
+        column = self._fetch(self.columns[index])
+        return column if self._rows is None else column.gather(self._rows)
 
 
 class FrameSource:
@@ -38,6 +49,22 @@ class FrameSource:
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame
+        self._sketch: Sketch | None = None
+
+    def watch(self, sketch: Sketch) -> None:
+        self._sketch = sketch if sketch.ids else None
+
+    def has_repeats(self) -> bool:
+        """Look among the first checked rows, and anywhere for rows with one of the first scores."""
+        if (sketch := self._sketch) is None:
+            return False
+        rows = _select(self.frame, [sketch.truth, sketch.score, *sketch.ids, *sketch.others])
+        keys = [f"c{place + 1}" for place in range(1 + len(sketch.ids) + len(sketch.others))]
+        rows = rows.drop_nulls(["c0", "c2"])
+        first = self.glimpse.column(sketch.score).drop_nulls().head(50).unique().to_list()
+        parts = (rows.head(SKETCHED), rows.filter(nw.col("c1").is_in(first)).head(SKETCHED))
+        twice = (part.group_by(*keys).agg(n=nw.len()).filter(nw.col("n") > 1) for part in parts)
+        return any(fetch(each.head(1).to_native()).height for each in twice)
 
     @cached_property
     def glimpse(self) -> Table:
@@ -55,13 +82,22 @@ class FrameSource:
         return None if found["value"].has_nulls() else cells.times(Table.of(found), "value").values
 
     def count(self, grouping: Grouping, *, few_scores: bool = False) -> Lines | None:
-        score, names = grouping.columns.score or "", grouping.keys
+        score = grouping.columns.score or ""
         if few_scores and self._has_many(score):
             return None
+        lines = self._count(grouping, tiny=False)
+        if grouping.cuts is None or not grouping.axis.is_probability:
+            return lines
+        # Tiny probabilities are rare, and their many zones would slow every count.
+        found = read_scores(lines.table, score, grouping.axis.scale).values
+        return self._count(grouping, tiny=True) if np.any((found > 0) & (found <= TINY)) else lines
+
+    def _count(self, grouping: Grouping, *, tiny: bool) -> Lines:
+        score, names = grouping.columns.score or "", grouping.keys
         steps = steps_for(self.frame)
-        cell = reading.number(steps, score)
+        cell = reading.score_cell(steps, score, grouping.axis.scale)
         keys = {f"c{place}": steps.column(name) for place, name in enumerate(names)}
-        keys |= _levels(steps, cell, grouping)
+        keys |= _levels(steps, cell, grouping, tiny)
         samples = {"score": cell.value}
         if cell.unread is not None:
             keys |= {"signed": cell.signed, "unread": cell.unread}
@@ -96,11 +132,14 @@ def _select(frame: Any, columns: Sequence[str]) -> Any:
     return nw.from_native(project(frame, steps, chosen, keep=False))
 
 
-def _levels(steps: Steps, cell: reading.Number, grouping: Grouping) -> dict[str, Expr]:
+def _levels(steps: Steps, cell: reading.Number, grouping: Grouping, tiny: bool) -> dict[str, Expr]:
     """Return keys that are the same only for scores on one level."""
     if grouping.cuts is None:
         return {"level": cell.value}
-    score, stretches = reading.score(steps, cell, grouping.axis.scale), zones(grouping.axis)
+    score, stretches = (
+        reading.score(steps, cell, grouping.axis.scale),
+        zones(grouping.axis, tiny=tiny),
+    )
     rank = steps.let(
         steps.case((score.is_null(), 0.0), otherwise=score * float(grouping.axis.sign))
     )
@@ -110,7 +149,7 @@ def _levels(steps: Steps, cell: reading.Number, grouping: Grouping) -> dict[str,
     nearest = steps.let(steps.call("rint", rank * per_unit))
     step = steps.case((rank < nearest / per_unit, nearest - 1.0), otherwise=nearest)
     state = steps.case((cell.value.is_null(), 2), (score.is_null(), 1), otherwise=0)
-    cut = steps.search(sorted(map(float, grouping.cuts)), rank)
+    cut = steps.search(sorted(map(float, [*grouping.cuts, NEGLIGIBLE])), rank)  # 0 stays apart.
     return {"zone": zone, "step": step, "state": state, "cut": cut}
 
 

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from greenlane.stats.scales import MAX_SCORE, RANGES, Scale
+from greenlane.stats.scales import MAX_SCORE, NO_SCORE, RANGES, ROUNDING, Scale
 from greenlane.tables.engines.dialects import Sqlite
 from greenlane.tables.engines.steps import Expr, Steps
 from greenlane.tables.keys import Key
@@ -54,6 +54,14 @@ def _widen(steps: Steps, value: Expr, is_single: Expr) -> Expr:
     return steps.case(*((steps.call("as_single", x) == small, x) for x in options), otherwise=value)
 
 
+def score_cell(steps: Steps, name: str, scale: Scale) -> Number:
+    """Return the cell of a score, in which `NO_SCORE` is a blank if the scale lacks it."""
+    cell = number(steps, name)
+    if RANGES[scale][1] != 1:
+        return cell
+    return replace(cell, value=steps.let(steps.case((~(cell.value == NO_SCORE), cell.value))))
+
+
 def score(steps: Steps, cell: Number, scale: Scale) -> Expr:
     """Return the score as `scores.read_scores` would: null if it is blank or at fault."""
     value, (low, high) = cell.value, RANGES[scale]
@@ -65,7 +73,8 @@ def score(steps: Steps, cell: Number, scale: Scale) -> Expr:
         units = steps.let(steps.case((is_percent, steps.clip(value, -1e3, 1e3) * 1e13 + 0.5)))
         share = steps.divide(steps.let(steps.call("floor", units)), 1e15)
         value = steps.let(steps.case((is_percent, share), otherwise=value))
-    return steps.let(steps.case(((value >= low) & (value <= high), value)))
+    valid = (value >= low - ROUNDING) & (value <= high + ROUNDING)
+    return steps.let(steps.case((valid, steps.clip(value, low, high))))
 
 
 def name(steps: Steps, column: str) -> Expr:

@@ -34,9 +34,6 @@ class CsvTable(Table):
 
     header_lines = 1  # The lines of the file up to the end of the header.
 
-    def __init__(self, header: list[str], cells: pl.DataFrame, _text: object = None) -> None:
-        super().__init__(cells, header, cells.height)
-
 
 def read_delimited(
     content: bytes, name: str, wanted: Wanted, encoding: str, tidy: Tidy = data_rows
@@ -92,7 +89,7 @@ def read_delimited(
             spans += column.str.count_matches("\n", literal=True).fill_null(0).to_numpy()
         return np.asarray(first + 1 + np.cumsum(spans) - spans)
 
-    table = CsvTable(header, cells)
+    table = CsvTable(cells, header, cells.height)
     table.name, table.where = name, lambda row: f"{name}, line {line_numbers()[row]}"
     table.header_lines = first
     table.dialect = Dialect(

@@ -23,6 +23,7 @@ from greenlane.tables.files.records import JsonTable, read_json
 from greenlane.tables.files.text import to_utf8
 from greenlane.tables.files.workbook import SheetTable, read_workbook
 from greenlane.tables.limits import check_columns, check_unpacked, most_unpacked
+from greenlane.tables.responses import join_shards
 from greenlane.tables.values import title_key
 
 Read = TypeVar("Read")
@@ -38,8 +39,8 @@ def read_files(
     patterns: Patterns, wanted: Wanted, sheet: str | None, encoding: str | None
 ) -> Table:
     """Return the rows of all the files as one table."""
-    tables = []
-    for file in find_files(patterns):
+    tables, files = [], find_files(patterns)
+    for file in files:
         try:
             content = sys.stdin.buffer.read() if file.path == "-" else Path(file.path).read_bytes()
             table = read_content(content, file.name, wanted, sheet, encoding)
@@ -47,7 +48,8 @@ def read_files(
             raise unreadable(file, error) from None
         table.name, table.paths = file.name, () if file.path == "-" else (Path(file.path),)
         table.notes += file.notes
-        tables.append(partitioned(table, file))
+        tables.append(table)
+    tables = list(map(partitioned, join_shards(tables), files))
     return tables[0] if len(tables) == 1 else _stack(tables, wanted)
 
 

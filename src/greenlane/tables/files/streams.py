@@ -33,25 +33,33 @@ class Stream:
         self._files, self._parts = files, parts
         self.paths = tuple(Path(file.path) for file in files)
         self.name = files[0].name + f" and {len(files) - 1} more" * (len(files) > 1)
-        self.notes: tuple[str, ...] = ()  # Complete after one pass.
+        self.notes: tuple[str, ...] = ()  # Complete after one pass, as is `starts`.
+        self.starts: tuple[int, ...] = (0,)
 
     def __iter__(self) -> Iterator[Table]:
+        starts, rows = [], 0
         for file in self._files:
+            starts.append(rows)
             try:
                 for number, part in enumerate(self._parts(file)):
                     part.notes += () if number else file.notes
                     self.notes = tuple(dict.fromkeys((*self.notes, *part.notes)))
                     part.name, part.paths = self.name, self.paths
+                    rows += part.height
                     if part.height:
                         yield partitioned(part, file)
             except OSError as error:
                 raise unreadable(file, error) from None
+        self.starts = tuple(starts)
 
     @cached_property
     def first(self) -> Table:
         if (batch := next(iter(self), None)) is None:
             raise InputError(f"{self.name} has no rows.")
         return batch
+
+    def each_file(self) -> list["Stream"]:
+        return [Stream([file], self._parts) for file in self._files]
 
     def where(self, row: int) -> str:
         """Name the file and line of a row, by reading up to it."""

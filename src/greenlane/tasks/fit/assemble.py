@@ -15,7 +15,6 @@ from greenlane.tasks.fit.choosing import Risks, choose, evidence
 from greenlane.tasks.fit.deciding import Basis
 from greenlane.tasks.fit.verdict import verdict, why_not
 from greenlane.tasks.study import Study
-from greenlane.tasks.worksheets.rows import SheetRows
 from greenlane.tasks.worksheets.verdict import pool_counts, sampled_pool
 
 _RARE = 0.005  # Reviewing so few rows leaves the mix of segments as it was proved.
@@ -65,7 +64,7 @@ def assemble(
 
 
 def _unseen_share(found: Study) -> float:
-    """Estimate the share of new rows in unseen segments, as that in segments seen once (Good, 1953).
+    """Estimate the share of new rows in unseen segments, by those seen once (Good, 1953).
 
     A pooled proof counts such rows, so the rule must accept them too.
     """

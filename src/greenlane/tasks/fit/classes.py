@@ -132,6 +132,8 @@ class ClassFit:
             columns=data.columns,
             map=class_map,
             sums_to_one=data.sums_to_one,
+            by_name=data.by_name,
+            wide=data.wide,
             calibrated=tuple(enough.tolist()),
             ranked_by="model",
             sets=None,
@@ -177,7 +179,7 @@ class ClassFit:
             10 * len(self.data.names), 4 * rows_needed(rule.max_error, terms.budget)
         )
         raw = self.method == "none" or labels < self.min_labels
-        own = raw or (not priced and (keeps or self.method == "auto"))
+        own = raw or (not (priced or self.data.saturates) and (keeps or self.method == "auto"))
         other = not raw and (not own or (plenty and not keeps))
         terms = replace(terms, budget=terms.budget / (own + other))
         basis = Basis(found=found, pools=pools(found, terms), terms=terms)

@@ -58,7 +58,7 @@ def learn(
         [each.values[teachers] for each in side],
         weight=None if parts.weight is None else parts.weight[teachers],
         fold=fold,
-        anchored=axis.makes_claim,
+        anchored=axis.anchored,
     )
     rank = result.model.log_odds(log_odds, [each.values for each in side])
     rank[teachers] = result.held_out

@@ -18,7 +18,7 @@ from greenlane.stats.directed import Campaign, Checks, Pool
 from greenlane.stats.tally import members
 from greenlane.tables.base import Data
 from greenlane.tables.keys import Key
-from greenlane.tables.roles import Roles
+from greenlane.tables.roles import Roles, with_lists
 from greenlane.tasks.fit.deciding import make_rule
 from greenlane.tasks.sample.pool import Batch, Source, Wanted, digests
 from greenlane.tasks.sample.setup import documents, drawn_roles, open_pool, read_checked
@@ -77,7 +77,7 @@ def sample(
         unit=unit,
         covers=covers,
         seed=seed,
-        roles=roles,
+        roles=with_lists(roles),
     ).to_table()
 
 
@@ -121,10 +121,10 @@ def draw(
     if earlier:
         _refuse_changes(earlier, source, total, covers)
     settings.choice("covers", covers or "pool", ("future", "pool"))
-    future, notes = earlier.future if earlier else covers == "future", []
+    future, notes = earlier is not None and earlier.future, list[str]()
     if earlier and earlier.thinned:
         source.thinning = source.thin(earlier.seed)
-    elif earlier is None and (future or (not covers and (max_error is None or total == size))):
+    elif earlier is None and (covers == "future" if covers else max_error is None or total == size):
         future, notes = _for_future(source, seed % 2**32, 0 if covers else total or size)
     pools = source.count()
     budget = (1 - rule.confidence_level) / len(pools)

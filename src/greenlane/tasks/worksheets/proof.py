@@ -37,7 +37,7 @@ def coverages(rows: SheetRows, parts: Sequence[Tally]) -> list[Coverage]:
     found = []
     for part in parts:
         checked = part.checked()
-        far = coverage(checked, rows.axis).starts[1:] if rows.sheets.future else []
+        far = coverage(checked, rows.axis).starts[1:].tolist() if rows.sheets.future else []
         ceiling = min([top, *far])
         starts = np.unique([-np.inf, floor, *[ceiling] * bool(np.isfinite(ceiling))])
         inside = starts == floor

@@ -81,7 +81,7 @@ def top_classes(table: Table, columns: Columns) -> tuple[Scores, Ints]:
     found = class_columns(table, columns.probs or columns.logits or "")
     found.pop(columns.label or "", None)
     scores = own_scores(read_logits(table, list(found), "probs" if columns.probs else "logits"))
-    return scores, scores.logits.values.argmax(axis=1)
+    return scores, scores.logits.top_ids()
 
 
 def from_sheets(rows: Rows) -> Rows:
