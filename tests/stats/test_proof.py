@@ -105,3 +105,39 @@ def test_cluster_bounds_hold_when_a_few_documents_are_wrong_throughout(allowed_b
     assert np.sum(high < truth) <= allowed_breaks(runs)
     assert np.sum(low > truth) <= allowed_breaks(runs)
     assert np.median(high) < 0.12
+
+
+def accepted(counted):
+    return np.maximum.accumulate(proof.proved_levels(counted, LIMIT, 0.05)).mean()
+
+
+def test_a_clean_top_of_far_under_one_percent_is_proved():
+    rng, rank = np.random.default_rng(8), -np.arange(90_000.0)
+    counted = tally(rank, (rank < -200) & (rng.random(90_000) < 0.9))
+    assert 200 <= accepted(counted) * 90_000 < 210
+
+
+def test_acceptance_grows_without_a_cliff_as_clusters_are_added():
+    rng, shares = np.random.default_rng(9), []
+    for clusters in range(120, 260, 15):
+        cluster, proved = np.arange(6 * clusters) // 6, []
+        for _ in range(30):
+            rank = rng.random(len(cluster))
+            wrong = rng.random(len(rank)) < np.where(rank > 0.25, 0.008, 0.4)
+            proved.append(accepted(tally(rank, wrong, cluster=cluster)))
+        shares.append(np.mean(proved))
+    assert min(shares[1:]) > 0.6
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_a_light_top_is_proved_despite_heavy_rows_below_and_only_if_safe(clustered, allowed_breaks):
+    rng, rank = np.random.default_rng(10), np.arange(1025.0)
+    keys = {"weight": np.where(rank < 25, 50.0, 1.0)}
+    keys |= {"cluster": np.arange(1025) // 2} if clustered else {}
+
+    def runs(risk, count):
+        samples = (tally(rank, rng.random(1025) < risk, **keys) for _ in range(count))
+        return [accepted(each) for each in samples]
+
+    assert np.count_nonzero(runs(LIMIT * 1.01, 500)) <= allowed_breaks(500)
+    assert np.mean(runs(np.where(rank < 25, 0.5, 0.01), 20)) > 0.9

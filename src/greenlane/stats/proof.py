@@ -51,10 +51,9 @@ def errors_allowed(rows: int, max_error: float, budget: float) -> int:
 
 
 def _shares(rows: float, fewest: float) -> list[tuple[float, float]]:
-    """Return the checkpoints, led by a ladder down to the `fewest` rows that can prove a limit."""
-    top = _CHECKPOINTS[0][0]
-    rungs = max(int(math.log2(max(top * rows / fewest, 1))), 0)
-    ladder = [(top / 2**rung, _LADDER / rungs) for rung in range(rungs, 0, -1)]
+    """Return the checkpoints, led by a ladder up from the `fewest` rows that can prove a limit."""
+    rungs = max(round(math.log2(max(_CHECKPOINTS[0][0] * rows / fewest, 1))), 0)
+    ladder = [(fewest * 2**rung / rows, _LADDER / rungs) for rung in range(rungs)]
     return ladder + [(place, share * (1 - _LADDER * bool(rungs))) for place, share in _CHECKPOINTS]
 
 
@@ -66,7 +65,7 @@ def checkpoints(rows: int, max_error: float, budget: float) -> tuple[Floats, Flo
     """
     points: list[tuple[int, int, float]] = []  # (row, errors allowed, amount)
     amount = 0.0
-    for place, share in _shares(rows, rows_needed(max_error, _LADDER * budget)):
+    for place, share in _shares(rows, rows_needed(max_error, _LADDER * budget / 2)):
         amount += share * budget
         target = place * rows
         fewer = errors_allowed(int(target), max_error, amount)

@@ -141,10 +141,12 @@ def rows_of(
     checked: bool = True,
     verdict: Ints | None = None,
     lines: Lines | None = None,
+    own: Floats | None = None,
 ) -> Rows:
     """Return the rows that have one of `scores`. The verdicts are read unless they are given.
 
-    `lines` says what each row of `table` stands for, if it is more than itself.
+    `lines` says what each row of `table` stands for, if it is more than itself. `own` holds
+    the model's scores, if `scores` are not those.
     """
     count = lines.count if lines else None
     axis, faults = Axis(scores.scale, columns.outcome is not None), [scores.fault]
@@ -204,7 +206,7 @@ def rows_of(
     invalid = np.zeros(table.height, bool)
     if faults:
         rows, invalid = _past_faults(rows, faults)
-    rows = without_repeats(rows, roles)
+    rows = without_repeats(rows, roles, own)
     if spot is not None:
         rows = weigh_spot_checks(rows, spot)
     if faults or not scores.complete:

@@ -25,14 +25,18 @@ _HEAD = 60  # Rows by which a file is known, even if more were added to it.
 _DISTINCTIVE = 12  # So many different scores, or changes of score, are not alike by chance.
 
 
-def without_repeats(rows: Rows, roles: Roles) -> Rows:
-    """Return `rows`, which are all those of their table, with each repeat merged into the first."""
+def without_repeats(rows: Rows, roles: Roles, score: Floats | None = None) -> Rows:
+    """Return `rows`, which are all those of their table, with each repeat merged into the first.
+
+    `score` is the model's own, if the rows are ranked by something else.
+    """
     table, ids = rows.table, id_columns(rows.table, rows.columns, roles)
     if ids is None or rows.count is not None or not (ids or len(table.starts) > 1):
         return rows
-    first = _by_id(rows, ids, stated=bool(roles.get("id"))) if ids else None
+    own = rows if score is None else replace(rows, rank=score)
+    first = _by_id(own, ids, stated=bool(roles.get("id"))) if ids else None
     if first is None and len(table.starts) > 1:
-        first = _by_file(rows, ids)
+        first = _by_file(own)
     if first is None:
         return rows
     merged = merge(rows, first)
@@ -116,42 +120,58 @@ def _by_id(rows: Rows, ids: Sequence[str], *, stated: bool) -> Ints | None:
     return alike if _beyond_chance(_pairs(alike), expected) else None
 
 
-def _by_file(rows: Rows, ids: Sequence[str]) -> Ints:
+def _by_file(rows: Rows) -> Ints:
     """Match rows by what the model gave, since checkers add to their copies; then by every cell."""
     table, columns = rows.table, rows.columns
     file = np.searchsorted(table.starts, np.arange(table.height), "right") - 1
-    own = [*identifying(table, columns, ids), columns.predicted, columns.time, *columns.using]
-    key = _hashes(table, own, rows.rank.round(8) + 0.0)
+    digits, exponent = np.frexp(rows.rank)  # A spreadsheet may have dropped the last digits.
+    score = _hashes(table, (), digits.round(6) + 0.0, exponent)
+    own = [*identifying(table, columns, ()), columns.predicted, columns.time, *columns.using]
+    key = _hashes(table, own, score)
     first = np.arange(len(key))
     if np.all(file[_firsts(key)] == file):
         return first
     truth = (columns.correct, columns.outcome, columns.label, columns.score)
-    cells = _hashes(table, [name for name in table.columns if name not in truth], key)
-    whole = _hashes(table, (), cells, rows.verdict)
-    for keys, identical in ((key, False), (cells, False), (whole, True)):
+    cells = _hashes(
+        table, [name for name in table.columns if name not in truth], np.zeros(len(key))
+    )
+    wide = _hashes(table, (), cells, score)
+    # A line number matches in every file, and its row's score then does by this chance.
+    tie = _pairs(_firsts(score)) / max(len(key) * (len(key) - 1) / 2, 1)
+    elsewhere = tie * _earlier(cells, file)[1]
+    stages = (
+        (key, 0 * elsewhere),
+        (wide, elsewhere),
+        (_hashes(table, (), wide, rows.verdict), None),
+    )
+    for keys, chances in stages:
         left = np.flatnonzero(first == np.arange(len(first)))
-        found = across_files(keys[left], file[left], identical=identical)
-        first[left] = left[found]
+        first[left] = left[
+            across_files(keys[left], file[left], None if chances is None else chances[left])
+        ]
         first = first[first]
     return first
 
 
-def across_files(key: Ints, file: Ints, *, identical: bool = False) -> Ints:
+def _earlier(key: Ints, file: Ints) -> tuple[Ints, Floats]:
+    """Return how many rows before each have its key: in its own file, and in earlier files."""
+    counted = pl.DataFrame({"key": key, "file": file}).select(
+        own=pl.int_range(pl.len()).over("key", "file"), all=pl.int_range(pl.len()).over("key")
+    )
+    return counted["own"].to_numpy(), (counted["all"] - counted["own"]).to_numpy() * 1.0
+
+
+def across_files(key: Ints, file: Ints, chances: Floats | None) -> Ints:
     """Return the position of the row that each repeats in an earlier file, or else its own.
 
     A file repeats another if it begins with the same distinctive keys, holds the same ones in any
-    order, or shares more keys with the earlier files than chance would. With `identical`, it must
-    have the very same keys in the same order, however plain they are.
+    order, or shares more keys with the earlier files than chance would. Each row is expected to
+    match at least `chances` others. With None, files must have the very same keys in the same
+    order, however plain they are.
     """
     everyone, files = np.arange(len(key)), int(file[-1]) + 1
-    place = everyone - np.searchsorted(file, file)
-    frame = pl.DataFrame({"key": key, "file": file, "place": place})
-    counted = frame.select(
-        nth=pl.int_range(pl.len()).over("key", "file"),
-        before=pl.int_range(pl.len()).over("key"),
-        placed=pl.struct("key", "place").hash().reinterpret(signed=True),
-    )
-    nth, before, placed = (column.to_numpy() for column in counted)
+    place, (nth, earlier) = everyone - np.searchsorted(file, file), _earlier(key, file)
+    placed = pl.DataFrame([key, place]).hash_rows().to_numpy().view(np.int64)
 
     def twins(terms: Ints, distinctive: Floats) -> Ints:
         signature = np.zeros(files, np.int64)
@@ -159,7 +179,7 @@ def across_files(key: Ints, file: Ints, *, identical: bool = False) -> Ints:
         signature = np.where(distinctive >= _DISTINCTIVE, signature, np.arange(files))
         return _firsts(signature[file], key, nth)
 
-    if identical:
+    if chances is None:
         return twins(placed, np.full(files, np.inf))
     head = place < _HEAD
     changes = sum_by(file, head & (np.diff(key, prepend=0) != 0), files)
@@ -167,8 +187,8 @@ def across_files(key: Ints, file: Ints, *, identical: bool = False) -> Ints:
     sizes, within = np.bincount(file).astype(float), sum_by(file, nth * 1.0, files)
     pairs = np.maximum(sizes * (sizes - 1) / 2, 1)
     chance = np.maximum(within / pairs, (within.sum() + 1) / pairs.sum())
-    expected = chance * sizes * (np.cumsum(sizes) - sizes)
-    overlaps = _beyond_chance(sum_by(file, before - nth * 1.0, files), expected)
+    expected = np.maximum(chance * sizes * (np.cumsum(sizes) - sizes), sum_by(file, chances, files))
+    overlaps = _beyond_chance(sum_by(file, earlier, files), expected)
     first = np.where(overlaps[file] & (first == everyone), _firsts(key, nth), first)
     return np.asarray(first[first])
 
@@ -210,4 +230,6 @@ class Sketch:
             (np.concatenate(heads), np.repeat(np.arange(len(heads)), list(map(len, heads)))),
             (key, np.searchsorted(starts, position, "right") - 1),
         ]
-        return any(len(k) and np.any(across_files(k, f) != np.arange(len(k))) for k, f in sketches)
+        return any(
+            len(k) and np.any(across_files(k, f, 0.0 * k) != np.arange(len(k))) for k, f in sketches
+        )

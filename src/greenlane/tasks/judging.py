@@ -128,7 +128,7 @@ def judge(policy: Policy, data: Data, roles: Roles, *, checked: bool = True) -> 
             single = is_single(table, known.columns)
             label = read_labels(table, columns.label, known.names, single=single)
         verdict = verdicts(predicted, label)
-    rows = rows_of(table, columns, roles, scores, checked=checked, verdict=verdict)
+    rows = rows_of(table, columns, roles, scores, checked=checked, verdict=verdict, own=own_rank)
     if rows.repeats is not None and policy.columns.cluster:
         given, accepted[rows.repeats] = np.setdiff1d(given, rows.repeats), False
         route_again()

@@ -134,6 +134,7 @@ def audit(
             rule,
             classes=classes if judged_at is None else None,
             found=worst,
+            describe=False,
             method="auto" if classes and judged_at is None else "none",
             all_checked=all_checked,
             max_cluster_size=max_cluster_size,

@@ -48,6 +48,7 @@ class ClassFit:
     set_kind: stats.SetKind
     min_labels: int
     seed: int
+    describe: bool = True  # Work out held-out figures, which can take several more fits.
 
     def fit(self) -> tuple[Policy, Basis]:
         rule, rng = self.terms.rule, np.random.default_rng(self.seed)
@@ -182,12 +183,15 @@ class ClassFit:
         own = raw or (not (priced or self.data.saturates) and (keeps or self.method == "auto"))
         other = not raw and (not own or (plenty and not keeps))
         terms = replace(terms, budget=terms.budget / (own + other))
-        basis = Basis(found=found, pools=pools(found, terms), terms=terms)
         if other:
             teaching = self._teaching(min(share, folds.EARLY_SHARE))
             classes = self._calibration(teaching, keep_winner=self.keep_winner)
             rival = self._on_answers(classes, teaching, terms)
-            lead = widest_share(rival[0]) - widest_share(basis) if own else 1
+            if not own:
+                return rival
+        basis = Basis(found=found, pools=pools(found, terms), terms=terms)
+        if other:
+            lead = widest_share(rival[0]) - widest_share(basis)
             if lead > 0 or (lead == 0 and classes.map and not classes.map.keeps_winner):
                 return rival
         teaching = self._teaching(share)
@@ -230,7 +234,7 @@ class ClassFit:
         return classes, basis
 
     def _held_out(self, classes: Classes, teaching: Bools) -> tuple[Classes, HeldOut | None]:
-        if classes.map is None:
+        if classes.map is None or not self.describe:
             return classes, None
         rows = self.found.rows
         keeps = self.keep_winner or (

@@ -134,6 +134,7 @@ def fit_rows(
     *,
     classes: ClassRows | None = None,
     found: Study | None = None,
+    describe: bool = True,
     method: str = "auto",
     keep_winner: bool = False,
     set_kind: SetKind = "smallest",
@@ -175,6 +176,7 @@ def fit_rows(
             set_kind=settings.choice("set_kind", set_kind, get_args(SetKind)),
             min_labels=min_labels,
             seed=seed,
+            describe=describe,
         ).fit()
     proved = policy.verdict is not None and policy.verdict.proved and policy.covers == "future"
     if proved and (doubt := hidden_clusters(units.parts)):

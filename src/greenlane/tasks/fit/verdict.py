@@ -10,12 +10,18 @@ from greenlane.stats import prospects
 from greenlane.stats.arrays import Floats
 from greenlane.stats.proof import rows_needed
 from greenlane.stats.scales import Axis
+from greenlane.tables.keys import segment_name
 from greenlane.tasks.fit.deciding import Basis
+from greenlane.tasks.fit.outlook import WORTHWHILE, outlook
 from greenlane.tasks.fit.proving import Pool, share_budget
 from greenlane.tasks.study import describe_range
 from greenlane.tasks.worksheets import verdict as worksheet_verdict
 from greenlane.tasks.worksheets.rows import SheetRows, Sheets
 
+_DRAW = (
+    "Fitting again and again until it passes would void the promise, so settle on a number first. "
+    "Or start a draw with `greenlane sample`, whose promise holds however many rounds you add."
+)
 _WATCH = "Keep checking a few accepted rows at random, and give them to `greenlane monitor`."
 
 
@@ -49,9 +55,14 @@ def verdict(basis: Basis, cuts: Floats, evidence: Evidence, noun: str) -> Verdic
         statement, step = _declined(noun)
     else:
         limit = _provable_limit(basis)
-        best = max(basis.pools, key=lambda pool: pool.units)
-        why, step, needed = _obstacle(basis, best, noun)
-        where = " in any segment. In the largest, " if len(basis.pools) > 1 else ": "
+        hopes = [
+            outlook(found, pool).ceiling(rule.max_error) if len(pool.labels.edges) else 0.0
+            for pool in basis.pools
+        ]
+        place = max(range(len(hopes)), key=lambda at: (hopes[at], basis.pools[at].units))
+        why, step, needed = _obstacle(basis, basis.pools[place], sum(hopes), noun)
+        name = segment_name(found.rows.segment_keys[place])
+        where = f" in any segment. In {name!r}, " if len(basis.pools) > 1 else ": "
         statement = f"A {words.setting(rule.max_error)} limit cannot be proved yet{where}{why}."
         if limit is not None:
             step += f" These labels do prove a limit of {words.setting(limit)}."
@@ -243,12 +254,15 @@ def _provable_limit(basis: Basis) -> float | None:
     return prospects.provable_limit(proves, terms.rule.max_error or 0)
 
 
-def _obstacle(basis: Basis, pool: Pool, noun: str) -> tuple[str, str, int | None]:
-    """Return why this pool proves nothing, the next step, and the labels that it would take."""
+def _obstacle(basis: Basis, pool: Pool, most: float, noun: str) -> tuple[str, str, int | None]:
+    """Return why this pool proves nothing, the next step, and the labels that it would take.
+
+    `most` is the share that all pools together might come to accept.
+    """
     limit, labels = basis.terms.rule.max_error or 0, pool.labels
-    draw = "`greenlane sample` picks the rows that help most."
     if not len(labels.edges):
-        return f"no checked {noun} is eligible", f"Check some: {draw}", None
+        return f"no checked {noun} is eligible", "Check some: `greenlane sample` draws them.", None
+    draw = _DRAW
     budget = pool.budget or basis.terms.budget
     best = prospects.prospect(labels, limit, budget)
     rows, least = float(labels.rows.sum()), rows_needed(limit, budget)
@@ -264,6 +278,7 @@ def _obstacle(basis: Basis, pool: Pool, noun: str) -> tuple[str, str, int | None
             f"({', '.join(basis.found.rows.columns.cluster)}) with no error at all, "
             f"and there are {clusters:,}"
         )
+        draw += " It takes one row from each cluster, which needs far fewer checks."
         if pool.units < clusters / 3:
             draw += " Or leave the few largest clusters to review, with `max_cluster_size`."
     elif pool.units < rows:
@@ -273,6 +288,11 @@ def _obstacle(basis: Basis, pool: Pool, noun: str) -> tuple[str, str, int | None
             f"; besides, {few}" if pool.units < least else ""
         )
         step = "More labels are unlikely to help; a better score or a looser limit would."
+        if most >= WORTHWHILE:
+            step = (
+                f"Many more labels might let up to {words.percent(most)} skip review, and "
+                "`greenlane plan` projects that. A better score or a looser limit would do more."
+            )
         return why, step, None
     why = few if pool.units < least else f"{top} have {seen}, which could be luck"
     step = f"More labels may help: about {best.labels_needed:,.0f} in all if the rate holds. {draw}"

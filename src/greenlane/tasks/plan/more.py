@@ -1,44 +1,29 @@
 """Project what more checks would let `fit` accept."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from greenlane.policy.file import Rule
-from greenlane.stats.arrays import Floats
 from greenlane.stats.planning import projection
 from greenlane.stats.proof import rows_needed
 from greenlane.stats.prospects import prospect
 from greenlane.tasks.fit.choosing import choose, evidence
-from greenlane.tasks.fit.proving import Pool, Terms, pools, share_budget
+from greenlane.tasks.fit.outlook import WORTHWHILE, Outlook, outlook
+from greenlane.tasks.fit.proving import Terms, pools, share_budget
 from greenlane.tasks.plan.result import Effort, Plan, Price, Step
 from greenlane.tasks.study import Study
 from greenlane.words import count, percent, setting
 
 _FACTORS = (0.5, 1.0, 2.0, 4.0, 10.0)
-_GAIN = 0.01  # A smaller gain in the accepted share is not worth planning for.
 _RUNS = (3, 101)
 _WORK = 10_000_000  # Lines that the simulations may go through, a proof counting as `_PROOF`.
 _PROOF = 1_500
 
 
-@dataclass(frozen=True, slots=True)
-class _Outlook:
-    pool: Pool  # With its labels in bands.
-    shares: Floats  # Of all rows, accepted from each band up; then 0.
-
-
-def _outlook(found: Study, pool: Pool) -> _Outlook:
-    tally, labels = found.everything, projection.banded(pool.labels)
-    rows = found.population[pool.lines] * found.trusted[pool.lines]
-    rows = rows if pool.fits is None else rows * pool.fits
-    accepted = projection.rows_accepted(labels, tally.edges[tally.level[pool.lines]], rows)
-    return _Outlook(replace(pool, labels=labels), accepted / found.total)
-
-
 def _simulate(
-    outlooks: Sequence[_Outlook],
+    outlooks: Sequence[Outlook],
     factor: float,
     limit: float,
     budget: float,
@@ -57,7 +42,7 @@ def _simulate(
     )
 
 
-def _growth(outlook: _Outlook, limit: float, budget: float) -> float:
+def _growth(outlook: Outlook, limit: float, budget: float) -> float:
     """Return how many times the labels must grow before this pool has a fair chance."""
     labels = outlook.pool.labels
     hoped = prospect(labels, limit, budget).labels_needed or 0.0
@@ -70,10 +55,8 @@ def for_more(found: Study, rule: Rule, price: Price, rng: np.random.Generator) -
     made = pools(found, Terms(rule=rule, budget=budget))
     now = evidence(found, made, choose(found, made, rule, None), gated=True)[0].accepted_share
     checked = round(found.tally.rows.sum())
-    outlooks = [_outlook(found, pool) for pool in made if len(pool.labels.edges)]
-    ceiling = sum(
-        float(each.shares[projection.widest_within(each.pool.labels, limit)]) for each in outlooks
-    )
+    outlooks = [outlook(found, pool) for pool in made if len(pool.labels.edges)]
+    ceiling = sum(each.ceiling(limit) for each in outlooks)
     ceiling = min(max(ceiling, now), 1.0)
     steps: list[Step] = []
     arithmetic = [
@@ -81,8 +64,8 @@ def for_more(found: Study, rule: Rule, price: Price, rng: np.random.Generator) -
         f"{setting(limit)} wrong accept {percent(ceiling)}. If the rates stay as seen, no number "
         "of checks proves more."
     ]
-    if ceiling - now >= _GAIN:
-        largest = max(outlooks, key=lambda each: each.pool.units)
+    if ceiling - now >= WORTHWHILE:
+        largest = max(outlooks, key=lambda each: (each.ceiling(limit), each.pool.units))
         scale = 1.0 if now else max(_growth(largest, limit, budget / len(outlooks)) / 2, 1.0)
         steps, runs = _steps(outlooks, checked, scale, limit, budget, price, rng)
         arithmetic.append(
@@ -91,7 +74,7 @@ def for_more(found: Study, rule: Rule, price: Price, rng: np.random.Generator) -
         )
     best = max((step.accepted_share for step in steps), default=now) - now
     # The first step that wins half of what the last can is the one worth naming.
-    chosen = next((s for s in steps if s.accepted_share - now >= max(best / 2, _GAIN)), None)
+    chosen = next((s for s in steps if s.accepted_share - now >= max(best / 2, WORTHWHILE)), None)
     statement = f"{count(checked, 'check')} let {percent(now)} skip review at {setting(limit)}. "
     if chosen:
         statement += (
@@ -105,7 +88,7 @@ def for_more(found: Study, rule: Rule, price: Price, rng: np.random.Generator) -
         )
     elif steps:
         statement += f"Even {steps[-1].checks:,} more are unlikely to help."
-    elif now > 1 - _GAIN:
+    elif now > 1 - WORTHWHILE:
         statement += "More checks have next to nothing to add."
     else:
         statement += (
@@ -116,7 +99,8 @@ def for_more(found: Study, rule: Rule, price: Price, rng: np.random.Generator) -
     if steps:
         notes.append(
             "This is a projection, not a promise. Settle on a number before checking: refitting "
-            "after every few checks until the result pleases weakens the promise."
+            "until the result pleases voids the promise, unless the rows come from `greenlane "
+            "sample`."
         )
     return Plan(
         question="more",
@@ -136,7 +120,7 @@ def for_more(found: Study, rule: Rule, price: Price, rng: np.random.Generator) -
 
 
 def _steps(
-    outlooks: Sequence[_Outlook],
+    outlooks: Sequence[Outlook],
     checked: int,
     scale: float,
     limit: float,
