@@ -46,6 +46,11 @@ def test_from_no_labels_to_an_alarm(command, scored):
     assert passed["correct"].mean() >= 0.95
     assert passed.height > 3000
 
+    invoices(scored, 1).write_csv("later.csv")
+    assert "with --covers future" in command("apply policy.json later.csv -o routed.csv").err
+    again = command("fit round1.xlsx round2.xlsx --max-error 5% --covers future -o policy.json")
+    assert "pool only" not in again.text
+
     spot_check(command, invoices(scored, 1), "week1.csv")
     assert command("monitor policy.json week1.csv --by supplier").status == 0
     assert greenlane.monitor("policy.json", "week1.csv", by="supplier").status == "ok"

@@ -174,8 +174,9 @@ def test_plan_says_what_worksheets_prove_and_what_is_left(rows, command, aim):
     assert greenlane.plan(sheet, margin=0.05).checked == 300
     policy.save("pool.json")
     rows.head(10).write_csv("later.csv")
-    assert "only the pool" in command("apply pool.json later.csv -o out.csv").text
-    assert "only the pool" not in command("apply pool.json new.csv -o out.csv").text
+    refused = "is not that pool" in command("apply pool.json later.csv -o out.csv").err
+    assert refused == (policy.proved and bool(aim))
+    assert command("apply pool.json new.csv -o out.csv").status == 0
 
 
 def test_a_header_is_not_written_as_a_formula(rows, command):

@@ -26,7 +26,7 @@ def filled(sheet, truth, column="correct"):
 
 def rounds(truth, count=3, size=200, column="correct", **first):
     """Only the first round is given the settings."""
-    pool, done = truth.drop(column), None
+    pool, done, first = truth.drop(column), None, {"cluster": False} | first
     for _ in range(count):
         sheet = sample(pool, size=size, checked=done, **(first if done is None else {}))
         sheet = filled(sheet, truth, column)
@@ -47,6 +47,7 @@ def test_later_rounds_keep_to_the_first_seed_and_refuse_another_plan(truth):
 
 
 def test_a_worksheet_is_the_pools_rows_with_a_blank_column_and_bookkeeping(truth):
+    truth = truth.drop("doc")
     sheet = sample(truth, size=100)
     assert sheet.columns == [*truth.columns, CHANCE, TICKET]
     assert sheet.drop("correct", CHANCE, TICKET).equals(truth.drop("correct")[sheet["line"]])
@@ -91,7 +92,7 @@ def test_rounds_prove_most_of_what_is_possible_for_the_pool_only(truth, tmp_path
     policy.save(tmp_path / "policy.json")
     saved = greenlane.load(tmp_path / "policy.json")
     assert (saved.covers, saved.pool.rows) == ("pool", 4000)
-    assert greenlane.fit(truth, max_error=0.05).covers == "future"
+    assert greenlane.fit(truth.drop("doc"), max_error=0.05).covers == "future"
 
 
 def test_an_audit_weighs_the_checks_and_marks_only_proved_edges(truth):
@@ -160,7 +161,7 @@ def test_nothing_outside_a_band_is_accepted(truth, event, rule):
     truth = truth.with_columns(score=(1 - pl.col("score") if event else pl.col("score")).round(2))
     low, high, column = (0.05, 0.1, "outcome") if event else (0.9, 0.95, "correct")
     truth = truth.select("line", "score", (pl.col("correct") ^ event).alias(column))
-    done = rounds(truth, 2, 100, column, band=f"{low}-{high}", **{column: column})
+    done = rounds(truth, 2, 100, column, covers="pool", band=f"{low}-{high}", **{column: column})
     policy = greenlane.fit(done, **rule)
     inside = truth.filter(pl.col("score").is_between(low, high, "left"))
     assert accepted(policy, truth).equals(inside)
@@ -302,7 +303,7 @@ def test_damaged_and_mixed_worksheets_are_refused(truth, task):
         (pl.concat([done, rounds(truth, 1, seed=1)]), "row 1 and row 201 come from separate"),
         (done.drop(TICKET), "is gone"),
         (done.with_columns(ticket.replace("40x100", "41x100")), "is not as `greenlane sample`"),
-        (done.with_columns(ticket.replace("gw1", "gw2")), "format version 2"),
+        (done.with_columns(ticket.replace("gw2", "gw3")), "format version 3"),
     ]:
         with pytest.raises(InputError, match=message):
             task(data, max_error=0.1)

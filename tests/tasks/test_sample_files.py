@@ -44,7 +44,7 @@ def test_csv_keeps_its_cells_and_puts_the_score_last(command):
     Path("pool.csv").write_text("\n".join(["score;invoice", *lines]))
     header, *rows = command("sample pool.csv --size 5").out.splitlines()
     assert header == "invoice;correct;score;greenlane_chance;greenlane_ticket"
-    assert all(re.match(r"00\d{3};;0,\d{3};0,0125;gw1~", row) for row in rows)
+    assert all(re.match(r"00\d{3};;0,\d{3};0,0125;gw2~", row) for row in rows)
 
 
 def test_a_worksheet_is_never_written_over(command):

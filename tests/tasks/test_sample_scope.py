@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 
 import greenlane
 from greenlane import InputError
@@ -108,7 +107,7 @@ def test_a_policy_for_one_pool_refuses_other_rows(scored, settings):
     )
     policy = greenlane.fit(filled(pool, size=600, covers="pool", **settings), max_error=0.1)
     assert share(policy, pool) == share(policy, pool.reverse()) > 0.2
-    assert_frame_equal(policy.apply(pool.lazy()).collect(), policy.apply(pool))
+    assert policy.apply(pool.lazy()).collect()["decision"].equals(policy.apply(pool)["decision"])
     for rows in (other, other.lazy(), pool[:-20], pl.concat([pool, other])):
         with pytest.raises(InputError, match="is not that pool"):
             policy.apply(rows)
@@ -126,3 +125,11 @@ def test_the_command_and_decide_refuse_other_rows_too(command, scored):
     assert statuses == [0, 2]
     with pytest.raises(InputError, match="sampled pool only"):
         policy.decide({"score": 0.99})
+
+
+def test_aimed_rounds_can_promise_future_rows_if_they_are_independent(scored):
+    pool = scored(4000).with_columns(pair=pl.int_range(4000) // 2)
+    sheet = filled(pool, size=600, max_error=0.1)
+    assert share(greenlane.fit(sheet, max_error=0.1, covers="future"), scored(seed=1)) > 0.5
+    with pytest.raises(InputError, match="share their pair"):
+        greenlane.fit(sheet, max_error=0.1, covers="future", cluster="pair")

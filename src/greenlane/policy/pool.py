@@ -16,7 +16,7 @@ from greenlane.tables.keys import read_clusters
 from greenlane.tables.rows import weakest_parts
 
 _SLACK = 1e-12  # The last digits of a computed score can vary with the batch.
-_FOR_NEW_ROWS = "For new rows, fit on a draw from `greenlane sample` with `covers=future`."
+_FOR_NEW_ROWS = "For new rows, fit on the worksheets again with `covers=future`."
 
 
 def is_for_one_pool(policy: PolicyFile) -> bool:

@@ -144,16 +144,16 @@ class Rows:
                 "the counts do not say what happens. Use a band's edge."
             )
 
-    def units(self, truth: Ints | None = None) -> Ints:
+    def units(self, label: Ints | None = None) -> Ints:
         """Number the independent units, clusters or else rows, the same in any order of rows.
 
-        Rows that differ only in their `truth` (by default the verdict) are shuffled, by a hash of
-        all the data. Were they sorted by it, a seeded split would send errors to the same side in
-        every sample.
+        Rows that differ only in their verdict or their true class, `label`, are shuffled by a hash
+        of all the data. Were they sorted by verdict, a seeded split would send errors to the same
+        side in every sample.
         """
         if self.cluster is not None:
             return self.cluster
-        truth = self.verdict if truth is None else truth
+        truth = self.verdict if label is None else 4 * label.astype(np.int64) + self.verdict
         arrays = [self.rank, self.segment, self.weight, self.period, *(s.values for s in self.side)]
         frame = pl.DataFrame([array for array in (*arrays, truth) if array is not None])
         order = frame.select(pl.arg_sort_by(frame.columns)).to_numpy().ravel()

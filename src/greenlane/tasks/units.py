@@ -44,9 +44,12 @@ def by_columns(rows: Rows) -> list[Side]:
     return sides
 
 
-def units_of(rows: Rows, unit: str) -> Units:
+def units_of(rows: Rows, unit: str, covers: str | None = None) -> Units:
     """Worksheets keep the unit that they were drawn with."""
-    unit, rows = settings.choice("unit", unit, ("row", "cluster")), from_sheets(rows)
+    settings.choice("covers", covers or "future", ("future", "pool"))
+    unit, rows = settings.choice("unit", unit, ("row", "cluster")), from_sheets(rows, covers)
+    if covers == "pool" and not isinstance(rows, SheetRows):
+        raise InputError("`covers=pool` is only for worksheets from `greenlane sample`. Drop it.")
     if isinstance(rows, SheetRows):
         if unit == "cluster" != rows.sheets.design.unit:
             raise InputError(
@@ -74,10 +77,8 @@ def units_of(rows: Rows, unit: str) -> Units:
     if np.all(records.doubtful | (records.verdict == UNCHECKED)):
         raise InputError("`unit=cluster` needs some records with every row checked; there is none.")
     if partly := records.number(records.doubtful):
-        where = parts.table.where(int(records.positions[records.doubtful.argmax()]))
         records = records.noted(
-            f"{words.count(partly, 'record')} checked only in part, with no error found (first: "
-            f"{where}). {IN_DOUBT}"
+            f"{words.count(partly, 'record')} checked only in part, with no error found. {IN_DOUBT}"
         )
     records = _with_partial_errors_in_doubt(records, np.bincount(record, parts.verdict < 0) > 0)
     if parts.unscored is not None:

@@ -56,6 +56,7 @@ def audit(
     error_cost: float | None = None,
     policy: Policy | str | os.PathLike[str] | None = None,
     unit: Literal["row", "cluster"] | None = None,
+    covers: Literal["future", "pool"] | None = None,
     all_checked: bool = False,
     max_cluster_size: int | None = None,
     show_rows: bool = False,
@@ -79,6 +80,7 @@ def audit(
         error_cost: What one error that is let through costs.
         policy: Audit this policy's probabilities and decisions, on rows that it has not seen.
         unit: Judge single rows (the default), or whole clusters.
+        covers: For worksheets, prove the limit for future rows or for their pool only.
         all_checked: State that every row with a label really was checked.
         max_cluster_size: The most rows in a cluster that a proof must cover.
         show_rows: Include the values of the most confident errors.
@@ -108,9 +110,10 @@ def audit(
         confidence_level=confidence_level,
         promise=promise,
         threshold=judged_at,
+        event=rows.axis.event,
     )
     level, wishes = rule.confidence_level, wished(rows.axis).suited_to(rows)
-    units = units_of(rows, saved.unit if saved else unit or "row")
+    units = units_of(rows, saved.unit if saved else unit or "row", covers)
     screen(units.parts, all_checked=all_checked)
     # Under a policy the scores are its probabilities, on which no office draws a line.
     pooled = (saved.rule.promise if saved and saved.rule else rule.promise) == "overall"
@@ -299,7 +302,7 @@ def _each(
     if key is None:
         return {}
     parts = zip(layouts.items(), tally.split(key, len(layouts)), strict=True)
-    unit = covered / tally.mass.sum()
+    unit = covered / float(tally.mass.sum())
     return {
         name: figures(
             part.checked(), own, part.weighted(part.rows).sum().item() * unit / own.covered

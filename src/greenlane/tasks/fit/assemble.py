@@ -9,7 +9,7 @@ from greenlane.result import defined
 from greenlane.stats.arrays import Floats, sum_by
 from greenlane.stats.bands import band_cuts
 from greenlane.stats.scales import MAX_SCORE
-from greenlane.stats.tally import UNCHECKED
+from greenlane.stats.tally import RIGHT
 from greenlane.tasks.fit.calibrating import Calibration
 from greenlane.tasks.fit.choosing import Risks, choose, evidence
 from greenlane.tasks.fit.deciding import Basis
@@ -100,7 +100,7 @@ def _apply_rule(
     proofs: list[Evidence] = []
     gated, rows, longest = _gated(rule), found.rows, None
     if gated and rows.size is not None and sampled_pool(rows) is None:
-        longest = int(rows.size[rows.verdict != UNCHECKED].max(initial=1))
+        longest = int(rows.size[rows.verdict == RIGHT].max(initial=1))  # So checked throughout.
     if rule.decides:
         if found.filled_from is None or not gated:
             lookup = Lookup(calibration.knots, calibration.tables)

@@ -41,6 +41,7 @@ def make_rule(
     scale: Scale,
     *,
     segmented: bool,
+    event: bool = False,
     max_error: settings.Share | None = None,
     confidence_level: settings.Share = 0.95,
     promise: str = "each",
@@ -59,7 +60,9 @@ def make_rule(
         review_cost=settings.amount("review_cost", review_cost),
         error_cost=settings.amount("error_cost", error_cost),
         review_budget=settings.share("review_budget", review_budget, ends=True),
-        threshold=None if threshold is None else settings.cut("threshold", threshold, scale),
+        threshold=None
+        if threshold is None
+        else settings.cut("threshold", threshold, scale, event=event),
         set_coverage=settings.share("set_coverage", set_coverage),
     )
     if rule.confidence_level < 0.5:

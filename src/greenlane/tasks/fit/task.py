@@ -43,6 +43,7 @@ def fit(
     review_budget: Share | None = None,
     threshold: Share | None = None,
     unit: Literal["row", "cluster"] = "row",
+    covers: Literal["future", "pool"] | None = None,
     set_coverage: Share | None = None,
     set_kind: SetKind = "smallest",
     keep_winner: bool = False,
@@ -68,6 +69,7 @@ def fit(
         review_budget: The share of rows that can be reviewed.
         threshold: Accept at this score and safer ones.
         unit: Accept single rows, or whole clusters.
+        covers: For worksheets, promise future rows or their pool only. The default is as drawn.
         set_coverage: For classes, give prediction sets that hold the true class this often.
         set_kind: The smallest sets, adaptive ones, or sets that cover each class.
         keep_winner: For classes, never change which class wins.
@@ -102,6 +104,7 @@ def fit(
     rule = make_rule(
         rows.axis.scale,
         segmented=bool(rows.columns.by),
+        event=rows.axis.event,
         max_error=max_error,
         confidence_level=confidence_level,
         promise=promise,
@@ -112,7 +115,7 @@ def fit(
         set_coverage=set_coverage,
     )
     policy, _ = fit_rows(
-        units_of(rows, unit),
+        units_of(rows, unit, covers),
         rule,
         classes=data_rows,
         method=method,

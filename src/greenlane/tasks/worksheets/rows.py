@@ -46,7 +46,7 @@ class Sheets:
     design: Design
     checks: Mapping[Key, Checks]  # By segment, with an entry for each row or record.
     tickets: Sequence[Ticket]
-    future: bool  # As drawn, unless its rows have since been said to share clusters.
+    future: bool  # The promise is about future rows, and not only the pool.
 
     @property
     def checked(self) -> int:
@@ -84,7 +84,7 @@ def top_classes(table: Table, columns: Columns) -> tuple[Scores, Ints]:
     return scores, scores.logits.top_ids()
 
 
-def from_sheets(rows: Rows) -> Rows:
+def from_sheets(rows: Rows, covers: str | None = None) -> Rows:
     """Return `SheetRows` if these rows come from worksheets, and otherwise the rows as they are."""
     if isinstance(rows, SheetRows) or not any(map(rows.table.find, (TICKET, CHANCE))):
         return rows
@@ -122,15 +122,29 @@ def from_sheets(rows: Rows) -> Rows:
     )
     kept = np.searchsorted(rows.positions, merged.positions)
     tickets = [tickets[row] for row in kept.tolist()]
-    future = design.future and (design.thinned or design.unit == "cluster" or _stand_alone(merged))
+    future = _covers_future(merged, design, covers)
     rows, checks = _as_checks(merged, tickets, unit[kept], future)
     sheets = Sheets(design=design, checks=checks, tickets=tickets, future=future)
     own = {field.name: getattr(rows, field.name) for field in fields(rows)}
     return SheetRows(**own, sheets=sheets).noted(_note(sheets))
 
 
-def _stand_alone(rows: Rows) -> bool:
-    return rows.cluster is None or len(np.unique(rows.cluster)) == len(rows.cluster)
+def _covers_future(rows: Rows, design: Design, covers: str | None) -> bool:
+    """Future rows can be promised only from rows that are independent."""
+    cluster = None if design.thinned or design.unit == "cluster" else rows.cluster
+    independent = cluster is None or len(np.unique(cluster)) == len(cluster)
+    if covers == "pool" and design.thinned:
+        raise InputError(
+            "`covers=pool` needs a draw from all of the pool, and this took one row to a cluster. "
+            "Leave it out."
+        )
+    if covers == "future" and not independent:
+        raise InputError(
+            f"`covers=future` needs independent rows, but some of these share their "
+            f"{' and '.join(rows.columns.cluster)}. Start a new draw with it, or state "
+            "`cluster=none` if such rows do not fail together."
+        )
+    return covers == "future" if covers else design.future and independent
 
 
 def _ticketed(rows: Rows) -> tuple[Rows, list[Ticket]]:
@@ -253,8 +267,6 @@ def _note(sheets: Sheets) -> str:
         text += f" They have no row from {words.count(absent, 'segment')} of it."
     if design.band:
         text += f" They say nothing of scores outside the band {band_name(design)}."
-    if design.future and not sheets.future:
-        text += " They were not drawn one to a cluster, so a promise covers the pool only."
     return text
 
 

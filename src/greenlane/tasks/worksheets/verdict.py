@@ -56,7 +56,8 @@ def pool_promise(sheets: Sheets, promise: str, accepted: int) -> tuple[str, str]
     within = f" in the band {band_name(design)}" if design.band else ""
     return (
         f"{promise} This covers the sampled pool only, where it accepts {accepted:,} of "
-        f"{words.count(design.rows, noun)}{within}. It is no promise about future {noun}s.",
+        f"{words.count(design.rows, noun)}{within}. It is no promise about future {noun}s; "
+        "for that, fit with `covers=future`.",
         f"This assumes that the verdicts are true, and {untried}",
     )
 
