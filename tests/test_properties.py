@@ -97,7 +97,7 @@ def test_a_combination_works_throughout_or_is_refused_by_name(settings, tmp_path
         policy = greenlane.fit(rows, **settings)
     except greenlane.InputError as error:
         named = set(re.findall(r"`(\w+)", str(error)))
-        assert named & settings.keys() or "seems to name documents" in str(error)
+        assert named & {*settings, *["cluster"] * ("max_error" in settings)}
         return
     policy.save(tmp_path / "policy.json")
     assert greenlane.load(tmp_path / "policy.json") == policy

@@ -32,7 +32,9 @@ def test_from_no_labels_to_an_alarm(command, scored):
     truth = invoices(scored, 0)
     truth.drop("correct").write_csv("pool.csv")
 
-    first = command("sample pool.csv --score sureness --size 300 --max-error 5% -o round1.xlsx")
+    first = command(
+        "sample pool.csv --score sureness --size 300 --total 900 --max-error 5% -o round1.xlsx"
+    )
     assert "300 of 900 planned checks" in first.text
     check(greenlane.read("round1.xlsx"), truth).write_excel("round1.xlsx")
     second = command(first.out.splitlines()[-1].removeprefix("  greenlane"))

@@ -140,7 +140,8 @@ def test_verdicts_that_disagree_count_as_wrong(truth):
 def test_roles_are_recalled(truth):
     rain = truth.select("line", chance=100 * (1 - pl.col("score")), rained=~pl.col("correct"))
     roles = {"score": "chance", "outcome": "rained", "scale": "percent"}
-    policy = greenlane.fit(rounds(rain, column="rained", max_error=0.05, **roles), max_error=0.05)
+    done = rounds(rain, column="rained", max_error=0.05, total=600, **roles)
+    policy = greenlane.fit(done, max_error=0.05)
     kept = accepted(policy, rain)
     assert (policy.columns.outcome, policy.scale) == ("rained", "percent")
     assert kept["rained"].mean() <= 0.05 < 0.5 < kept.height / 4000
@@ -189,7 +190,7 @@ def test_a_record_that_lost_a_row_is_not_right(truth):
 
 def test_classes_are_proved_on_the_models_own_answers(classified):
     truth = classified(4000).with_row_index("line")
-    done = rounds(truth, column="label", logits="z_*", max_error=0.15)
+    done = rounds(truth, column="label", logits="z_*", max_error=0.15, total=600)
     policy = greenlane.fit(done.with_columns(pl.col("^z_.*$").round(4)), max_error=0.15)
     kept = policy.apply(truth).filter(decision="accept")
     assert (kept["predicted"] == kept["label"]).mean() >= 0.85
