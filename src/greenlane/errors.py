@@ -9,3 +9,7 @@ class InputError(ValueError):
     """
 
     __module__ = "greenlane"
+
+
+class CallError(InputError, TypeError):
+    """A call's arguments do not fit the function's signature."""

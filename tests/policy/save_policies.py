@@ -48,6 +48,11 @@ def policies(size=3000):
         "logit": fit(rows.with_columns(score=logit(p)), scale="logit", method="none"),
         "raw": fit(rows.with_columns(score=300 * p), scale="raw"),
         "event": fit(events),
+        "distance": fit(rows.with_columns(score=300 * (1 - p)), scale="distance"),
+        "named-event": fit(
+            events.with_columns(outcome=np.where(right, "ham", "spam")), event="spam"
+        ),
+        "fields": fit({"a_conf": p, "a_ok": right, "b_conf": p[::-1], "b_ok": right[::-1]}),
         "segments": segments,
         "holds": seal(msgspec.structs.replace(segments, holds=(hold,))),
         "clusters": fit(records),

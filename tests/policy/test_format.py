@@ -40,7 +40,7 @@ def test_the_page_names_every_field():
 
 
 @pytest.mark.parametrize(
-    "kind", ["score", "no-rule", "percent", "logit", "raw", "event", "segments"]
+    "kind", ["score", "no-rule", "percent", "logit", "raw", "distance", "event", "segments"]
 )
 def test_the_code_on_the_page_decides_as_the_library_does(kind):
     port = {}

@@ -83,14 +83,15 @@ def _report(written: Written, marked: int | None, output: str, stream: TextIO) -
     shares = ", ".join(
         f"{n:,} {name} ({percent(n / written.rows)})" for name, n in sorted(tallies.items())
     )
-    page.say(f"{count(written.rows, 'row')}{': ' * bool(shares)}{shares}.", style="strong")
+    noun = "field" if written.by_field else "row"
+    page.say(f"{count(written.rows, noun)}{': ' * bool(shares)}{shares}.", style="strong")
     reasons: Counter[str] = Counter()
     for reason, rows in counts.get("reason", {}).items():
         reasons[str(reason).partition(" (")[0]] += rows
     for reason, rows in reasons.most_common():
         page.say(f"{rows:>9,}  {reason}")
     if marked is not None:
-        page.say(f"{count(marked, 'accepted row')} marked for a spot check.")
+        page.say(f"{count(marked, f'accepted {noun}')} marked for a spot check.")
     page.notes(written.notes)
     if output != "-":
         page.say(f"Written to {output}.")

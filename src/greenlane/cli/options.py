@@ -43,6 +43,8 @@ class RoleOptions(FileOptions):
     """Column with the true answer. Blank means not checked; (absent) means there is none."""
     outcome: str | None = None
     """Column saying whether the event happened, when the score is its chance."""
+    event: list[str] | None = None
+    """The class in --outcome that is the event, if it does not hold yes or no."""
     probs: str | None = None
     """Columns with a probability per class, as "p_*" or a,b,c; needs --label."""
     logits: str | None = None
@@ -60,7 +62,7 @@ class RoleOptions(FileOptions):
     time: str | None = None
     """Column with the order of arrival."""
     scale: Scale | None = None
-    """What kind of number the score is."""
+    """What kind of number the score is; distance if lower is surer."""
     match: list[str] | None = None
     """How to compare answers: text, number, date, date-dmy, date-mdy, exact; or SEGMENT=RULE."""
     labels: str | None = None
@@ -69,7 +71,8 @@ class RoleOptions(FileOptions):
     def roles(self) -> Any:
         """Return the roles that were given, as the Python functions take them."""
         given = asdict(self) | {
-            name: listed(getattr(self, name)) for name in ("score", "by", "cluster", "id", "using")
+            name: listed(getattr(self, name))
+            for name in ("score", "event", "by", "cluster", "id", "using")
         }
         given["match"] = _matching(listed(self.match))
         return {name: value for name, value in given.items() if value}

@@ -33,7 +33,7 @@ def added_columns(policy: PolicyFile, table: Table, routed: Routed) -> dict[str,
     if policy.rule is not None:
         added["decision"] = _enum((routed.reason != Reason.ACCEPTED).view(np.uint8), DECISIONS)
         added["reason"] = _enum(
-            routed.reason, reason_texts(policy.axis.event, by_sets=not policy.rule.has_threshold)
+            routed.reason, reason_texts(policy.axis, by_sets=not policy.rule.has_threshold)
         )
         if routed.weakest is not None:
             part = _part_names(policy, table, routed.weakest)

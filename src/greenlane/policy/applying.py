@@ -22,6 +22,8 @@ from greenlane.tables.engines import engine_of
 from greenlane.tables.files.streams import batches
 from greenlane.tables.roles import Roles, fitting, several
 from greenlane.tables.table import Reading, open_table
+from greenlane.tables.wide import FieldTable, by_field
+from greenlane.tables.wide_names import field_columns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +70,24 @@ class Applying:
 
 
 def open_rows(policy: PolicyFile, data: Data, how: Applying) -> Table:
-    return open_table(data, needs=how.needs(policy), reading=how.reading)
+    table = open_table(data, needs=how.needs(policy), reading=how.reading)
+    roles = Roles(score=how.score or policy.columns.score, id=False)
+    return by_field(table, roles, policy.field_names)
+
+
+def as_given(
+    policy: PolicyFile, table: Table, added: dict[str, pl.Series], prefix: str
+) -> tuple[Table, dict[str, pl.Series]]:
+    """Return the table and its new columns with one row per document, if that is how it came."""
+    if not isinstance(table, FieldTable):
+        return table, added
+    whole = policy.unit == "cluster"  # Then the fields share one answer.
+    spread = {
+        stem + name.removeprefix(prefix): column.gather_every(len(table.fields), place)
+        for place, stem in enumerate([""] if whole else [f"{x}_" for x in table.fields])
+        for name, column in added.items()
+    }
+    return table.wide, prefixed(spread, prefix, table.wide.columns, table.name)
 
 
 def require_score(policy: PolicyFile, table: Table) -> None:
@@ -97,7 +116,7 @@ def columns_for(
             start + accepted, scores.values[accepted]
         )
         added |= spot_columns(policy, table, accepted, draws, *spot)
-    return prefixed(added, how.prefix, table.columns, table.name)
+    return prefixed(added, how.prefix, () if table.fields else table.columns, table.name)
 
 
 def apply_to(router: Router, data: Data, how: Applying) -> Any:
@@ -108,6 +127,7 @@ def apply_to(router: Router, data: Data, how: Applying) -> Any:
     table = open_rows(router.policy, data, how)
     added = columns_for(router, table, how)
     check_pool(router, table, how)
+    table, added = as_given(router.policy, table, added, how.prefix)
     return table.with_columns(added)
 
 
@@ -131,5 +151,10 @@ def _apply_lazily(policy: PolicyFile, frame: Any, how: Applying) -> Any:
             "memory."
         )
     steps, table = steps_for(frame), outline(frame)
+    if not table.find(how.score or policy.columns.score or "") and field_columns(table):
+        raise InputError(
+            "A lazy frame with one row per document cannot be decided. Load it first, with "
+            "`.collect()`, `.pl()` or `.toPandas()`, or give `apply` its file."
+        )
     added = added_expressions(policy, steps, score=how.score, table=table)
     return project(frame, steps, prefixed(added, how.prefix, table.columns, table.name))

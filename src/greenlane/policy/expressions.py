@@ -76,7 +76,7 @@ class _Routing:
         if policy.rule is not None:
             accepted = reason == Reason.ACCEPTED
             added["decision"] = steps.case((accepted, DECISIONS[0]), otherwise=DECISIONS[1])
-            words = steps.pick(reason_texts(self.axis.event), reason)
+            words = steps.pick(reason_texts(self.axis), reason)
             words = steps.case(
                 (self.foreign, OTHER_MODEL), (self.other_scale, OTHER_SCALE), otherwise=words
             )
@@ -199,7 +199,7 @@ class _Routing:
         return self.steps.let(self.steps.case(*branches, otherwise=Reason.ACCEPTED))
 
     def _flip(self, value: Expr) -> Expr:
-        return value * -1.0 if self.axis.event else value
+        return value * -1.0 if self.axis.sign < 0 else value
 
     def _ranks(self, scores: Sequence[float | None]) -> Expr:
         return self._per_segment([_NEVER if x is None else self.axis.flip(x) for x in scores])

@@ -262,6 +262,14 @@ class PolicyFile(Result, frozen=True, kw_only=True, dict=True, omit_defaults=Tru
         return tuple(c for c in self.columns.by if not (self.parts and c in self.parts.columns))
 
     @property
+    def field_names(self) -> tuple[str, ...] | None:
+        """The fields to look for in a table with one row per document; None for classes."""
+        named = [p for p, column in enumerate(self.segment_columns) if column.lower() == "field"]
+        own = [s.key[p] for s in self.segments for p in named]
+        own += [key[0] for key in self.parts.keys] if self.parts else []
+        return None if self.classes else self.columns.fields or tuple(own)
+
+    @property
     def rows_stand_alone(self) -> bool:
         """Whether each cluster id named a single row, so that a table may do without the ids."""
         return self.unit == "row" and [s.largest_cluster for s in self.segments] == [1]

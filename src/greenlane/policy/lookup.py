@@ -11,7 +11,7 @@ from greenlane.stats.locate import Locator
 
 
 class Lookup:
-    """One rising table per segment, on shared knots. A segment without one gives NaN."""
+    """One monotone table per segment, on shared knots. A segment without one gives NaN."""
 
     def __init__(self, knots: Sequence[float], tables: Sequence[Sequence[float] | None]) -> None:
         x = np.array(knots if len(knots) else [0.0])

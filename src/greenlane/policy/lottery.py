@@ -14,6 +14,7 @@ from greenlane.tables import cells
 from greenlane.tables.base import Table
 from greenlane.tables.roles import fitting
 from greenlane.tables.values import name
+from greenlane.tables.wide import FieldTable
 
 Hashes = NDArray[np.uint64]
 
@@ -42,12 +43,16 @@ def lottery(
 ) -> Lottery:
     """Return the lottery of `tables`, which are gone through more than once."""
     policy, start, by_id = router.policy, _hash(str(seed)), None
+    salt, first = _hash(f"{seed}:{list(_first_rows(tables))}"), next(iter(tables))
     if policy.unit == "cluster":
-        by_id = np.concatenate([_named(table, policy.columns.cluster, start) for table in tables])
+        names: Sequence[str] = policy.columns.cluster
+        if isinstance(first, FieldTable) and not all(map(first.wide.find, names)):  # Row numbers.
+            names, start = ids or names, start if ids else salt
+        by_id = np.concatenate([_named(table, names, start) for table in tables])
     elif ids:
         by_id = np.concatenate([_identified(router, table, ids, score, start) for table in tables])
         _part_twins(by_id, tables)
-    return Lottery(salt=_hash(f"{seed}:{list(_first_rows(tables))}"), by_id=by_id)
+    return Lottery(salt=salt, by_id=by_id)
 
 
 def _named(table: Table, ids: Sequence[str], start: int, *more: Hashes) -> Hashes:

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from greenlane.arguments import ONE_COLUMN, vet_arguments
 from greenlane.errors import InputError
 from greenlane.policy.added import DECISIONS, SCORE_TYPES
-from greenlane.policy.applying import Applying, apply_to
+from greenlane.policy.applying import Applying, apply_to, open_rows
 from greenlane.policy.file import PolicyFile
 from greenlane.policy.pool import refuse_unseen_rows
 from greenlane.policy.reasons import Reason
 from greenlane.policy.router import Router
-from greenlane.settings import Share
+from greenlane.settings import Share, whole
 from greenlane.stats.scales import RANGES, Scale, from_percent
 from greenlane.tables import cells
 from greenlane.tables.base import Data, listed
@@ -62,6 +63,7 @@ class Policy(PolicyFile, frozen=True, kw_only=True):
             return None
         return round(100 * self.threshold, 13) if self.scale == "percent" else self.threshold
 
+    @vet_arguments()
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy as JSON. If that fails, an older file at `path` is left whole."""
         write_atomic(path, self.to_json())
@@ -78,6 +80,7 @@ class Policy(PolicyFile, frozen=True, kw_only=True):
             lines.append(b'  "%b": %b' % (name.encode(), text))
         return b"{\n%b\n}\n" % b",\n".join(lines)
 
+    @vet_arguments(score=ONE_COLUMN)
     def apply(
         self,
         data: Data,
@@ -120,6 +123,7 @@ class Policy(PolicyFile, frozen=True, kw_only=True):
             router.scale_check.frame(data, score or self.columns.score or "")
         return routed
 
+    @vet_arguments()
     def to_sql(
         self,
         *,
@@ -137,6 +141,7 @@ class Policy(PolicyFile, frozen=True, kw_only=True):
 
         return to_sql(self, table=table, dialect=dialect, prefix=prefix, scale=scale)
 
+    @vet_arguments()
     def to_mailwoman(self, *, even_bins: bool = False) -> dict[str, Any]:
         """Return the content of a Mailwoman calibration.json."""
         from greenlane.policy.mailwoman import to_mailwoman
@@ -154,10 +159,12 @@ class Policy(PolicyFile, frozen=True, kw_only=True):
         if self.pool is not None:
             refuse_unseen_rows(self, "`decide`")
         router = self.router
+        if type(cluster_size) is not int:
+            cluster_size = whole("cluster_size", cluster_size)
         try:
             score, signed = cells.number(row[self.columns.score or ""])
             place = router.places.get(tuple([cells.name(row[c]) for c in self.columns.by]), -1)
-        except (KeyError, ValueError, TypeError):
+        except (LookupError, ValueError, TypeError):
             return self._decide_as_table(row, cluster_size)
         low, high = RANGES[self.scale]
         if high == 1 and (signed or self.scale == "percent"):
@@ -196,6 +203,8 @@ class Policy(PolicyFile, frozen=True, kw_only=True):
         }
         table = open_table({name: [value] for name, value in row.items()} | alone)
         table.name, table.where = "The row", lambda _: "The row"
+        if open_rows(self, table, Applying()).fields:
+            raise InputError("This row has several fields to decide. Use `policy.apply([row])`.")
         routed = self.router.route(table, self.router.read(table))
         key = tuple(cells.names(table, column)[1][0] for column in self.columns.by)
         decision = self._decision(

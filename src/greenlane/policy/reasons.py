@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from greenlane.stats.scales import Axis
+
 
 class Reason(IntEnum):
     ACCEPTED = 0
@@ -28,11 +30,12 @@ _SHARED = (
 )
 _OF_CONFIDENCE = ("score is at or above the threshold", "score is below the threshold", *_SHARED)
 _OF_RISK = ("risk is at or below the threshold", "risk is above the threshold", *_SHARED)
+_OF_DISTANCE = ("score is at or below the threshold", "score is above the threshold", *_SHARED)
 _OF_SETS = ("prediction set is one clear label", *_OF_CONFIDENCE[1:])
 
 
-def reason_texts(event: bool, *, by_sets: bool = False) -> tuple[str, ...]:
+def reason_texts(axis: Axis, *, by_sets: bool = False) -> tuple[str, ...]:
     """Return the words for each Reason."""
     if by_sets:
         return _OF_SETS
-    return _OF_RISK if event else _OF_CONFIDENCE
+    return _OF_CONFIDENCE if axis.sign > 0 else _OF_RISK if axis.event else _OF_DISTANCE

@@ -51,7 +51,7 @@ class Router:
         for each in (self.threshold, self.largest, self.gaps, self.least_reason):
             each[..., -1] = each[..., 0 if policy.shared_rule else -1]
         by_sets = policy.rule is not None and not policy.rule.has_threshold
-        self.texts = reason_texts(self.axis.event, by_sets=by_sets)
+        self.texts = reason_texts(self.axis, by_sets=by_sets)
         self.holds = [Held(hold) for hold in policy.holds]
         self.scale_check: ScaleCheck | None = ScaleCheck(policy)
 
@@ -108,6 +108,8 @@ class Router:
                 remedy = "Correct it, or send such rows to review with `skip_invalid=True`."
                 raise fault.error(table, remedy)
             floor[fault.rows] = Reason.INVALID
+        if table.fields and policy.columns.fields:
+            floor = np.maximum(floor, self._unchecked_fields(table) * np.uint8(Reason.UNSEEN))
         for held in self.holds:
             floor = np.maximum(floor, held.rows(table) * np.uint8(Reason.HELD))
         if np.isfinite(self.largest).any():
@@ -155,6 +157,15 @@ class Router:
             np.copyto(probability, self.axis.claim(score), where=~calibrated)
             probability[reason >= Reason.MISSING] = np.nan
         return Routed(probability=probability, calibrated=calibrated, reason=reason)
+
+    def _unchecked_fields(self, table: Table) -> Bools:
+        known = self.policy.columns.fields or ()
+        if self.policy.unit == "cluster" and (lost := [x for x in known if x not in table.fields]):
+            raise InputError(
+                f"The policy decides whole documents, but {table.name} has no score for the field "
+                f"{lost[0]!r}. Add a column like '{lost[0]}_confidence'."
+            )
+        return ~among(table, ["field"], {(name,) for name in known})
 
     def segments_of(self, table: Table) -> Ints:
         codes, keys = read_segments(table, self.policy.segment_columns)

@@ -40,6 +40,7 @@ _READS = {
     "logit": "logits",
     "logprob": "log-probabilities",
     "raw": "raw scores",
+    "distance": "distances",
 }
 
 Span = tuple[float, float]
@@ -68,14 +69,14 @@ class ScaleCheck:
             return []
         if policy.scale not in ("probability", "logprob"):
             spans["fractions"] = (0.0, 1.0), (0.0, 1.0)
-        if policy.scale in ("logit", "raw"):
+        if policy.scale in ("logit", "raw", "distance"):
             low, high = policy.labelled_range
             # A record's other parts may score far above the weakest, on which it was fitted.
             far = math.inf if policy.unit == "cluster" else max(high + (high - low) / 4, 1.0)
             far = min(far, _SURE_LOGIT) if policy.scale == "logit" else far
             spans["percents"] = (0.0, 100.0), (far if far < 100 else 0.0, 100.0)
             # Low logits are common, but do not crowd just under 0 as log-probabilities do.
-            deepest = -_HUGE if policy.scale == "raw" and low >= 0 else -math.log(2)
+            deepest = -_HUGE if policy.scale != "logit" and low >= 0 else -math.log(2)
             spans["log-probabilities"] = (-_HUGE, 0.0), (deepest, 0.0)
         # The rows of one cluster are alike, so it takes more of them to show anything.
         found, size = [], min(max(each.largest_cluster or 1 for each in policy.segments), 5)

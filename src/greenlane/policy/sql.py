@@ -35,6 +35,11 @@ def to_sql(
             f"`table={table}` is not a table's name. Give one like `table=sales.rows`."
         )
     refuse_unseen_rows(policy, "SQL")
+    if policy.columns.fields:
+        raise InputError(
+            "A policy that was fitted on one row per document cannot run in SQL. Use `apply`, or "
+            "fit on a table or view with one row per field: document, field, score and correct."
+        )
     other_scale: Expr = False
     if not is_stated(policy, scale):
         check, own = ScaleCheck(policy), SqlSteps(steps.dialect)

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
 from greenlane.policy.file import VERSION, Classes, Vector
 from greenlane.policy.mailwoman import from_mailwoman
@@ -93,6 +94,7 @@ def seal(policy: Policy) -> Policy:
     return msgspec.structs.replace(policy, checksum=checksum(policy))
 
 
+@vet_arguments()
 def load(
     path: str | os.PathLike[str], *, model_id: str | None = None, question: str | None = None
 ) -> Policy:
@@ -167,7 +169,8 @@ def _flaw(policy: Policy) -> str | None:
         return "it has no segments, no test vectors or too many knots"
     if any(len(table) != len(policy.knots) or not table for table in tables):
         return "a table does not have one probability per knot"
-    if np.any(np.diff(policy.knots) <= 0) or (tables and np.any(np.diff(tables) < 0)):
+    slope = -1 if policy.axis.falls else 1
+    if np.any(np.diff(policy.knots) <= 0) or (tables and np.any(slope * np.diff(tables) < 0)):
         return "a table does not rise"
     try:
         answers = _answers(policy, [vector.row for vector in policy.vectors])

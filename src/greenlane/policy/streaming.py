@@ -10,7 +10,7 @@ import polars as pl
 
 from greenlane.errors import InputError
 from greenlane.policy.added import refuse_clashes
-from greenlane.policy.applying import Applying, check_pool, columns_for, open_rows
+from greenlane.policy.applying import Applying, as_given, check_pool, columns_for, open_rows
 from greenlane.policy.file import PolicyFile
 from greenlane.policy.router import Router
 from greenlane.tables.base import Data, Table
@@ -32,6 +32,7 @@ class Written:
     rows: int = 0
     counts: dict[str, Counter[str | bool]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    by_field: bool = False  # The counts are of fields, of which a row has several.
 
     def add(self, batch: Batch, prefix: str) -> Batch:
         table, added = batch
@@ -50,7 +51,11 @@ def apply_to_file(
     written, stream = Written(), open_stream(files, Wanted(how.needs(router.policy)), how.reading)
     columns = router.policy.columns
     truth = (columns.correct, columns.outcome, columns.label)
-    if stream and takes_batches(output, from_text=stream.first.dialect is not None):
+    if (
+        stream
+        and takes_batches(output, from_text=stream.first.dialect is not None)
+        and not open_rows(router.policy, stream.first, how).fields
+    ):
         refuse_input(output, stream.paths)
         refuse_to_lose_checks(output, stream, truth)
         check_pool(router, files, how)
@@ -60,8 +65,10 @@ def apply_to_file(
     else:
         table = open_rows(router.policy, files, how)
         refuse_input(output, table.paths)
-        refuse_to_lose_checks(output, [table], truth)
-        batch = written.add((table, columns_for(router, table, how)), how.prefix)
+        batch = as_given(router.policy, table, added := columns_for(router, table, how), how.prefix)
+        refuse_to_lose_checks(output, [batch[0]], truth)
+        written.by_field = bool(table.fields) and router.policy.unit == "row"
+        written.add((table, added) if written.by_field else batch, how.prefix)
         check_pool(router, table, how)
         write_table(*batch, output, inputs=inputs)
         written.notes = table.notes

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from greenlane.arguments import vet_arguments
 from greenlane.questions.auditing import QuestionsAudit, audit
 from greenlane.questions.file import Questions
 from greenlane.questions.fitting import fit
@@ -23,6 +24,7 @@ __all__ = [
 ]
 
 
+@vet_arguments()
 def apply(
     policy: Questions | str | os.PathLike[str],
     result: Mapping[str, Any],

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from greenlane import settings
+from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
 from greenlane.policy.classes import answer
 from greenlane.policy.file import Change
@@ -53,6 +54,7 @@ class QuestionsAudit(Result, frozen=True, kw_only=True):
         return self.to_text()
 
 
+@vet_arguments()
 def audit(
     labels: Labels,
     answers: Answers,

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
+from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
 from greenlane.policy.file import Fraction
 from greenlane.policy.policy import Policy
@@ -70,6 +71,7 @@ class Questions(Result, frozen=True, kw_only=True):
         """The questions whose probabilities stay raw."""
         return tuple(name for name, each in self.questions.items() if not each.calibrated)
 
+    @vet_arguments()
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy as JSON. If that fails, an older file at `path` is left whole."""
         write_atomic(path, self.to_json())
@@ -111,6 +113,7 @@ class Questions(Result, frozen=True, kw_only=True):
         assert chosen.policy is not None
         return chosen.policy
 
+    @vet_arguments()
     def apply(
         self, result: Mapping[str, Any], *, features: Any = None, skip_invalid: bool = False
     ) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from greenlane import settings, words
+from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
 from greenlane.policy.file import Change
 from greenlane.questions import features as heads
@@ -27,6 +28,7 @@ _KEPT_BACK, _KEPT_FOR_PROOF = 0.4, 0.5
 _LEAST_FOR_HEAD, _LEAST_FOR_TEMPERATURE = 20, 5  # Labels to learn from, besides those kept back.
 
 
+@vet_arguments()
 def fit(
     labels: Labels,
     answers: Answers,

@@ -4,6 +4,7 @@ import os
 
 import msgspec
 
+from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
 from greenlane.policy import storage
 from greenlane.questions.file import VERSION, Questions
@@ -16,6 +17,7 @@ class _Header(msgspec.Struct):
     alpha: float | None = None
 
 
+@vet_arguments()
 def load(path: str | os.PathLike[str], *, model_id: str | None = None) -> Questions:
     """Open a saved questions policy or a vegaml calibration.json.
 

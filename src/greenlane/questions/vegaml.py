@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Meta
 from scipy.special import log_softmax
 
+from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
 from greenlane.policy.file import VERSION, Classes, Count, Rule, Segment
 from greenlane.policy.policy import Policy
@@ -61,6 +62,7 @@ def from_vegaml(content: bytes, name: str) -> Questions:
     return Questions.of(questions, set_coverage=coverage, vegaml=True)
 
 
+@vet_arguments(policy=(lambda x: isinstance(x, Questions), "what `questions.load` returned"))
 def to_vegaml(policy: Questions) -> dict[str, Any]:
     """Return the content of a calibration.json under which vegaml answers as `policy` does."""
     if not policy.vegaml or policy.set_coverage is None:

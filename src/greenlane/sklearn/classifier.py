@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
+from greenlane.arguments import vetted
 from greenlane.errors import InputError
 from greenlane.policy.added import SCORE_TYPES
 from greenlane.policy.router import Routed
@@ -109,7 +110,10 @@ class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
                 row stands for. That is not a named parameter, which in scikit-learn would claim
                 that a weight of 9 equals nine rows. Here it is still the evidence of one.
         """
-        options = self.get_params(deep=False)
+        options = {
+            name: None if value is None and name != "confidence_level" else vetted(name, value)
+            for name, value in self.get_params(deep=False).items()
+        }
         training = Training(
             estimator=self._base(),
             cv=self.cv,

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from greenlane import settings, words
+from greenlane.arguments import vet_arguments
 from greenlane.policy.policy import Policy
 from greenlane.settings import Share
 from greenlane.sklearn.classifier import GreenlaneClassifier
@@ -31,6 +32,7 @@ class Evaluation(Audit, frozen=True, kw_only=True):
     raw: Audit
 
 
+@vet_arguments()
 def evaluate(
     estimator: Any,
     X: Any,

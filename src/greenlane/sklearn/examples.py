@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_method_params
 
 from greenlane import settings, words
+from greenlane.arguments import as_input_error
 from greenlane.errors import InputError
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.classes.rows import cluster_codes
@@ -30,6 +31,7 @@ class Examples:
     params: dict[str, Any] = field(default_factory=dict)  # For the classifier's `fit`.
 
     @classmethod
+    @as_input_error("Give `X`, then a class for each of its rows as `y`; weights are numbers.")
     def read(cls, X: Any, y: Any, groups: Any, sample_weight: Any) -> "Examples":
         if y is None:
             raise InputError("Fitting requires y to be passed, but the target y is None.")
@@ -41,6 +43,7 @@ class Examples:
             X=X, y=y, groups=read_groups(groups, len(y)), weight=_weights(sample_weight, len(y))
         )
 
+    @as_input_error("Give `X` as an array, a frame or a list.")
     def take(self, rows: Ints) -> "Examples":
         return Examples(
             X=_safe_indexing(self.X, rows),
@@ -84,6 +87,7 @@ class Examples:
             raise InputError(f"Nothing can be held out of {found}. Give at least two.")
         return unit, units
 
+    @as_input_error("Give `cv` a number of folds, a splitter, or pairs of train and test rows.")
     def _given_folds(self, cv: Any) -> list[Split]:
         pairs = cv.split(self.X, self.y, self.groups) if hasattr(cv, "split") else cv
         rows, unit = np.arange(len(self.y)), self._units()[0]

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from greenlane.arguments import as_input_error
 from greenlane.errors import InputError
 from greenlane.sklearn.examples import Examples, Split, places
 from greenlane.stats.arrays import Floats
@@ -84,6 +85,7 @@ def fit_keyword(estimator: Any, name: str) -> str | None:
     return fit_keyword(estimator.estimator, name) if is_search else None
 
 
+@as_input_error("Give `X`, `y` and other parameters as the classifier's own `fit` takes them.")
 def train(estimator: Any, examples: Examples) -> Any:
     """Return a fitted copy. A fold with one class, which most classifiers refuse, predicts it."""
     if get_tags(estimator).input_tags.pairwise:
@@ -97,6 +99,7 @@ def train(estimator: Any, examples: Examples) -> Any:
         return clone(estimator).fit(examples.X, examples.y, **examples.params)
 
 
+@as_input_error("Give `X` in the form that the classifier was trained on.")
 def scores(model: Any, X: Any, classes: np.ndarray, kind: Kind) -> Floats:
     """Return probabilities or logits for all of `classes`, of which the model may lack some."""
     if (own := kind_of(model)) == "probs":

@@ -2,6 +2,7 @@
 
 The statistics know one situation only: a higher *rank* is safer, and some rows are errors. The
 rank of a confidence is the score itself; the rank of the chance of an event is minus the score.
+A distance, of which less is surer, turns either round.
 """
 
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from scipy.special import expit
 
 from greenlane.stats.arrays import Floats, Ints
 
-Scale = Literal["probability", "percent", "logit", "logprob", "raw"]
+Scale = Literal["probability", "percent", "logit", "logprob", "raw", "distance"]
 Numbers = TypeVar("Numbers", float, Floats)
 
 MAX_LOG_ODDS = 40.0  # Beyond every float below 1, so that only 0 and 1 themselves reach it.
@@ -26,6 +27,7 @@ RANGES: dict[Scale, tuple[float, float]] = {  # Percents are stored as probabili
     "logit": (-MAX_SCORE, MAX_SCORE),
     "logprob": (-MAX_SCORE, 0.0),
     "raw": (-MAX_SCORE, MAX_SCORE),
+    "distance": (-MAX_SCORE, MAX_SCORE),
 }
 
 
@@ -57,10 +59,21 @@ class Axis:
     event: bool = False
     center: float = 0.0
     spread: float = 1.0
+    negated: bool = False  # Log-odds that were learnt from a distance, and run the way it does.
+
+    @property
+    def falls(self) -> bool:
+        """Whether what the score is about gets less likely as the score rises."""
+        return self.negated or self.scale == "distance"
 
     @property
     def sign(self) -> int:
-        return -1 if self.event else 1
+        return -1 if self.event != self.falls else 1
+
+    @property
+    def side(self) -> str:
+        """The safer side of a threshold."""
+        return "above" if self.sign > 0 else "below"
 
     @property
     def is_probability(self) -> bool:
@@ -68,7 +81,7 @@ class Axis:
 
     @property
     def makes_claim(self) -> bool:
-        return self.scale != "raw"
+        return self.scale not in ("raw", "distance")
 
     @property
     def anchored(self) -> bool:
@@ -99,14 +112,15 @@ class Axis:
 
     def flip(self, value: Numbers) -> Numbers:
         """Turn a score into a rank, or a rank back into a score."""
-        return 0.0 - value if self.event else value
+        return 0.0 - value if self.sign < 0 else value
 
     def claim(self, score: Floats) -> Floats:
         """Return the probability that each score states, or NaN if it states none."""
         if self.is_probability:
             return score
-        if self.scale == "raw":
+        if not self.makes_claim:
             return np.full(len(score), np.nan)
+        score = -score if self.negated else score
         return expit(score) if self.scale == "logit" else np.exp(np.minimum(score, 0))
 
     def risk(self, rank: Floats) -> Floats:
@@ -116,7 +130,7 @@ class Axis:
 
     def _stated(self, rank: Floats) -> Floats:
         """Return the stated log-odds of no error, which may be infinite, or else the rank."""
-        if self.scale in ("logit", "raw"):
+        if self.scale == "logit" or not self.makes_claim:
             return rank
         score = self.flip(rank)
         score = np.where(np.abs(score) < NEGLIGIBLE, 0.0, score)
@@ -136,7 +150,7 @@ class Axis:
         """Invert `log_odds`."""
         if not self.anchored:
             log_odds = self.center + 3 * self.spread * np.sinh(log_odds / 3)
-        if self.scale in ("logit", "raw"):
+        if self.scale == "logit" or not self.makes_claim:
             return log_odds
         claimed = self.flip(log_odds)
         return self.flip(expit(claimed) if self.is_probability else -np.logaddexp(0, -claimed))

@@ -28,6 +28,8 @@ def read_band_counts(table: Table, roles: Roles) -> Rows | None:
             raise InputError(
                 f"`{role}` needs one line per row, but {table.name} holds band counts."
             )
+    if roles.get("scale") == "distance":
+        raise InputError("Band counts need a score of which more is surer. Give the rows instead.")
     (low_name,), (high_name,), (rows_name,), (correct_name,) = found
     most = np.nanmax(cells.numbers(table, high_name).values, initial=0)
     scale: Scale = roles.get("scale") or ("percent" if 1 < most <= 100 else "probability")

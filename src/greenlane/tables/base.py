@@ -48,6 +48,7 @@ class Table:
     paths: tuple[Path, ...] = ()
     starts: tuple[int, ...] = (0,)  # The first row of each of the files that were stacked.
     notes: tuple[str, ...] = ()
+    fields: tuple[str, ...] = ()  # Set if each row is one field of a row of the user's.
     dialect: Dialect | None = None  # Set for text files, whose cells are all text.
 
     def __init__(self, data: Any, columns: Iterable[str], height: int) -> None:
@@ -83,6 +84,10 @@ class Table:
         close = difflib.get_close_matches(name, [*self.columns, *self._paths_near(name)])
         advice = f"Did you mean {listed(close)}?" if close else f"It has {listed(self.columns)}."
         raise InputError(f"{self.name} has no column {name!r}. {advice}")
+
+    def cell(self, row: int, column: str) -> str:
+        """Say where a cell is in the user's data."""
+        return f"{self.where(row)}, column {column!r}"
 
     def parsed(self, name: str) -> pl.Series:
         """Return one column that is about to be read as numbers, or as yes or no."""

@@ -63,7 +63,7 @@ class FileSource:
 
     def count(self, grouping: Grouping, *, few_scores: bool = False) -> Lines | None:
         named, axis, keys = grouping.columns, grouping.axis, grouping.keys
-        score, flag = named.score or "", named.correct or named.outcome
+        score, flag = named.score or "", None if named.event else named.correct or named.outcome
         columns = list(dict.fromkeys(filter(None, [*keys, score, named.time])))
         numeric = {score, flag, named.weight} - {*named.by, named.predicted, named.time}
         levels = None if grouping.cuts is None else Levels.grid(axis, grouping.cuts)

@@ -243,7 +243,7 @@ def _choose(
             chosen.append(first if 0 in conventions else second)
         else:
             raise InputError(
-                f"{table.where((column == text).arg_true()[0])}, column {column.name!r}: "
+                f"{table.cell((column == text).arg_true()[0], column.name)}: "
                 f"{text!r} could be {name(first)} or {name(second)}. {remedy}"
             )
     return chosen

@@ -16,6 +16,7 @@ from greenlane.tables.band_counts import read_band_counts
 from greenlane.tables.base import Data, Table, counted
 from greenlane.tables.batch_counting import FileSource
 from greenlane.tables.engines import engine_of
+from greenlane.tables.events import ask_for_event, read_events
 from greenlane.tables.files.streams import stream_for
 from greenlane.tables.keys import (
     Key,
@@ -42,6 +43,7 @@ from greenlane.tables.roles import (
 from greenlane.tables.rows import IN_DOUBT, Rows
 from greenlane.tables.scores import Fault, Scores, read_scores
 from greenlane.tables.spot_checks import spot_weight_column, weigh_spot_checks
+from greenlane.tables.wide import checked_fields, refuse_mixed_scales
 
 _TOP = 50_000  # Rows of large data that keep every column.
 _YES_OR_NO = "yes or no (such as 1/0, true/false, right/wrong), or blank for not checked"
@@ -66,11 +68,12 @@ def gather(
         raise InputError(f"{table.name} has no rows.")
     if (bands := read_band_counts(table, roles)) is not None:
         return gather(data, roles, whole=True) if source else bands  # A glimpse is not all.
-    if source and spot_weight_column(table, roles):
+    if source and (table.fields or spot_weight_column(table, roles)):
         return gather(data, roles, checked=checked, whole=True)
     columns = resolve(table, roles, checked=checked)
     if source:
         return _from_source(source, columns, roles, checked, cuts, lazy=bool(engine_of(data)))
+    refuse_mixed_scales(table, roles.get("scale"))
     scores = read_scores(table, columns.score or "", roles.get("scale"))
     return rows_of(table, columns, roles, scores, checked=checked)
 
@@ -152,11 +155,16 @@ def rows_of(
     if segments:
         limit_segments(table, columns.by, segments[1])
     forms, unread = None, len(faults)
-    if verdict is None:
+    if columns.event:
+        verdict, fault, columns = read_events(table, columns, roles.get("event"), count)
+        faults.append(fault)
+    elif verdict is None:
         verdict, forms = _verdicts(table, columns, roles, segments, faults, count)
     if faults[unread:] and len(faults[unread].rows):  # Nobody wrote that these are right.
         verdict = verdict.copy()
         verdict[faults[unread].rows] = WRONG
+    if table.fields:
+        columns, table = checked_fields(table, columns, verdict != UNCHECKED)
     spot = spot_weight_column(table, roles)
     weight = (
         _weights(table, columns.weight, verdict, faults) if columns.weight and not spot else None
@@ -269,6 +277,8 @@ def _verdicts(
     if column is None:
         return np.full(table.height, UNCHECKED, np.int8), None
     flags = cells.flags(table, column, signs=columns.outcome is not None)
+    if columns.outcome and len(flags.invalid):
+        ask_for_event(table, column)
     faults.append(Fault(column, flags.invalid, _YES_OR_NO))
     return (flags.values ^ (flags.values >= 0) if columns.outcome else flags.values), None
 

@@ -190,7 +190,7 @@ def _check_markers(
         if (pads or text.lower() in MISSING) and not (answers == code).any():
             for row in rows[truths[rows] == code][:1].tolist():
                 raise InputError(
-                    f"{table.where(row)}, column {label!r}: {text!r} could mean that the row was "
+                    f"{table.cell(row, label)}: {text!r} could mean that the row was "
                     f"not checked (leave it blank) or that there is no value (write {ABSENT}). "
                     "If it is the true value, use `match=exact`."
                 )

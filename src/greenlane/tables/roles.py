@@ -1,18 +1,20 @@
 """Which column plays which role: as the user said, or else by its conventional name."""
 
-import difflib
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict, cast
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypedDict
 
 import msgspec
 import polars as pl
+from msgspec import UNSET, UnsetType
 
 from greenlane.errors import InputError
 from greenlane.stats.scales import Scale
 from greenlane.tables.base import Data, Table, listed
 from greenlane.tables.table import Reading, open_table
 from greenlane.tables.values import RIGHT_OR_WRONG, fold
+from greenlane.tables.values import name as cell_name
 
 
 class Roles(TypedDict, total=False):
@@ -28,6 +30,8 @@ class Roles(TypedDict, total=False):
     """Column with the true answer. Blank means not checked; (absent) means there is none."""
     outcome: str | None
     """Column saying whether the event happened, when the score is its chance."""
+    event: str | int | Sequence[str | int] | None
+    """The class, or classes, in `outcome` that are the event, if it does not hold yes or no."""
     probs: str | Sequence[str] | None
     """Columns with a probability per class: a list, a pattern like "p_*", or one with them all."""
     logits: str | Sequence[str] | None
@@ -74,6 +78,9 @@ class Columns(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     using: tuple[str, ...] = ()
     time: str | None = None
     guessed: tuple[str, ...] = ()
+    event: tuple[str, ...] | UnsetType = UNSET  # Classes in `outcome`, as are `non_events`.
+    non_events: tuple[str, ...] | UnsetType = UNSET
+    fields: tuple[str, ...] | UnsetType = UNSET  # Those checked, with one row per document.
 
 
 # Each role's names, in tiers: a later tier counts only if no column fits an earlier one.
@@ -100,9 +107,16 @@ HINTS = tuple(
 _CONFIDENCE = re.compile(r"(?i)confiden|(?<![a-z])(conf(?![a-z])|certain)")
 _UNCLEAR = {"pass", "fail", "ok", "error"}  # With these, either outcome could be the event.
 _LIST_ROLES = ("by", "cluster", "using")
-_COLUMN_ROLES = [
-    name for name in Columns.__struct_fields__ if name not in ("guessed", "probs", "logits")
-]
+_COLUMN_ROLES = (
+    "score",
+    "correct",
+    "predicted",
+    "label",
+    "outcome",
+    "weight",
+    "time",
+    *_LIST_ROLES,
+)
 
 
 def several(names: object) -> tuple[str, ...]:
@@ -112,22 +126,17 @@ def several(names: object) -> tuple[str, ...]:
     return tuple(map(str, names)) if isinstance(names, list | tuple) else (str(names),)
 
 
-def with_lists(roles: Roles) -> Roles:
-    """Return the roles with an array of class columns, such as `frame.columns[:3]`, as a list."""
-    given: dict[str, Any] = {role: roles.get(role) for role in ("probs", "logits")}
-    arrays = {role: list(x) for role, x in given.items() if len(getattr(x, "shape", ())) == 1}
-    return cast("Roles", roles | arrays)
+def open_for(data: Data, roles: Roles, fields: Collection[str] | None = ()) -> Table:
+    """Open `data`, finding its header by the columns that `roles` name.
 
+    One row per document becomes one per field, unless `fields`, those of a policy, is None.
+    """
+    from greenlane.tables.wide import by_field
 
-def open_for(data: Data, roles: Roles) -> Table:
-    """Open `data`, finding its header by the columns that `roles` name."""
-    for name in roles.keys() - Roles.__annotations__.keys():
-        close = difflib.get_close_matches(name, Roles.__annotations__, 1)
-        raise TypeError(f"Unknown setting {name!r}." + "".join(f" Use {c!r}." for c in close))
-    reading = Reading(
-        sheet=roles.get("sheet"), encoding=roles.get("encoding"), labels=roles.get("labels")
-    )
-    return open_table(data, needs=named_columns(roles), hints=HINTS, reading=reading)
+    reading = Reading(sheet=roles.get("sheet"), encoding=roles.get("encoding"))
+    needs = named_columns(roles)
+    table = by_field(open_table(data, needs=needs, hints=HINTS, reading=reading), roles, fields)
+    return open_table(table, needs=needs, reading=replace(reading, labels=roles.get("labels")))
 
 
 def named_columns(roles: Roles) -> list[str]:
@@ -161,7 +170,7 @@ def fitting(table: Table, role: str) -> list[str]:
 def resolve(table: Table, roles: Roles, *, checked: bool = True) -> Columns:
     """Return the table's columns by role. With `checked`, one must say which rows were right."""
     given = {role: several(roles.get(role)) for role in _COLUMN_ROLES}
-    unclustered = turned_off(table, roles, "cluster")
+    unclustered, event = turned_off(table, roles, "cluster"), event_names(roles)
     given["cluster"] = () if unclustered else given["cluster"]
     for role, names in given.items():
         if len(names) > 1 and role not in _LIST_ROLES:
@@ -189,13 +198,15 @@ def resolve(table: Table, roles: Roles, *, checked: bool = True) -> Columns:
             *classes[1:],
             *(r for r in ("score", "correct", "outcome", "predicted") if given[r]),
         ]
-        if clash:
+        if clash := clash + ["event"] * bool(event):
             raise InputError(f"`{classes[0]}` and `{clash[0]}` cannot be used together. Drop one.")
         if not guess("label") and checked:
             raise _missing(table, "the true class", "`label=COLUMN`")
     else:
         if not guess("score"):
             raise _missing(table, "the score", "`score=COLUMN`")
+        if event and not guess("outcome"):
+            raise InputError("`event` is a class in the `outcome` column. Add `outcome=COLUMN`.")
         stated = [role for role in ("correct", "outcome", "label") if given[role]]
         stated += ["predicted"] if given["predicted"] and not given["label"] else []
         if len(stated) > 1:
@@ -216,17 +227,22 @@ def resolve(table: Table, roles: Roles, *, checked: bool = True) -> Columns:
                     "`outcome=COLUMN` if the score is the chance of an event",
                 )
             given["predicted"] = given["label"] = ()
-    if given["outcome"] and (word := _judgement(table, given["outcome"][0])):
+    if given["outcome"] and not event and (word := _judgement(table, given["outcome"][0])):
         if "outcome" not in guessed or word in _UNCLEAR:
             column = given["outcome"][0]
             raise InputError(
                 f"Column {column!r} says {word!r}, which does not tell whether an event happened. "
-                f"If it says which answers were right, use `correct={column}`; otherwise write 1 "
-                "for the event and 0 for none."
+                f"If it says which answers were right, use `correct={column}`; otherwise name "
+                "the event, as in `event=NAME`."
             )
         given["correct"], given["outcome"] = given["outcome"], ()
         guessed.append("correct")
-    if "outcome" in guessed and given["outcome"] and _CONFIDENCE.search(given["score"][0]):
+    if (
+        "outcome" in guessed
+        and given["outcome"]
+        and not event
+        and _CONFIDENCE.search(given["score"][0])
+    ):
         column = given["outcome"][0]
         raise InputError(
             f"{table.name} has {given['score'][0]!r} and {column!r}, which could mean two opposite "
@@ -235,6 +251,8 @@ def resolve(table: Table, roles: Roles, *, checked: bool = True) -> Columns:
         )
     if not unclustered:
         guess("cluster")
+    if table.fields and not given["cluster"]:  # Whatever is said of rows, their fields go together.
+        given["cluster"] = (table.column("document").name,)
     if guess("time", strict=False) and "time" in guessed and _is_duration(table, given["time"][0]):
         given["time"] = ()
     truth = {*given["correct"], *given["outcome"], *given["label"]}
@@ -243,7 +261,7 @@ def resolve(table: Table, roles: Roles, *, checked: bool = True) -> Columns:
             raise InputError(
                 f"{name!r} holds the truth, which new rows lack. Drop it from `{role}`."
             )
-    single = {r: names[0] for r, names in given.items() if names and r not in _LIST_ROLES}
+    single: dict[str, Any] = {r: x[0] for r, x in given.items() if x and r not in _LIST_ROLES}
     return Columns(
         **single,
         probs=_pattern_or_names(roles.get("probs")),
@@ -252,7 +270,13 @@ def resolve(table: Table, roles: Roles, *, checked: bool = True) -> Columns:
         cluster=given["cluster"],
         using=given["using"],
         guessed=tuple(role for role in guessed if given[role]),
+        event=event or UNSET,
     )
+
+
+def event_names(roles: Roles) -> tuple[str, ...]:
+    event = roles.get("event")
+    return tuple(map(cell_name, ("false",) if event is False else several(event)))
 
 
 def _pattern_or_names(given: object) -> str | tuple[str, ...] | None:
@@ -279,6 +303,14 @@ def _is_duration(table: Table, column: str) -> bool:
 
 
 def _missing(table: Table, what: str, remedy: str) -> InputError:
+    if table.fields:
+        field = table.fields[0]
+        return InputError(
+            f"{table.name} has scores for the fields {listed(table.fields)}, but not {what} them. "
+            f"Add columns like '{field}_correct' or '{field}_label', or give `labels`. For a "
+            "single verdict on each row, use `correct=COLUMN` with `unit=cluster`; for a single "
+            "score, `score=COLUMN`."
+        )
     return InputError(
         f"No column of {table.name} is named like {what}. It has {listed(table.columns)}. "
         f"Name it with {remedy}."

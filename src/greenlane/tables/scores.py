@@ -17,6 +17,7 @@ _EXPECTED = {
     "logit": "a logit",
     "logprob": "a log-probability, which is at most 0",
     "raw": "a finite number",
+    "distance": "a finite number",
 }
 
 
@@ -34,7 +35,7 @@ class Fault:
         value = value.to_list() if hasattr(value, "to_list") else value
         more = f" ({counted(len(self.rows) - 1, 'more row')} too)" if len(self.rows) > 1 else ""
         return InputError(
-            f"{table.where(row)}, column {self.column!r}: "
+            f"{table.cell(row, self.column)}: "
             f"{'a blank' if value is None else listed([value])} is not {self.expected}{more}. "
             f"{remedy}"
         )
@@ -114,6 +115,7 @@ def _settle(table: Table, column: str, values: Floats, signed: Ints | None) -> S
         "Correct it, or state `scale=probability` with `skip_invalid=True` to leave such rows out."
         if outside.mean() < 0.05
         else f"The scores run from {low:.6g} to {high:.6g}. Say what they are: `scale=percent`, "
-        "`scale=logit`, `scale=logprob` or, for any other number, `scale=raw`."
+        "`scale=logit`, `scale=logprob` or, for any other number, `scale=raw` if higher is surer "
+        "and `scale=distance` if lower is."
     )
     raise Fault(column, np.flatnonzero(outside), _EXPECTED["probability"]).error(table, remedy)

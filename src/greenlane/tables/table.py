@@ -8,6 +8,7 @@ from types import GeneratorType
 
 import polars as pl
 
+from greenlane.arguments import vet_arguments
 from greenlane.tables.base import Data, Table
 from greenlane.tables.files.layout import Wanted
 from greenlane.tables.files.read import read_files
@@ -54,9 +55,15 @@ def open_table(
         reading.labels, hints=LABEL_COLUMNS, reading=Reading(encoding=reading.encoding)
     )
     named = [name for name in needs if labels.find(name) and not table.find(name)]
-    return join_labels(table, labels, next((x for x in named if x not in KEY_COLUMNS), "label"))
+    column = next((x for x in named if x not in KEY_COLUMNS), "label")
+    if table.fields:
+        from greenlane.tables.wide import with_labels
+
+        return with_labels(table, labels, column)
+    return join_labels(table, labels, column)
 
 
+@vet_arguments(path=None)
 def read(
     path: Data, *, labels: Data = None, sheet: str | None = None, encoding: str | None = None
 ) -> pl.DataFrame:

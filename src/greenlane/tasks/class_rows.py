@@ -68,7 +68,7 @@ def gather_classes(data: Data, roles: Roles) -> ClassRows:
     for role in ("using", "scale", "match"):
         if roles.get(role):
             raise InputError(f"`{role}` is for a single score, and cannot be used with classes.")
-    table = open_for(data, roles)
+    table = open_for(data, roles, None)
     if not table.height:
         raise InputError(f"{table.name} has no rows.")
     columns = resolve(table, roles)

@@ -5,10 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from greenlane.errors import InputError
+from greenlane.stats.scales import Axis
 from greenlane.tables import cells
 from greenlane.tables.rows import Rows
 
 _ENOUGH_ROWS = 10
+
+
+def if_backwards(axis: Axis) -> str:
+    """Return the remedy for a score that has the errors at its safe end."""
+    if axis.falls:
+        return "If higher is surer, leave out `scale=distance` or use `scale=raw`."
+    if axis.event:
+        return "If it is the chance that all goes well, use `correct`, or name the other `event`."
+    return (
+        "If lower is surer, as with a distance, a loss or a chance of error, use `scale=distance`."
+    )
 
 
 def vet_score(rows: Rows) -> Rows:

@@ -53,7 +53,7 @@ def calibration(audit: Audit, chart: Chart, terms: Terms) -> Section:
             percent(b.observed),
             b.verdict or "-",
         ]
-        for b in audit.bands[:: 1 if terms.event else -1]
+        for b in audit.bands[:: -terms.axis.sign]
     ]
     header = ["Scores", "Checked", "Says", "Events" if terms.event else "Right", "Score is"]
     table = without_blanks(header, rows, "Each group of scores", words=("Score is",))

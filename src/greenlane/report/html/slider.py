@@ -12,7 +12,7 @@ from greenlane.words import money, percent
 
 def slider(audit: Audit, chosen: float | None, terms: Terms) -> Slider:
     """The slider starts at `chosen`, or failing that where a quarter is reviewed."""
-    cuts = sorted(audit.curve, key=lambda cut: cut.threshold, reverse=not terms.event)
+    cuts = sorted(audit.curve, key=lambda cut: cut.threshold, reverse=terms.axis.sign > 0)
     weighted = any_weighted((cut.error_rate, cut.errors, cut.accepted) for cut in cuts)
     errors = terms.errors.capitalize()
     columns: dict[str, tuple[str, Callable[[Cut], str]]] = {

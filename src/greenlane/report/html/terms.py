@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from greenlane.stats.scales import Axis, Scale
 from greenlane.words import on_scale
 
 
@@ -9,7 +10,7 @@ from greenlane.words import on_scale
 class Terms:
     unit: str
     event: bool
-    scale: str = "probability"
+    scale: Scale = "probability"
 
     @property
     def row(self) -> str:
@@ -32,8 +33,12 @@ class Terms:
         return "Events" if self.event else "Wrong"
 
     @property
+    def axis(self) -> Axis:
+        return Axis(self.scale, self.event)
+
+    @property
     def side(self) -> str:
-        return "and below" if self.event else "and above"
+        return f"and {self.axis.side}"
 
     def score(self, value: float | None) -> str:
         return on_scale(value, self.scale)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from greenlane.report.text import classes, common
 from greenlane.report.text.common import between, figure
 from greenlane.report.text.page import Page
+from greenlane.stats.scales import Axis
 from greenlane.tasks.audit.findings import Audit, Cut, Example, Figures, PolicyCheck
 from greenlane.tasks.audit.layout import USUAL_THRESHOLDS
 from greenlane.words import count, is_weighted, money, on_scale, percent, rate, score_range, setting
@@ -12,9 +13,13 @@ from greenlane.words import count, is_weighted, money, on_scale, percent, rate, 
 _SHOWN_CUTS = 7
 
 
+def _axis(audit: Audit) -> Axis:
+    return Axis(audit.scale, audit.event_rate is not None)
+
+
 def write(audit: Audit, page: Page) -> None:
     event, noun = audit.event_rate is not None, "record" if audit.unit == "cluster" else "row"
-    errors, end = ("events", "top") if event else ("errors", "bottom")
+    errors, end = "events" if event else "errors", "bottom" if _axis(audit).sign > 0 else "top"
     page.say(
         f"Does the score put the {errors} at the {end}? {audit.summary.ranking}",
         style="strong",
@@ -95,9 +100,7 @@ def _proof(audit: Audit, noun: str, page: Page) -> None:
     assert proof is not None
     lead = None
     if proof.threshold is not None:
-        lead = common.accept_at(
-            on_scale(proof.threshold, audit.scale), audit.event_rate is not None
-        )
+        lead = common.accept_at(on_scale(proof.threshold, audit.scale), _axis(audit))
     elif not proof.thresholds:
         lead = "By the learnt confidence"
     common.verdict(proof.verdict, lead, noun, page)
@@ -127,7 +130,7 @@ def _policy(check: PolicyCheck, noun: str, page: Page) -> None:
 
 
 def _bands(audit: Audit, page: Page) -> None:
-    event, claims = audit.event_rate is not None, audit.scale not in ("raw",)
+    event, claims = audit.event_rate is not None, _axis(audit).makes_claim
     header = ["Each band", "Rows", "Says" if claims else "Mean", "Events" if event else "Right"]
     rows = [
         [
@@ -138,7 +141,7 @@ def _bands(audit: Audit, page: Page) -> None:
             between(band.interval),
             band.verdict or "",
         ]
-        for band in audit.bands[:: 1 if event else -1]
+        for band in audit.bands[:: -_axis(audit).sign]
     ]
     page.table([*header, f"{setting(audit.confidence_level)} interval", "Score is"], rows, (0, 5))
 
@@ -160,9 +163,9 @@ def _chosen(audit: Audit) -> list[Cut]:
 def _sweep(audit: Audit, page: Page) -> None:
     event = audit.event_rate is not None
     cuts = list(audit.sweep) if page.detail or audit.sweep_given else _chosen(audit)
-    cuts = cuts[:: 1 if event else -1]
+    cuts = cuts[:: -_axis(audit).sign]
     names = [on_scale(cut.threshold, audit.scale) + " proved" * bool(cut.proved) for cut in cuts]
-    lead = "Accept up to" if event else "Accept from"
+    lead = "Accept up to" if _axis(audit).sign < 0 else "Accept from"
     weighted = common.any_weighted((cut.error_rate, cut.errors, cut.accepted) for cut in cuts)
     header = [
         lead,

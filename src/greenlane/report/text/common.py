@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from greenlane.policy.file import SideColumns, Verdict
 from greenlane.report.text.page import Page
+from greenlane.stats.scales import Axis
+from greenlane.tables.base import listed
 from greenlane.tables.roles import Columns, several
 from greenlane.words import is_weighted, percent
 
@@ -30,7 +32,9 @@ def any_weighted(lines: Iterable[tuple[float | None, int, int]]) -> bool:
 
 
 def guessed(columns: Columns, page: Page) -> None:
-    if columns.guessed:
+    if columns.fields:
+        page.say(f"Each of these fields of a document counts as a row: {listed(columns.fields)}.")
+    elif columns.guessed:
         found = ", ".join(
             f"{role}: {several(getattr(columns, role))[0]}" for role in columns.guessed
         )
@@ -49,8 +53,8 @@ def verdict(outcome: Verdict, threshold: str | None, noun: str, page: Page) -> N
     page.say(f"Next: {outcome.next_step}")
 
 
-def accept_at(threshold: str, event: bool) -> str:
-    return f"Accept at {threshold} and {'below' if event else 'above'}"
+def accept_at(threshold: str, axis: Axis) -> str:
+    return f"Accept at {threshold} and {axis.side}"
 
 
 def side_columns(side: SideColumns, page: Page) -> None:

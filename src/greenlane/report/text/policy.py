@@ -26,7 +26,7 @@ def write(policy: Policy, page: Page) -> None:
         elif policy.rule and not policy.rule.has_threshold:
             lead = "By the prediction sets"
         elif policy.threshold is not None:
-            lead = common.accept_at(_threshold(policy, policy.threshold), policy.axis.event)
+            lead = common.accept_at(_threshold(policy, policy.threshold), policy.axis)
             lead += " for the weakest part" * (policy.unit == "cluster")
             if policy.classes:
                 own = policy.classes.ranked_by == "model"
@@ -102,7 +102,7 @@ def _calibration(policy: Policy, page: Page) -> None:
 
 
 def _gaps(policy: Policy, page: Page) -> None:
-    riskiest, onwards = ("the highest", "down") if policy.axis.event else ("the lowest", "up")
+    riskiest, onwards = ("the highest", "down") if policy.axis.sign < 0 else ("the lowest", "up")
     for gap in policy.segments[0].gaps:
         until = onwards if gap.stop is None else f"to {on_scale(gap.stop, policy.scale)}"
         start = riskiest if abs(gap.start) >= MAX_SCORE else on_scale(gap.start, policy.scale)

@@ -14,8 +14,9 @@ from greenlane.tables.base import Table
 from greenlane.tables.files.streams import batches
 from greenlane.tables.files.workbook import SheetTable
 from greenlane.tables.roles import Roles, fitting, open_for
+from greenlane.tables.wide_names import ADDED, TRUTH, field_columns
 
-FROM_APPLY = "probability(_.+)?|score_type|decision|reason|prediction_set|spot_(check|weight)"
+FROM_APPLY = f"{ADDED}|probability_.+|prediction_set"
 
 
 def refuse_to_lose_checks(
@@ -32,8 +33,9 @@ def refuse_to_lose_checks(
         first = next(batches(path, roles))
     except (InputError, StopIteration):  # It is no table, so it holds no checks.
         return
-    known = [name for role in ("correct", "outcome", "label") for name in fitting(first, role)]
+    known = [name for role in TRUTH for name in fitting(first, role)]
     known += [name for name in first.columns if name in truth]
+    known += [own[role] for own in field_columns(first).values() for role in TRUTH if role in own]
     is_marked = any(name.endswith("spot_check") for name in first.columns)
     added = [i for i, name in enumerate(first.columns) if re.search(f"({FROM_APPLY})$", name)]
     is_routed = any(name.endswith("score_type") for name in first.columns)
@@ -62,7 +64,7 @@ def _routed_sheet(path: str | os.PathLike[str], new: Iterable[Table]) -> Roles:
     table = new[0] if isinstance(new, list) else None
     if isinstance(table, SheetTable) and table.origin:
         with suppress(InputError):
-            old = open_for(path, roles := Roles(sheet=table.origin.sheet))
+            old = open_for(path, roles := Roles(sheet=table.origin.sheet), None)
             if any(name.endswith("score_type") for name in old.columns):
                 return roles
     return {}

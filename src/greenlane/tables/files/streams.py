@@ -121,7 +121,7 @@ def batches(data: Data, roles: Roles) -> Iterator[Table]:
 
         yield from tables_of(data, file_parts.PART_ROWS)
     else:
-        yield from stream_for(data, roles) or [open_for(data, roles)]
+        yield from stream_for(data, roles) or [open_for(data, roles, None)]
 
 
 def input_paths(files: Patterns) -> tuple[Path, ...]:

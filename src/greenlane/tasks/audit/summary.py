@@ -3,6 +3,7 @@
 from greenlane import words
 from greenlane.stats.scales import Axis
 from greenlane.tasks.audit.findings import Figures, Summary
+from greenlane.tasks.mistaken_roles import if_backwards
 
 
 def summarise(figures: Figures, axis: Axis) -> Summary:
@@ -10,7 +11,7 @@ def summarise(figures: Figures, axis: Axis) -> Summary:
 
 
 def _ranking(figures: Figures, axis: Axis) -> str:
-    errors, end = ("events", "highest") if axis.event else ("errors", "lowest")
+    errors, end = "events" if axis.event else "errors", "lowest" if axis.sign > 0 else "highest"
     if figures.ranking == "unknown":
         if figures.errors == 0:
             return f"Cannot tell: there are no {errors} to rank."
@@ -18,7 +19,8 @@ def _ranking(figures: Figures, axis: Axis) -> str:
             return f"Cannot tell: there is nothing but {errors}. A blank means not checked."
         return f"Cannot tell yet: {words.count(figures.rows, 'label')} are too few."
     if figures.ranking == "backwards":
-        return f"No, it runs backwards: the {errors} are where the score says they are not."
+        fault = f"No, it runs backwards: the {errors} are where the score says they are not."
+        return f"{fault} {if_backwards(axis)}"
     if figures.ranking == "none":
         return f"No. Reviewing the {end} scores finds no more {errors} than picking at random."
     opening = {"strong": "Yes, very well.", "good": "Yes.", "weak": "Only a little."}[

@@ -15,12 +15,8 @@ from greenlane.stats.curves import Calibrator, Method
 from greenlane.stats.intervals import interval
 from greenlane.stats.metrics import auroc
 from greenlane.tables.rows import Rows
+from greenlane.tasks.mistaken_roles import if_backwards
 from greenlane.tasks.study import Study
-
-_IF_BACKWARDS = (
-    "If it is the chance of an error, use `outcome`.",
-    "If it is the chance that all goes well, use `correct`.",
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +86,7 @@ def calibrate(
         if auroc(tally, 0.95).high < 0.5:
             notes.append(
                 "The score runs backwards: the errors are where it is surest. It was not flipped, "
-                f"so the calibration is flat. {_IF_BACKWARDS[axis.event]}"
+                f"so the calibration is flat. {if_backwards(found.rows.axis)}"
             )
     return Calibration(
         method=method,
@@ -139,6 +135,8 @@ def _held_out(figures: curves.HeldOut, found: Study) -> HeldOut:
                 observed=seen,
                 interval=(least, most),
             )
-            for size, said, fitted, seen, least, most in bands[:: found.rows.axis.sign]
+            for size, said, fitted, seen, least, most in bands[
+                :: -1 if found.rows.axis.event else 1
+            ]
         ),
     )

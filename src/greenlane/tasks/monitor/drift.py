@@ -99,9 +99,9 @@ def _scores(policy: Policy, traffic: _Traffic, worth: float) -> list[Shift]:
     place = int((np.abs(after - before) * moved).argmax())
     was, now = float(before[place]), float(after[place])
     message = (
-        f"Scores have {'risen' if (now > was) != policy.axis.event else 'fallen'}: {percent(now)} "
-        f"are {words.on_scale(float(cuts[place]), policy.scale)} or "
-        f"{'below' if policy.axis.event else 'above'}, against {percent(was)} at fit."
+        f"Scores have {'risen' if (now - was) * policy.axis.sign > 0 else 'fallen'}: "
+        f"{percent(now)} are {words.on_scale(float(cuts[place]), policy.scale)} or "
+        f"{policy.axis.side}, against {percent(was)} at fit."
     )
     return [Shift(kind="scores", segment=None, before=was, after=now, message=message)]
 
