@@ -105,6 +105,8 @@ def test_one_score_is_read_as_before():
     assert policy.labels == greenlane.audit(WIDE, policy=policy).rows == len(WIDE)
     assert "decision" in policy.apply(NEW).columns
     assert greenlane.audit(WIDE.with_columns(score=0.5, correct=True)).rows == len(WIDE)
+    with pytest.raises(InputError, match="score=COLUMN"):  # Its proof knew of no documents.
+        greenlane.fit(unpivoted(WIDE).select("score", "correct"), max_error=0.1).apply(NEW)
     with pytest.raises(InputError, match="score=COLUMN"):
         greenlane.audit({"a_score": [0.9], "b_score": [0.8], "correct": [1]})
 
@@ -120,7 +122,7 @@ def test_a_fault_is_named_where_it_is(tmp_path):
 def test_fields_on_different_scales_are_refused():
     mixed = WIDE.with_columns(pl.col("date_confidence") * 100)
     for scale in (None, "percent"):
-        with pytest.raises(InputError, match="'total_confidence'.*'date_confidence'.*one scale"):
+        with pytest.raises(InputError, match=r"'total_confidence'.*'date_confidence'.*one scale"):
             greenlane.audit(mixed, scale=scale)
 
 

@@ -25,6 +25,10 @@ def _is_single(value: object) -> bool:
     return isinstance(value, str | Number | np.generic) or type(value).__name__ == "Decimal"
 
 
+def _is_number(value: object) -> bool:
+    return _is_single(value) and not isinstance(value, str)
+
+
 def _is_name(value: object) -> bool:
     return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
 
@@ -49,7 +53,7 @@ ONE_COLUMN: Kind = (lambda x: isinstance(x, str), _BY_NAME)
 _KINDS: dict[str, Kind] = {
     name: kind
     for names, kind in {
-        "correct predicted label outcome weight time": (_each(_is_name, 1), _BY_NAME),
+        "correct predicted label outcome weight time": (_each(_is_name, 1), "just " + _BY_NAME),
         "score by using": (_each(_is_name, _MOST_NAMES), _BY_NAME),
         "cluster id": (lambda x: x is False or _each(_is_name, _MOST_NAMES)(x), _BY_NAME),
         "probs logits": (_each(_is_name), _BY_NAME),
@@ -57,6 +61,10 @@ _KINDS: dict[str, Kind] = {
         "thresholds bands band": (_each(_is_single), "a list of scores, such as [0.9, 0.95]"),
         "match": (_is_rules, 'a rule such as "text", or a dict of one for each segment'),
         "table": (_each(lambda x: isinstance(x, str)), 'a name, as in `table="sales.rows"`'),
+        "labels": (
+            lambda x: not (len(getattr(x, "shape", ())) == 1 or _each(_is_number)(x)),
+            "a table or its file, or put the true values in a column and name that as `label`",
+        ),
         "path": (_is_path, "the path of a file"),
         "policy": (
             lambda x: _is_path(x) or hasattr(x, "check_model"),

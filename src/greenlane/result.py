@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
+from greenlane.arguments import vet_arguments
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -32,11 +34,13 @@ class Result(Record, frozen=True, kw_only=True):
 
     view: ClassVar[str]
 
+    @vet_arguments()
     def to_text(self, *, detail: bool = False) -> str:
         """Return what the command prints."""
         text: str = _report().to_text(self, detail=detail)
         return text
 
+    @vet_arguments()
     def to_html(
         self, path: str | os.PathLike[str] | None = None, *, audit: "Result | None" = None
     ) -> str:
@@ -48,6 +52,7 @@ class Result(Record, frozen=True, kw_only=True):
         html: str = _report().to_html(self, path, audit=audit)
         return html
 
+    @vet_arguments()
     def plot(self, kind: str | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw one of the report's plots on `ax`, or on a new figure, and return the axes.
 

@@ -263,11 +263,12 @@ class PolicyFile(Result, frozen=True, kw_only=True, dict=True, omit_defaults=Tru
 
     @property
     def field_names(self) -> tuple[str, ...] | None:
-        """The fields to look for in a table with one row per document; None for classes."""
+        """The fields to look for in a table with one row per document, if it can decide such."""
         named = [p for p, column in enumerate(self.segment_columns) if column.lower() == "field"]
         own = [s.key[p] for s in self.segments for p in named]
         own += [key[0] for key in self.parts.keys] if self.parts else []
-        return None if self.classes else self.columns.fields or tuple(own)
+        suited = self.classes is None and (own or self.columns.cluster)
+        return self.columns.fields or tuple(own) if suited else None
 
     @property
     def rows_stand_alone(self) -> bool:

@@ -36,7 +36,7 @@ def band_ranks(band: tuple[float, float] | None, axis: Axis) -> tuple[float, flo
         return -np.inf, np.inf
     low, high = band
     high = np.inf if high == RANGES[axis.scale][1] else high  # The scale's top is included.
-    if not axis.event:
+    if axis.sign > 0:
         return low, high
     floor, ceiling = np.nextafter([-high, -low], np.inf).tolist()
     return -np.inf if np.isinf(high) else floor, np.inf if low == RANGES[axis.scale][0] else ceiling

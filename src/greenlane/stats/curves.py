@@ -112,7 +112,7 @@ def evidence_per_mass(tally: Tally) -> float:
 
 def _on_best_axis(tally: Tally, how: Calibrator) -> Calibrator:
     """Standardise stated log-odds that would be clipped, if the counts then fit clearly better."""
-    stated = replace(how, axis=Axis(how.axis.scale, how.axis.event))
+    stated = replace(how, axis=replace(how.axis, center=0.0, spread=1.0))
     clipped = stated.axis.clipped_share(tally.centers, tally.mass)
     if not clipped or how.method == "none":
         return stated if how.axis.makes_claim else how
@@ -188,10 +188,10 @@ def fit_band_table(tally: Tally, how: Calibrator) -> Tables:
 
 
 def _tables(axis: Axis, ranks: Floats, log_odds: Floats) -> Tables:
-    order = slice(None, None, axis.sign)
-    chance = np.maximum.accumulate(expit(axis.flip(log_odds))[:, order], axis=1)
+    chance = np.maximum.accumulate(expit(-log_odds[:, ::-1] if axis.event else log_odds), axis=1)
     rising = np.arange(1, len(ranks) + 1) / (len(ranks) + 1)
-    return Tables(axis.flip(ranks)[order], (chance * (1 - _TILT) + _TILT * rising).round(14))
+    tilted = (chance * (1 - _TILT) + _TILT * rising).round(14)
+    return Tables(axis.flip(ranks)[:: axis.sign], tilted[:, ::-1] if axis.falls else tilted)
 
 
 def _fold_counts(

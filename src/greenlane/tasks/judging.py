@@ -18,6 +18,7 @@ from greenlane.stats.tally import UNCHECKED, Tally
 from greenlane.tables import cells
 from greenlane.tables.base import Data, Table
 from greenlane.tables.classes import UNLABELLED, is_single, read_labels
+from greenlane.tables.events import recalled
 from greenlane.tables.gather import rows_of
 from greenlane.tables.keys import segment_name
 from greenlane.tables.roles import Roles, fitting, open_for, resolve, several
@@ -60,7 +61,8 @@ def policy_roles(policy: Policy, table: Table, roles: Roles) -> Roles:
             own |= names
     if "label" in truth and (marks := _marks_for_labels(table, policy.columns.label or "")):
         own |= {"correct": marks, "predicted": None, "label": None}
-    return cast("Roles", own | {role: value for role, value in roles.items() if value is not None})
+    own |= {role: value for role, value in roles.items() if value is not None}
+    return cast("Roles", own | {"event": recalled(policy.columns, roles)})
 
 
 def _marks_for_labels(table: Table, label: str) -> str | None:
@@ -82,7 +84,8 @@ def _marks_for_labels(table: Table, label: str) -> str | None:
 
 
 def judge(policy: Policy, data: Data, roles: Roles, *, checked: bool = True) -> Judged:
-    table = open_for(data, {"score": policy.columns.score, **{k: v for k, v in roles.items() if v}})  # type: ignore[typeddict-item]
+    wanted = roles | {"score": roles.get("score") or policy.columns.score}
+    table = open_for(data, wanted, policy.field_names)
     if not table.height:
         raise InputError(f"{table.name} has no rows.")
     refuse_worksheets(table, "they cannot test a policy. Use the spot checks of `greenlane apply`")

@@ -281,10 +281,10 @@ def describe_range(found: Study, start: float, stop: float) -> str:
         return (
             "all scores"
             if np.isinf(stop)
-            else f"scores {'above' if axis.event else 'below'} {last}"
+            else f"scores {'above' if axis.sign < 0 else 'below'} {last}"
         )
     if np.isinf(stop):
-        return f"scores of {first} and {'below' if axis.event else 'above'}"
+        return f"scores of {first} and {axis.side}"
     return f"scores from {first} to {last}"
 
 

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from greenlane import settings
+from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
 from greenlane.policy.file import Rule
 from greenlane.policy.policy import Policy
@@ -41,6 +42,7 @@ from greenlane.tasks.units import units_of
 from greenlane.tasks.worksheets.roles import as_drawn
 
 
+@vet_arguments()
 def audit(
     data: Data,
     *,

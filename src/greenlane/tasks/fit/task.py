@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from greenlane import settings
+from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
 from greenlane.policy.file import Rule
 from greenlane.policy.policy import Policy
@@ -31,6 +32,7 @@ from greenlane.tasks.worksheets.roles import as_drawn
 from greenlane.tasks.worksheets.rows import SheetRows
 
 
+@vet_arguments()
 def fit(
     data: Data,
     *,

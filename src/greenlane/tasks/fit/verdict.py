@@ -232,9 +232,8 @@ def _unpromised(rule: Rule, accepts: bool, noun: str, axis: Axis) -> tuple[str, 
     elif rule.review_budget is not None:
         aim = f"The riskiest {noun}s are reviewed, up to {words.setting(rule.review_budget)} of all"
     else:
-        side = "below" if event else "above"
         given = words.on_scale(rule.threshold, axis.scale)
-        aim = f"A {noun} is accepted at a score of {given} or {side}"
+        aim = f"A {noun} is accepted at a score of {given} or {axis.side}"
     if not accepts:
         return f"{aim}. No {noun} is known to qualify, so all go to review.", (
             "Check more rows: a probability that low takes labels to support."

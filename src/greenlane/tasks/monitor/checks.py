@@ -92,9 +92,10 @@ def read_checks(policy: Policy, table: Table, roles: Roles, *, all_checked: bool
     judged = judge(policy, table, cast("Roles", given), checked=False)
     rows, columns = judged.rows, judged.rows.columns
     if not (columns.correct or columns.outcome or columns.label):
+        how = "".join(f"Add columns like '{field}_correct'" for field in table.fields[:1])
         raise InputError(
-            f"No column of {table.name} is named like the result of checking. Name it with "
-            "`correct=COLUMN`, or give rows that were not checked as `new`."
+            f"No column of {table.name} is named like the result of checking. "
+            f"{how or 'Name it with `correct=COLUMN`'}, or give unchecked rows as `new`."
         )
     doubt = None
     if not all_checked and seems_filled_in(policy, judged):

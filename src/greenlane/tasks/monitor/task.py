@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from greenlane import settings
+from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
 from greenlane.policy.file import Hold, Rule
 from greenlane.policy.policy import Policy
@@ -43,6 +44,7 @@ _UNCHECKED = Stream(
 )
 
 
+@vet_arguments()
 def monitor(
     policy: Policy | str | os.PathLike[str],
     checks: Data,
@@ -142,7 +144,7 @@ def monitor(
 def open_checks(policy: Policy, data: Data, roles: Roles) -> Table:
     wanted = roles.copy()
     wanted["score"] = roles.get("score") or policy.columns.score
-    table = open_for(data, wanted)
+    table = open_for(data, wanted, policy.field_names)
     if not table.height:
         raise InputError(f"{table.name} has no rows.")
     return table

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from greenlane import settings, words
+from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
 from greenlane.settings import Share
 from greenlane.stats.scales import RANGES
@@ -34,6 +35,7 @@ _MARGIN = 0.05
 _SMALLEST = {"margin": 1e-4, "max_error": 1e-6}
 
 
+@vet_arguments()
 def plan(
     data: Data = None,
     *,

@@ -18,6 +18,7 @@ from greenlane.tables.gather import gather
 from greenlane.tables.keys import read_clusters
 from greenlane.tables.roles import Columns, Roles, open_for, resolve, several, turned_off
 from greenlane.tables.scores import read_scores
+from greenlane.tables.wide import refuse_to_draw_fields
 from greenlane.tasks.class_rows import gather_classes, has_classes
 from greenlane.tasks.sample.pool import Source
 from greenlane.tasks.screening import document_columns
@@ -61,7 +62,7 @@ def open_pool(
     reading = cast("Roles", {role: value for role, value in given.items() if role not in TRUTH})
     # A record's rows may lie anywhere, so records are drawn from the whole table at once.
     tables: Iterator[Table] = (
-        iter([open_for(pool, reading)]) if unit == "cluster" else batches(pool, reading)
+        iter([open_for(pool, reading, None)]) if unit == "cluster" else batches(pool, reading)
     )
     first, second = next(tables), next(tables, None)
     if not first.height:
@@ -71,6 +72,7 @@ def open_pool(
             f"{first.name} is a worksheet, not a pool. Give the pool that it was drawn from, and "
             "the worksheet as `checked`."
         )
+    refuse_to_draw_fields(first, reading)
     columns = _columns(first, given)
     scale = read_scores(first, columns.score, given.get("scale")).scale if columns.score else None
     axis = Axis(scale or "probability", columns.outcome is not None)
@@ -139,6 +141,7 @@ def drawn_roles(source: Source, roles: Roles) -> dict[str, Any]:
     columns = source.columns
     own = {r: getattr(columns, r) for r in ("score", "probs", "logits", "predicted", *TRUTH)}
     own |= {
+        "event": list(columns.event or ()),
         "by": list(columns.by),
         "cluster": (source.records or source.thinning) and list(columns.cluster),
         "scale": columns.score and source.axis.scale,

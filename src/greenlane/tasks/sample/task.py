@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from greenlane import settings, words
+from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
 from greenlane.settings import Share
 from greenlane.stats import directed
@@ -18,7 +19,7 @@ from greenlane.stats.directed import Campaign, Checks, Pool
 from greenlane.stats.tally import members
 from greenlane.tables.base import Data
 from greenlane.tables.keys import Key
-from greenlane.tables.roles import Roles, with_lists
+from greenlane.tables.roles import Roles
 from greenlane.tasks.fit.deciding import make_rule
 from greenlane.tasks.sample.pool import Batch, Source, Wanted, digests
 from greenlane.tasks.sample.setup import documents, drawn_roles, open_pool, read_checked
@@ -29,6 +30,7 @@ from greenlane.tasks.worksheets.ticket import CHANCE, TICKET, Design, Stub, Tick
 _MOST = 1_000_000  # Rows in one round: about what a sheet holds.
 
 
+@vet_arguments()
 def sample(
     pool: Data,
     *,
@@ -77,7 +79,7 @@ def sample(
         unit=unit,
         covers=covers,
         seed=seed,
-        roles=with_lists(roles),
+        roles=roles,
     ).to_table()
 
 

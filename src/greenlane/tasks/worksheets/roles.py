@@ -12,7 +12,7 @@ from greenlane.errors import InputError
 from greenlane.tables.base import Data, Table
 from greenlane.tables.engines import engine_of
 from greenlane.tables.files.streams import input_paths
-from greenlane.tables.roles import Roles, open_for, several, with_lists
+from greenlane.tables.roles import Roles, open_for, several
 from greenlane.tasks.worksheets.ticket import CHANCE, TICKET, Design, Ticket
 
 TRUTH = ("correct", "outcome", "label")
@@ -22,7 +22,6 @@ _GLIMPSE = 1 << 18
 
 def as_drawn(data: Data, roles: Roles) -> tuple[Data, Roles]:
     """Return the data and roles to go on with. Worksheets are opened, and supply missing roles."""
-    roles = with_lists(roles)
     if not _may_be_worksheet(data):
         return data, roles
     table = open_for(data, roles)
