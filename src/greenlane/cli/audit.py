@@ -29,6 +29,7 @@ def audit(
     question: str | None = None,
     unit: Literal["row", "cluster"] | None = None,
     all_checked: bool = False,
+    covers: Literal["future", "pool"] | None = None,
     max_cluster_size: int | None = None,
     show_rows: bool = False,
     seed: int = 0,
@@ -54,6 +55,7 @@ def audit(
         question: The question to audit, if --policy holds several.
         unit: Judge single rows (the default) or whole clusters.
         all_checked: State that every row with a label really was checked.
+        covers: For worksheets: insist that the proof is about future rows, or only their pool.
         max_cluster_size: The most rows in a cluster that a proof must cover.
         show_rows: Include the values of the most confident errors.
         seed: For the random folds of --using.
@@ -80,6 +82,7 @@ def audit(
             policy=saved,
             unit=unit,
             all_checked=all_checked,
+            covers=covers,
             max_cluster_size=max_cluster_size,
             show_rows=show_rows,
             seed=seed,

@@ -35,6 +35,7 @@ def fit(
     keep_winner: bool = False,
     base_rate: str | None = None,
     all_checked: bool = False,
+    covers: Literal["future", "pool"] | None = None,
     max_cluster_size: int | None = None,
     min_labels: int = 10,
     model_id: str | None = None,
@@ -65,6 +66,7 @@ def fit(
         keep_winner: For classes, never change which class wins.
         base_rate: The true share of right answers (or events), if the checked rows have another.
         all_checked: State that every row with a label really was checked.
+        covers: For worksheets: insist that the promise is about future rows, or only their pool.
         max_cluster_size: The most rows in a cluster that the promise must cover.
         min_labels: With fewer labels than this (10), a score stays raw.
         model_id: A name for the model, to be checked when the policy is used.
@@ -101,6 +103,7 @@ def fit(
             keep_winner=keep_winner,
             base_rate=base_rate,
             all_checked=all_checked,
+            covers=covers,
             max_cluster_size=max_cluster_size,
             min_labels=min_labels,
             model_id=model_id,
@@ -120,6 +123,7 @@ def fit(
                 error_cost=error_cost,
                 unit=unit,
                 all_checked=all_checked,
+                covers=covers,
                 max_cluster_size=max_cluster_size,
                 show_rows=show_rows,
                 seed=seed,

@@ -67,6 +67,7 @@ def _behind(
     sets, (segment,) = policy.classes.sets, policy.segments
     if sets is not None:
         sets = replace(sets, thresholds=(tuple(t * _ROUNDING for t in sets.thresholds[0]),))
+    segment = msgspec.structs.replace(segment, gaps=())  # They were of the mapped scores.
     if segment.threshold is not None and segment.threshold != round(segment.threshold, 9):
         segment = msgspec.structs.replace(segment, threshold=segment.threshold * _ROUNDING)
     classes = msgspec.structs.replace(

@@ -121,7 +121,7 @@ def _policy(check: PolicyCheck, noun: str, page: Page) -> None:
         broken = [name for name, each in check.segments.items() if each.status == "broken"]
         where = f" in {', '.join(broken[:5])}" if broken else ""
         says = {
-            "proved": "is proved again on these rows",
+            "proved": "is proved again on these rows, if their verdicts are true",
             "broken": f"is broken{where}: fit again on fresh labels",
             "undecided": "is neither proved nor refuted by these rows alone",
         }[check.status or "undecided"]
