@@ -124,7 +124,7 @@ def _documents(wide: Table, sources: dict[str, dict[str, str]], roles: Roles) ->
     names = [cells.groups(wide, name) for name in ids]
     key = pl.DataFrame([*scores, *names]).hash_rows().to_numpy().view(np.int64)
     if not ids:
-        return across_files(key, np.searchsorted(wide.starts, first, "right") - 1)
+        return across_files(key, np.searchsorted(wide.starts, first, "right") - 1, 0.0 * key)
     _, places, codes = np.unique(key, return_index=True, return_inverse=True)
     return np.where(np.min(names, axis=0) < 0, first, places[codes])
 
