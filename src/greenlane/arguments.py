@@ -160,7 +160,7 @@ def vet_arguments(
                 raise CallError(f"{function.__name__}(): {error}. {_usage(function)}") from None
             given: dict[str, Any] = {}
             for name, value in (dict(zip(own, args, strict=False)) | named).items():
-                if value is None and (name not in own or own[name].default is None):
+                if value is None and (name not in own or _may_be_none(own[name])):
                     given[name] = None
                 else:
                     unchecked = name in kinds and kinds[name] is None
@@ -191,3 +191,7 @@ def _usage(function: Callable[..., object]) -> str:
     shown += [f"{p.name}=..." for p in own if p.kind == p.KEYWORD_ONLY and p.default is p.empty]
     usage = f"Call it as {function.__name__}({', '.join(shown)}), and name any other setting."
     return usage + "".join(f" Arrays go together in `{name}`, {_AS_TABLE}." for name in tables)
+
+
+def _may_be_none(parameter: inspect.Parameter) -> bool:
+    return parameter.default is None or type(None) in get_args(parameter.annotation)

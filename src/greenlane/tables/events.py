@@ -39,10 +39,11 @@ def ask_for_event(table: Table, column: str) -> None:
     flags = cells.flags(table, column, signs=True)
     if len(flags.invalid) > np.count_nonzero(flags.values == 1) / 4 and np.ptp(flags.values) < 2:
         names = [name for name in cells.names(table, column)[1] if name]
-        raise InputError(
-            f"Column {column!r} of {table.name} holds {listed(names, 6)}, not yes or no. Name the "
-            "one whose chance the score is, as in `event=NAME`."
-        )
+        if len(names) > 1:
+            raise InputError(
+                f"Column {column!r} of {table.name} holds {listed(names, 6)}, not yes or no. Name "
+                "the one whose chance the score is, as in `event=NAME`."
+            )
 
 
 def read_events(

@@ -62,8 +62,8 @@ def learn(
     )
     rank = result.model.log_odds(log_odds, [each.values for each in side])
     rank[teachers] = result.held_out
-    axis = Axis("logit", axis.event, negated=axis.falls)
-    rows = replace(found.rows, rank=units.reduce(rank), axis=axis)
+    learnt_axis = Axis("logit", axis.event, negated=axis.falls)
+    rows = replace(found.rows, rank=units.reduce(rank), axis=learnt_axis)
     return Learnt(
         found=found.ranked_by(rows),
         untaught=units.reduce(1.0 - teaching) > 0,

@@ -76,10 +76,8 @@ def open_pool(
     columns = _columns(first, given)
     scale = read_scores(first, columns.score, given.get("scale")).scale if columns.score else None
     axis = Axis(scale or "probability", columns.outcome is not None)
-    ids = tuple(
-        first.column(name).name
-        for name in several(roles.get("id")) or (earlier.id if earlier else ())
-    )
+    named = () if turned_off(first, roles, "id") else several(roles.get("id"))
+    ids = tuple(first.column(name).name for name in named or (earlier.id if earlier else ()))
     if unit == "cluster" and (ids or not columns.cluster):
         raise InputError(
             "`unit=cluster` needs the column that names each record, as `cluster=COLUMN`, "
