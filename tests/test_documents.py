@@ -9,7 +9,7 @@ import pytest
 import greenlane
 from greenlane import InputError
 from greenlane.cli import run
-from greenlane.tables.files import streams
+from greenlane.io.files import streams
 
 FIELDS = ("total", "date")
 

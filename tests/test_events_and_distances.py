@@ -10,7 +10,7 @@ import pytest
 import greenlane
 from greenlane import InputError
 from greenlane.cli import run
-from greenlane.tables.files import streams
+from greenlane.io.files import streams
 
 RNG = np.random.default_rng(0)
 RISK = RNG.beta(1, 6, 3000).round(4)

@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any
 from greenlane.errors import InputError
 
 if TYPE_CHECKING:
+    from greenlane.io.roles import Roles
     from greenlane.policy.policy import Decision, Policy
     from greenlane.policy.storage import load
-    from greenlane.tables.roles import Roles
-    from greenlane.tables.table import read
-    from greenlane.tasks.audit.findings import Audit
+
+    pass
+    from greenlane.results.audit import Audit
     from greenlane.tasks.audit.task import audit
     from greenlane.tasks.fit.task import fit
     from greenlane.tasks.monitor.task import Monitor, monitor
     from greenlane.tasks.plan.task import Plan, plan
+    from greenlane.tasks.read import read
     from greenlane.tasks.sample.task import sample
 
 __version__ = "0.1.0"
@@ -37,18 +39,18 @@ __all__ = [
 
 # Loaded on first use, so that a command pays only for what it runs.
 _HOMES = {
-    "Audit": "tasks.audit.findings",
+    "Audit": "results.audit",
     "Decision": "policy.policy",
     "Monitor": "tasks.monitor.task",
     "Plan": "tasks.plan.task",
     "Policy": "policy.policy",
-    "Roles": "tables.roles",
+    "Roles": "io.roles",
     "audit": "tasks.audit.task",
     "fit": "tasks.fit.task",
     "load": "policy.storage",
     "monitor": "tasks.monitor.task",
     "plan": "tasks.plan.task",
-    "read": "tables.table",
+    "read": "tasks.read",
     "sample": "tasks.sample.task",
 }
 

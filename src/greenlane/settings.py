@@ -7,8 +7,8 @@ from typing import TypeVar, overload
 
 from greenlane import words
 from greenlane.errors import InputError
+from greenlane.io.values import number
 from greenlane.stats.scales import RANGES, Scale, from_percent
-from greenlane.tables.values import number
 
 Share = float | str
 """A fraction, or a percent with its sign: 0.02 or "2%"."""

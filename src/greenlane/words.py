@@ -1,6 +1,7 @@
 """Numbers as they are written in sentences and tables."""
 
 import math
+from collections.abc import Iterable
 from decimal import Decimal
 
 
@@ -84,3 +85,10 @@ def count(number: float, noun: str) -> str:
 
 def money(amount: float | None) -> str:
     return "-" if amount is None else f"{amount:,.{0 if abs(amount) >= 100 else 2}f}"
+
+
+def listed(values: Iterable[object], most: int = 12) -> str:
+    """Return the first few values, quoted and cut short, for a message."""
+    shown = [repr(value) for value in values]
+    cut = [text if len(text) <= 60 else f"{text[:56]}...{text[-1]}" for text in shown[:most]]
+    return ", ".join(cut) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")

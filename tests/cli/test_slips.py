@@ -263,7 +263,7 @@ def test_a_signal_leaves_no_temporary_file(rows, name):
     program = f"""
 import signal, polars
 from greenlane import cli
-from greenlane.tables.files import streams
+from greenlane.io.files import streams
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 streams.LARGE_BYTES = 0

@@ -8,10 +8,10 @@ import pytest
 from scipy.special import logit
 
 import greenlane
+from greenlane.checks.columns import gather
+from greenlane.engines.batches import batches
 from greenlane.stats.grid import Levels
 from greenlane.stats.scales import Axis
-from greenlane.tables.files.streams import batches
-from greenlane.tables.gather import gather
 
 
 def checked(rows=3000):
@@ -139,7 +139,7 @@ def test_faults_name_the_column_the_value_and_the_number_of_rows(engines, engine
 
 
 def test_rows_in_batches(engines, engine, monkeypatch):
-    monkeypatch.setattr("greenlane.tables.files.file_parts.PART_ROWS", 1000)
+    monkeypatch.setattr("greenlane.io.files.file_parts.PART_ROWS", 1000)
     frame = checked().select("s", "when", "sh.op")
     found = [table.frame() for table in batches(engines.lazy(engine, frame), {})]
     assert len(found) >= 3

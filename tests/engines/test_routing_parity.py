@@ -12,7 +12,7 @@ import pytest
 from scipy.special import expit, logit
 
 import greenlane
-from greenlane.policy.file import Hold
+from greenlane.policy.schema import Hold
 from greenlane.policy.sql import to_sql
 
 ODD = [None, np.nan, np.inf, -np.inf, -0.0, 0.0, 1.0, -0.5, 1.5, 97.0, 101.0, 5e-324, 1e200, -1e200]
@@ -261,7 +261,7 @@ def test_other_column_types(engines, engine):
 @pytest.mark.parametrize("kind", ["score", "no-rule", "segments", "records", "ranking"])
 @pytest.mark.parametrize("table", ["stored", "viewed"])
 def test_sqlite_does_not_compare_every_pair_of_rows(kind, table):
-    policy = greenlane.load(Path(__file__).parents[1] / "policy" / "saved" / f"v1-{kind}.json")
+    policy = greenlane.load(Path(__file__).parents[1] / "saved/0.1.0" / f"policy-{kind}.json")
     sql = to_sql(policy, table=table, dialect="sqlite")
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.execute("CREATE TABLE stored (score REAL, shop TEXT, side, document_id)")

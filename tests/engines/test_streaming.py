@@ -12,8 +12,8 @@ import pytest
 
 import greenlane
 from greenlane import InputError
-from greenlane.tables.files import file_parts, streams
-from greenlane.tables.gather import gather
+from greenlane.checks.columns import gather
+from greenlane.io.files import file_parts, streams
 
 
 @pytest.fixture

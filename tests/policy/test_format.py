@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import greenlane
-from greenlane.policy.file import VERSION, PolicyFile
+from greenlane.policy.schema import VERSION, PolicyFile
 
 HERE = Path(__file__).parent
 DOCS = HERE.parents[1] / "docs"

@@ -10,9 +10,9 @@ from scipy.special import expit, logit, softmax
 
 import greenlane
 from greenlane import InputError
-from greenlane.policy.applying import Applying
+from greenlane.io.files import file_parts, streams
+from greenlane.policy.apply import Applying
 from greenlane.policy.streaming import apply_to_file
-from greenlane.tables.files import file_parts, streams
 
 SCALES = {
     "probability": lambda p: p,

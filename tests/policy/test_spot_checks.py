@@ -8,7 +8,7 @@ import pytest
 
 import greenlane
 from greenlane import InputError
-from greenlane.policy.spot import choose
+from greenlane.policy.spot_checks import choose
 
 
 @pytest.fixture

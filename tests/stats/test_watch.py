@@ -5,9 +5,9 @@ from math import log
 import numpy as np
 import pytest
 
-from greenlane.stats import watch as module
+from greenlane.stats import change_detection as module
+from greenlane.stats.change_detection import SEGMENT_HORIZON, split_budget, watch
 from greenlane.stats.shift import shifts
-from greenlane.stats.watch import SEGMENT_HORIZON, split_budget, watch
 
 
 def rows(rng, *stretches):

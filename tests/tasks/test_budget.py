@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import greenlane
+from greenlane.certify import worksheets as worksheet_proof
 from greenlane.stats import proof
-from greenlane.tasks.worksheets import proof as worksheet_proof
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import greenlane
-from greenlane.tables.files import file_parts, streams
+from greenlane.io.files import file_parts, streams
 
 SEEDS = range(6)
 
@@ -230,7 +230,7 @@ def test_rows_with_no_score_count_in_every_share(checked):
 
 
 def test_errors_among_tied_rows_fall_on_either_side_of_a_split():
-    from greenlane.tables.gather import gather
+    from greenlane.checks.columns import gather
 
     places = []
     for errors in range(5, 200):

@@ -6,7 +6,7 @@ import pytest
 
 import greenlane
 from greenlane import InputError
-from greenlane.tables.base import Table
+from greenlane.io.table import Table
 from greenlane.tasks.sample import pool as sample_pool
 from greenlane.tasks.sample import setup as sample_setup
 from greenlane.tasks.sample.task import sample

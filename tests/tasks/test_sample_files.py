@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 import greenlane
-from greenlane.tables.files import file_parts, streams
+from greenlane.engines.batches import batches
+from greenlane.io.files import file_parts, streams
 
 SAVED = Path(__file__).with_name("test_sample_v1.csv")
 LINE = np.arange(400)
@@ -63,5 +64,5 @@ def test_a_streamed_file_gives_the_same_worksheet(scored, tmp_path, monkeypatch,
     monkeypatch.setattr(streams, "LARGE_BYTES", 0)
     monkeypatch.setattr(file_parts, "PART_ROWS", 700)
     monkeypatch.setattr(file_parts, "PART_BYTES", 40_000)
-    assert len(list(streams.batches(path, {}))) > 3
+    assert len(list(batches(path, {}))) > 3
     assert greenlane.sample(path, size=50, max_error=0.1).equals(whole)

@@ -6,7 +6,7 @@ import pytest
 
 import greenlane
 from greenlane import InputError
-from greenlane.tables.files import file_parts, streams
+from greenlane.io.files import file_parts, streams
 
 
 def filled(pool, **settings):

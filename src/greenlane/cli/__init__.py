@@ -11,7 +11,7 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 import greenlane
 from greenlane.errors import InputError
-from greenlane.tables.files.temporary import remove_all
+from greenlane.io.files.temporary import remove_all
 
 BAD_INPUT, ALARM, INTERRUPTED, CLOSED_PIPE = 2, 3, 130, 141
 _UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)

@@ -11,10 +11,10 @@ import greenlane
 from greenlane.cli.options import FileOptions, Files, Output, listed
 from greenlane.cli.output import emit, page_for, working
 from greenlane.errors import InputError
-from greenlane.policy.applying import Applying
+from greenlane.io.sources import Reading
+from greenlane.policy.apply import Applying
 from greenlane.policy.streaming import Written, apply_to_file
 from greenlane.stats.scales import Scale
-from greenlane.tables.table import Reading
 from greenlane.words import count, percent
 
 

@@ -7,7 +7,7 @@ from greenlane.cli import ALARM
 from greenlane.cli.options import Files, RoleOptions, listed
 from greenlane.cli.output import PrintOptions, working
 from greenlane.errors import InputError
-from greenlane.tables.files.streams import input_paths
+from greenlane.io.files.streams import input_paths
 
 
 def audit(

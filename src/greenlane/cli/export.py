@@ -9,10 +9,10 @@ import msgspec
 import greenlane
 from greenlane.cli.options import Output
 from greenlane.errors import InputError
+from greenlane.io.files.write import write_atomic
 from greenlane.policy.mailwoman import to_mailwoman
 from greenlane.policy.sql import to_sql
 from greenlane.stats.scales import Scale
-from greenlane.tables.files.write import write_atomic
 
 
 def export(

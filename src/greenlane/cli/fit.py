@@ -8,9 +8,9 @@ from greenlane.cli import ALARM
 from greenlane.cli.options import Files, Output, RoleOptions
 from greenlane.cli.output import PrintOptions, working
 from greenlane.errors import InputError
-from greenlane.tables.files.streams import input_paths
-from greenlane.tables.files.write import write_atomic
-from greenlane.tables.roles import open_for
+from greenlane.io.files.streams import input_paths
+from greenlane.io.files.write import write_atomic
+from greenlane.io.opening import open_for
 
 
 def fit(

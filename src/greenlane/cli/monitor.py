@@ -7,7 +7,7 @@ from greenlane.cli import ALARM
 from greenlane.cli.options import Files, Output, RoleOptions
 from greenlane.cli.output import PrintOptions, working
 from greenlane.errors import InputError
-from greenlane.tables.files.write import write_atomic
+from greenlane.io.files.write import write_atomic
 from greenlane.tasks.monitor import task
 
 

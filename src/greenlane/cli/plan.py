@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 from greenlane.cli.options import RoleOptions
 from greenlane.cli.output import PrintOptions, working
-from greenlane.tables.roles import open_for
+from greenlane.io.opening import open_for
 from greenlane.tasks.plan import task
 
 

@@ -18,9 +18,9 @@ from greenlane.cli import ALARM
 from greenlane.cli.options import Output
 from greenlane.cli.output import PrintOptions, emit, page_for, working
 from greenlane.errors import InputError
+from greenlane.io.files.write import suffix_of, write_atomic
 from greenlane.questions.examples import json_values
 from greenlane.stats.classes import SetKind
-from greenlane.tables.files.write import suffix_of, write_atomic
 from greenlane.words import count
 
 questions = App(name="questions", help="Calibrate answers to boolean, choice and score questions.")

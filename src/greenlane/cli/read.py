@@ -4,9 +4,10 @@ import sys
 
 from greenlane.cli.options import Files, Output
 from greenlane.cli.output import emit, page_for, working
-from greenlane.tables.files.replacing import refuse_to_lose_checks
-from greenlane.tables.files.write import refuse_input, write_table
-from greenlane.tables.table import Reading, open_table
+from greenlane.io.files.replacing import refuse_to_lose_checks
+from greenlane.io.files.write import refuse_input, write_table
+from greenlane.io.opening import with_labels
+from greenlane.io.sources import Reading, open_table
 from greenlane.words import count
 
 
@@ -32,7 +33,8 @@ def read(
     """
     output = output or "-"
     with working("Reading"):
-        table = open_table(files, reading=Reading(sheet=sheet, encoding=encoding, labels=labels))
+        table = open_table(files, reading=Reading(sheet=sheet, encoding=encoding))
+        table = with_labels(table, labels, (), encoding)
         refuse_input(output, table.paths)
         refuse_to_lose_checks(output, [table])
         write_table(table, {}, output, inputs=table.paths)

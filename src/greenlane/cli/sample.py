@@ -8,15 +8,15 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from greenlane import words
+from greenlane.checks.worksheets.reading import band_name
 from greenlane.cli.options import Files, Output, RoleOptions
 from greenlane.cli.output import emit, page_for, working
 from greenlane.errors import InputError
+from greenlane.io.files.streams import input_paths
 from greenlane.report.text import common
 from greenlane.report.text.page import Page, printable
-from greenlane.tables.files.streams import input_paths
 from greenlane.tasks.sample.task import draw
-from greenlane.tasks.worksheets.file import Worksheet
-from greenlane.tasks.worksheets.rows import band_name
+from greenlane.tasks.sample.worksheet import Worksheet
 
 
 def sample(

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from greenlane.errors import InputError
+from greenlane.io.files.paths import find_files
 from greenlane.llm.replies import DAMAGE, Reply, choices
-from greenlane.tables.files.paths import find_files
 
 
 def as_list(values: Any, argument: str) -> list[Any]:

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from greenlane.errors import InputError
+from greenlane.io.values import name
 from greenlane.llm.alignment import align
 from greenlane.llm.arguments import cells, read_replies
 from greenlane.llm.json_values import json_values
 from greenlane.llm.replies import DAMAGE, Reply, Token
 from greenlane.llm.scores import Responses, reply_frame
-from greenlane.tables.base import listed
-from greenlane.tables.values import name
+from greenlane.words import listed
 
 _SYNTAX = " \t\r\n\"'`*:([{"
 _ENDED = re.compile(r"""[.,:;!)\]}"'`*]*(\s*\Z|\n)|[.,:;!)\]}"'`*]+\s|["'][,}\]]""")

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from greenlane.tables.limits import MAX_NESTING
+from greenlane.io.limits import MAX_NESTING
 
 _OPENING = re.compile(rb'(\{)\s*"|(\[)\s*\{|(?:\A|```\w*)\s*(\[)')
 _FENCE = re.compile(rb"```\w*\s*\Z")

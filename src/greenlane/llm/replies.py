@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from greenlane.formats.sdk import Json, get, plain
-from greenlane.tables.values import is_null
+from greenlane.io.services.sdk import Json, get, plain
+from greenlane.io.values import is_null
 
 DAMAGE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
 END_OF_REASONING = (

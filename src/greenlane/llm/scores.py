@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from greenlane.errors import InputError
+from greenlane.io.values import name
 from greenlane.llm.alignment import align
 from greenlane.llm.arguments import cells, read_replies
 from greenlane.llm.json_values import json_values
 from greenlane.llm.replies import Token
-from greenlane.tables.values import name
 
 Responses = Iterable[Any] | str | os.PathLike[str]
 

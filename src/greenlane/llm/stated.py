@@ -9,9 +9,9 @@ from numbers import Real
 import numpy as np
 
 from greenlane.errors import InputError
+from greenlane.io.values import name
 from greenlane.llm.arguments import cells
 from greenlane.llm.replies import finished_answers, without_reasoning
-from greenlane.tables.values import name
 
 # The patterns read lower-case text with single spaces.
 _FIGURE = r"(?:[0-9]{1,4}(?:[.,][0-9]{1,20})?|\.[0-9]{1,20})"

@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from greenlane.errors import InputError
+from greenlane.io.memory import from_memory
+from greenlane.io.values import is_null, name
 from greenlane.llm.arguments import as_list, cells
 from greenlane.llm.replies import finished_answers
-from greenlane.tables.memory import from_memory
-from greenlane.tables.values import is_null, name
 
 
 def agreement(

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from greenlane.errors import InputError
-from greenlane.policy.file import Classes, PolicyFile
+from greenlane.io.class_scores import Logits, class_columns, read_logits
+from greenlane.io.scores import Scores
+from greenlane.io.table import Table
+from greenlane.policy.schema import Classes, PolicyFile
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.classes import softmax
 from greenlane.stats.classes.logits import WIDEST_GAP, chunks, gaps, row_sums
 from greenlane.stats.locate import in_parts
-from greenlane.tables.base import Table, listed
-from greenlane.tables.classes import Logits, class_columns, read_logits
-from greenlane.tables.scores import Scores
+from greenlane.words import listed
 
 
 @dataclass(frozen=True, slots=True)

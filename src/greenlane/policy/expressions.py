@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+from greenlane.engines import reading
+from greenlane.engines.steps import Expr, Steps
 from greenlane.errors import InputError
-from greenlane.policy.added import DECISIONS, SCORE_TYPES
-from greenlane.policy.file import PolicyFile
+from greenlane.io.roles import fitting
+from greenlane.io.table import Table
+from greenlane.policy.columns import DECISIONS, SCORE_TYPES
 from greenlane.policy.formulas import claim, interpolate, learnt_log_odds
 from greenlane.policy.holds import Held
 from greenlane.policy.reasons import Reason, reason_texts
+from greenlane.policy.schema import PolicyFile
 from greenlane.stats.scales import MAX_SCORE
-from greenlane.tables.base import Table
-from greenlane.tables.engines import reading
-from greenlane.tables.engines.steps import Expr, Steps
-from greenlane.tables.roles import fitting
 
 OTHER_MODEL = "score is from another model"
 OTHER_SCALE = "the table seems to be on another scale"

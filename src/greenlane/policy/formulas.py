@@ -6,10 +6,10 @@ well inside the range of a double.
 
 from collections.abc import Sequence
 
-from greenlane.policy.file import Ranking
+from greenlane.engines.reading import Number
+from greenlane.engines.steps import Expr, Steps
+from greenlane.policy.schema import Ranking
 from greenlane.stats.scales import MAX_LOG_ODDS, NEGLIGIBLE, Axis
-from greenlane.tables.engines.reading import Number
-from greenlane.tables.engines.steps import Expr, Steps
 
 _TINY = 1e-100
 _ENDLESS = 1e30  # Stands in for infinity, which not every engine can write.

@@ -12,13 +12,13 @@ from itertools import product
 
 import numpy as np
 
-from greenlane.policy.file import Hold
+from greenlane.engines import reading
+from greenlane.engines.steps import Expr, Steps
+from greenlane.io.keys import read_segments
+from greenlane.io.table import Table
+from greenlane.io.values import BLANK, SPACES
+from greenlane.policy.schema import Hold
 from greenlane.stats.arrays import Bools
-from greenlane.tables.base import Table
-from greenlane.tables.engines import reading
-from greenlane.tables.engines.steps import Expr, Steps
-from greenlane.tables.keys import read_segments
-from greenlane.tables.values import BLANK, SPACES
 
 _IGNORED = SPACES + "\xad\u200c\u200d\u0307"  # The last is the dot of a Turkish capital I.
 _TWO_ACCENTS = re.compile("([\u0300-\u036f])([\u0300-\u036f])")

@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 
 from greenlane.errors import InputError
-from greenlane.policy.file import VERSION, Fraction, PolicyFile, Segment
+from greenlane.io.keys import Key
+from greenlane.io.roles import Columns
+from greenlane.io.values import name
 from greenlane.policy.policy import Policy
-from greenlane.tables.keys import Key
-from greenlane.tables.roles import Columns
-from greenlane.tables.values import name
+from greenlane.policy.schema import VERSION, Fraction, PolicyFile, Segment
 
 _EVEN_BINS = 20
 
@@ -21,7 +21,7 @@ class _Row(msgspec.Struct):
     calibrated: Fraction
 
 
-class _File(msgspec.Struct):
+class _MailwomanFile(msgspec.Struct):
     model: str | None = None
     model_version: str | float | None = None
     method: str = "unknown"
@@ -72,7 +72,7 @@ def from_mailwoman(document: dict[str, Any]) -> Policy | None:
     if not (isinstance(document, dict) and _has_rows(document)):
         return None
     try:
-        file = msgspec.convert(document, _File)
+        file = msgspec.convert(document, _MailwomanFile)
     except msgspec.ValidationError as error:
         raise InputError(f"The Mailwoman table is damaged ({error}). Restore it.") from None
     given: dict[Key, list[_Row]] = {

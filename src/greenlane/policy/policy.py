@@ -12,20 +12,20 @@ import numpy as np
 
 from greenlane.arguments import ONE_COLUMN, vet_arguments
 from greenlane.errors import InputError
-from greenlane.policy.added import DECISIONS, SCORE_TYPES
-from greenlane.policy.applying import Applying, apply_to, open_rows
-from greenlane.policy.file import PolicyFile
+from greenlane.io import cells
+from greenlane.io.files.write import write_atomic
+from greenlane.io.lazy import engine_of
+from greenlane.io.sources import Reading, open_table
+from greenlane.io.table import Data
+from greenlane.policy.apply import Applying, apply_to, open_rows
+from greenlane.policy.columns import DECISIONS, SCORE_TYPES
 from greenlane.policy.pool import refuse_unseen_rows
 from greenlane.policy.reasons import Reason
 from greenlane.policy.router import Router
+from greenlane.policy.schema import PolicyFile
 from greenlane.settings import Share, whole
 from greenlane.stats.scales import RANGES, Scale, from_percent
-from greenlane.tables import cells
-from greenlane.tables.base import Data, listed
-from greenlane.tables.engines import engine_of
-from greenlane.tables.files.write import write_atomic
-from greenlane.tables.table import Reading, open_table
-from greenlane.words import on_scale
+from greenlane.words import listed, on_scale
 
 
 class Decision(NamedTuple):

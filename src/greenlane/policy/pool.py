@@ -5,15 +5,15 @@ from collections.abc import Iterable
 import numpy as np
 
 from greenlane import words
+from greenlane.checks.rows import weakest_parts
 from greenlane.errors import InputError
-from greenlane.policy.file import PolicyFile
+from greenlane.io.keys import read_clusters
+from greenlane.io.table import Table
 from greenlane.policy.router import Router
+from greenlane.policy.schema import PolicyFile
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.bands import band_ranks
 from greenlane.stats.tally import dense_codes
-from greenlane.tables.base import Table
-from greenlane.tables.keys import read_clusters
-from greenlane.tables.rows import weakest_parts
 
 _SLACK = 1e-12  # The last digits of a computed score can vary with the batch.
 _FOR_NEW_ROWS = "For new rows, fit on the worksheets again with `covers=future`."

@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from greenlane.checks.rows import greatest, weakest_parts
 from greenlane.errors import InputError
-from greenlane.policy import classes, learnt
-from greenlane.policy.file import PolicyFile
+from greenlane.io import cells
+from greenlane.io.keys import read_clusters, read_segments
+from greenlane.io.scores import Scores, read_scores
+from greenlane.io.table import Table
+from greenlane.policy import classes, ranking
 from greenlane.policy.holds import Held, among
 from greenlane.policy.lookup import Lookup
 from greenlane.policy.reasons import Reason, reason_texts
 from greenlane.policy.scale_check import ScaleCheck, is_stated
+from greenlane.policy.schema import PolicyFile
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.locate import in_parts
 from greenlane.stats.tally import dense_codes
-from greenlane.tables import cells
-from greenlane.tables.base import Table
-from greenlane.tables.keys import read_clusters, read_segments
-from greenlane.tables.rows import greatest, weakest_parts
-from greenlane.tables.scores import Scores, read_scores
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -98,7 +98,7 @@ class Router:
         used = score
         if policy.ranking is not None:
             log_odds = self.axis.log_odds(self.axis.flip(score))
-            log_odds, more = learnt.evaluate(policy.ranking, table, log_odds)
+            log_odds, more = ranking.evaluate(policy.ranking, table, log_odds)
             used, faults = self.axis.flip(log_odds), faults + more
         floor = np.zeros(len(score), np.uint8)  # The reasons that owe nothing to the score's size.
         if not scores.complete:

@@ -16,17 +16,17 @@ from typing import Any
 
 import numpy as np
 
+from greenlane.engines import reading
+from greenlane.engines.steps import Expr, Steps
 from greenlane.errors import InputError
-from greenlane.policy.file import PolicyFile
+from greenlane.io import cells
+from greenlane.io.class_scores import Logits
+from greenlane.io.files.streams import FileStream
+from greenlane.io.scores import Scores
+from greenlane.io.table import Table
+from greenlane.policy.schema import PolicyFile
 from greenlane.stats.arrays import Floats
 from greenlane.stats.scales import NO_SCORE, RANGES
-from greenlane.tables import cells
-from greenlane.tables.base import Table
-from greenlane.tables.classes import Logits
-from greenlane.tables.engines import reading
-from greenlane.tables.engines.steps import Expr, Steps
-from greenlane.tables.files.streams import Stream
-from greenlane.tables.scores import Scores
 
 GLIMPSE = 10_000  # Rows that, if they look right, spare the others from being looked at.
 _FEWEST = 3
@@ -145,10 +145,10 @@ class ScaleCheck:
                 found, scores.fault.column, table.name, lambda n: table.where(files[n].start)
             )
 
-    def stream(self, stream: Stream, column: str) -> None:
+    def stream(self, stream: FileStream, column: str) -> None:
         """Refuse large files. A sorted one may begin like another scale, so then all are read."""
 
-        def regions(file: Stream, enough: float) -> Floats:
+        def regions(file: FileStream, enough: float) -> Floats:
             total = self._regions(np.empty(0))
             for table in file:
                 total = _total([total, self._regions(_bare(table, column))])
@@ -163,7 +163,7 @@ class ScaleCheck:
 
     def frame(self, frame: Any, column: str) -> None:
         """Refuse a lazy frame. All of it is run only if its first rows look wrong."""
-        from greenlane.tables.engines import frames
+        from greenlane.engines import frames
 
         steps, names = frames.steps_for(frame), frames.outline(frame)
         values = self.expressions(steps, names.column(column).name)

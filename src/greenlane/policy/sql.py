@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from greenlane import settings
+from greenlane.engines.dialects import DIALECTS
+from greenlane.engines.query import select, summary
+from greenlane.engines.sql_steps import SqlSteps
+from greenlane.engines.steps import Expr
 from greenlane.errors import InputError
-from greenlane.policy.added import refuse_clashes
+from greenlane.policy.columns import refuse_clashes
 from greenlane.policy.expressions import added_expressions
-from greenlane.policy.file import PolicyFile
 from greenlane.policy.pool import refuse_unseen_rows
 from greenlane.policy.scale_check import ScaleCheck, is_stated
-from greenlane.tables.engines.dialects import DIALECTS
-from greenlane.tables.engines.query import select, summary
-from greenlane.tables.engines.sql_steps import SqlSteps
-from greenlane.tables.engines.steps import Expr
+from greenlane.policy.schema import PolicyFile
 
 
 def to_sql(

@@ -11,11 +11,11 @@ import numpy as np
 
 from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
-from greenlane.policy.file import VERSION, Classes, Vector
+from greenlane.io.sources import open_table
 from greenlane.policy.mailwoman import from_mailwoman
 from greenlane.policy.policy import Policy
+from greenlane.policy.schema import VERSION, Classes, Vector
 from greenlane.result import Record
-from greenlane.tables.table import open_table
 
 MAX_BYTES = 200_000_000
 MAX_CELLS = 20_000_000

@@ -8,19 +8,19 @@ from pathlib import Path
 
 import polars as pl
 
+from greenlane.engines.file_counting import FileSource
 from greenlane.errors import InputError
-from greenlane.policy.added import refuse_clashes
-from greenlane.policy.applying import Applying, as_given, check_pool, columns_for, open_rows
-from greenlane.policy.file import PolicyFile
+from greenlane.io.files.layout import Wanted
+from greenlane.io.files.replacing import refuse_to_lose_checks
+from greenlane.io.files.streams import FileStream, open_stream
+from greenlane.io.files.write import refuse_input, write_table
+from greenlane.io.files.write_batches import takes_batches, write_batches
+from greenlane.io.roles import fitting
+from greenlane.io.table import Data, Table
+from greenlane.policy.apply import Applying, as_given, check_pool, columns_for, open_rows
+from greenlane.policy.columns import refuse_clashes
 from greenlane.policy.router import Router
-from greenlane.tables.base import Data, Table
-from greenlane.tables.batch_counting import FileSource
-from greenlane.tables.files.layout import Wanted
-from greenlane.tables.files.replacing import refuse_to_lose_checks
-from greenlane.tables.files.streams import Stream, open_stream
-from greenlane.tables.files.write import refuse_input, write_table
-from greenlane.tables.files.write_batches import takes_batches, write_batches
-from greenlane.tables.roles import fitting
+from greenlane.policy.schema import PolicyFile
 
 Batch = tuple[Table, Mapping[str, pl.Series]]
 
@@ -75,7 +75,7 @@ def apply_to_file(
     return written
 
 
-def _routed(router: Router, stream: Stream, how: Applying) -> Iterator[Batch]:
+def _routed(router: Router, stream: FileStream, how: Applying) -> Iterator[Batch]:
     policy, everything, start = router.policy, None, 0
     sized = policy.unit == "cluster" or any(each.largest_cluster for each in policy.segments)
     spot, score = how.spot(policy), how.score or policy.columns.score

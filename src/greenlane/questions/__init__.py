@@ -6,8 +6,8 @@ from typing import Any
 
 from greenlane.arguments import vet_arguments
 from greenlane.questions.auditing import QuestionsAudit, audit
-from greenlane.questions.file import Questions
 from greenlane.questions.fitting import fit
+from greenlane.questions.policy import Questions
 from greenlane.questions.storage import from_json, load, recognises
 from greenlane.questions.vegaml import to_vegaml
 

@@ -8,22 +8,22 @@ import numpy as np
 from greenlane import settings
 from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
+from greenlane.io.class_scores import Logits
 from greenlane.policy.classes import answer
-from greenlane.policy.file import Change
+from greenlane.policy.schema import Change
 from greenlane.questions import features as heads
-from greenlane.questions.examples import Answers, Examples, Labels
-from greenlane.questions.file import Questions
+from greenlane.questions.examples import Labels, LabelSet, ModelAnswers
+from greenlane.questions.policy import Questions
 from greenlane.questions.question import ROLES, Question
 from greenlane.questions.storage import load
 from greenlane.result import Record, Result, span
+from greenlane.results.audit import Audit, Span
 from greenlane.settings import Share
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.classes import class_scores, log_probabilities, softmax
 from greenlane.stats.intervals import interval
-from greenlane.tables.base import listed
-from greenlane.tables.classes import Logits
-from greenlane.tasks.audit.findings import Audit, Span
 from greenlane.tasks.audit.task import audit as audit_table
+from greenlane.words import listed
 
 
 class QuestionAudit(Record, frozen=True, kw_only=True):
@@ -57,7 +57,7 @@ class QuestionsAudit(Result, frozen=True, kw_only=True):
 @vet_arguments()
 def audit(
     labels: Labels,
-    answers: Answers,
+    answers: ModelAnswers,
     *,
     policy: Questions | str | os.PathLike[str],
     max_error: Share | None = None,
@@ -72,7 +72,7 @@ def audit(
     saved = policy if isinstance(policy, Questions) else load(policy)
     limit = settings.share("max_error", max_error) or saved.max_error
     level = settings.share("confidence_level", confidence_level)
-    data = Examples.read(labels)
+    data = LabelSet.read(labels)
     labelled = {name for example in data.examples for name in example.labels}
     fitted = [name for name, each in saved.questions.items() if each.policy is not None]
     if not labelled.intersection(fitted):

@@ -11,32 +11,32 @@ import numpy as np
 
 from greenlane import words
 from greenlane.errors import InputError
+from greenlane.io import cells
 from greenlane.questions import shapes
-from greenlane.questions.file import Decide
+from greenlane.questions.policy import Decide
 from greenlane.questions.question import Question
 from greenlane.stats.arrays import Floats, Ints
-from greenlane.tables import cells
-from greenlane.tables.base import listed
+from greenlane.words import listed
 
 Labels = Mapping[str, Any] | str | os.PathLike[str]
-Answers = Iterable[Mapping[str, Any] | None] | Decide | str | os.PathLike[str]
+ModelAnswers = Iterable[Mapping[str, Any] | None] | Decide | str | os.PathLike[str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Example:
+class Labelled:
     text: Any
     labels: dict[str, int]  # By question: the place of the true option.
     wording: Mapping[str, Any]  # Questions that are put differently for this text.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Examples:
+class LabelSet:
     definitions: Mapping[str, Any]
     questions: dict[str, Question]
-    examples: list[Example]
+    examples: list[Labelled]
 
     @classmethod
-    def read(cls, labels: Labels) -> "Examples":
+    def read(cls, labels: Labels) -> "LabelSet":
         content: Any = labels
         if isinstance(labels, str | os.PathLike):
             content = next(iter(json_values(labels)), None)
@@ -60,7 +60,7 @@ class Examples:
     def texts(self) -> list[Any]:
         return [example.text for example in self.examples]
 
-    def results(self, answers: Answers) -> list[Any]:
+    def results(self, answers: ModelAnswers) -> list[Any]:
         """Return the model's result for each example: saved, or asked for if it has a label."""
         if callable(answers):
             return [
@@ -95,7 +95,7 @@ class Examples:
         return np.array(chosen, np.intp), values, np.array(label, np.intp)
 
 
-def _example(given: Any, number: int, questions: Mapping[str, Question]) -> Example:
+def _example(given: Any, number: int, questions: Mapping[str, Question]) -> Labelled:
     if not (
         isinstance(given, list | tuple)
         and len(given) in (2, 3)
@@ -118,7 +118,7 @@ def _example(given: Any, number: int, questions: Mapping[str, Question]) -> Exam
                 f"Example {number} labels {name!r} as {listed([label])}. Use one of "
                 f"{listed(questions[name].options)}, or null if it was not checked."
             )
-    return Example(text=given[0], labels=labels, wording=given[2] if len(given) > 2 else {})
+    return Labelled(text=given[0], labels=labels, wording=given[2] if len(given) > 2 else {})
 
 
 def json_values(path: str | os.PathLike[str]) -> list[Any]:

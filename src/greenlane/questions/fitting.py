@@ -10,19 +10,19 @@ import numpy as np
 from greenlane import settings, words
 from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
-from greenlane.policy.file import Change
+from greenlane.policy.schema import Change
 from greenlane.questions import features as heads
 from greenlane.questions import vegaml
-from greenlane.questions.examples import Answers, Examples, Labels
-from greenlane.questions.file import Questions, plain
+from greenlane.questions.examples import Labels, LabelSet, ModelAnswers
 from greenlane.questions.head import fit_with_head
+from greenlane.questions.policy import Questions, plain
 from greenlane.questions.question import ROLES, Question
 from greenlane.settings import Share
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.classes import ClassMethod, SetKind
-from greenlane.tables.base import listed
 from greenlane.tasks.fit.deciding import make_rule
 from greenlane.tasks.fit.task import fit as fit_table
+from greenlane.words import listed
 
 _KEPT_BACK, _KEPT_FOR_PROOF = 0.4, 0.5
 _LEAST_FOR_HEAD, _LEAST_FOR_TEMPERATURE = 20, 5  # Labels to learn from, besides those kept back.
@@ -31,7 +31,7 @@ _LEAST_FOR_HEAD, _LEAST_FOR_TEMPERATURE = 20, 5  # Labels to learn from, besides
 @vet_arguments()
 def fit(
     labels: Labels,
-    answers: Answers,
+    answers: ModelAnswers,
     *,
     set_coverage: Share | None = 0.9,
     max_error: Share | None = None,
@@ -87,7 +87,7 @@ def fit(
         "all_checked": True,
     }
     _check(options, with_features=features is not None, for_vegaml=for_vegaml)
-    data = Examples.read(labels)
+    data = LabelSet.read(labels)
     features = heads.computed(features, data.texts)
     if isinstance(features, Mapping) and (strays := features.keys() - data.questions.keys()):
         raise InputError(

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from greenlane.policy.file import Change, HeldOut
 from greenlane.policy.policy import Policy
+from greenlane.policy.schema import Change, HeldOut
 from greenlane.policy.storage import seal
 from greenlane.questions.question import ROLES, Question
 from greenlane.stats import classes as stats

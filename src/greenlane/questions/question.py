@@ -8,19 +8,20 @@ import numpy as np
 from msgspec import Meta
 
 from greenlane.errors import InputError
+from greenlane.io import cells
+from greenlane.io.class_scores import Logits
+from greenlane.io.roles import Roles
+from greenlane.io.sources import open_table
+from greenlane.io.table import Table
+from greenlane.io.values import title_key
 from greenlane.policy.classes import own_scores
-from greenlane.policy.file import Change, Count
 from greenlane.policy.policy import Policy
 from greenlane.policy.router import Routed
+from greenlane.policy.schema import Change, Count
 from greenlane.result import Record
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.classes import Head, log_probabilities, softmax
-from greenlane.tables import cells
-from greenlane.tables.base import Table, listed
-from greenlane.tables.classes import Logits
-from greenlane.tables.roles import Roles
-from greenlane.tables.table import open_table
-from greenlane.tables.values import title_key
+from greenlane.words import listed
 
 QuestionType = Literal["boolean", "choice", "score"]
 ROLES: Roles = {"probs": "p_*", "label": "label"}

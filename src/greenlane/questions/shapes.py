@@ -10,7 +10,7 @@ from greenlane.errors import InputError
 from greenlane.policy.reasons import Reason
 from greenlane.questions.question import Question
 from greenlane.stats.arrays import Floats
-from greenlane.tables.base import listed
+from greenlane.words import listed
 
 _FIELDS = ("probs", "probabilities", "noul")
 _SUM_TOLERANCE = 0.1  # Servers round their probabilities, but not by this much.
@@ -18,7 +18,7 @@ _ROUNDING = 0.02
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class GivenAnswer:
     """An answer's probabilities in the order of the options, and how it spelt them."""
 
     field: str
@@ -44,7 +44,7 @@ def refuse_calibrated(answer: Any, where: str) -> None:
         )
 
 
-def read(question: Question, answer: Any, where: str) -> Reading:
+def read(question: Question, answer: Any, where: str) -> GivenAnswer:
     fields = [f for f in _FIELDS if isinstance(answer, Mapping) and answer.get(f) is not None]
     if not fields:
         raise InputError(f"{where} has no probs, probabilities or noul: it is {listed([answer])}.")
@@ -68,7 +68,7 @@ def read(question: Question, answer: Any, where: str) -> Reading:
         raise InputError(
             f"{where} has {field} {listed([given])}. Give probabilities from 0 to 1 that sum to 1."
         )
-    return Reading(field, np.minimum([values], 1.0), keys)
+    return GivenAnswer(field, np.minimum([values], 1.0), keys)
 
 
 def _by_place(question: Question, values: Any) -> Any:
@@ -77,7 +77,7 @@ def _by_place(question: Question, values: Any) -> Any:
 
 
 def calibrated(
-    question: Question, answer: Mapping[str, Any], reading: Reading, features: Floats | None
+    question: Question, answer: Mapping[str, Any], reading: GivenAnswer, features: Floats | None
 ) -> dict[str, Any]:
     """Return a new answer in which everything that follows from the probabilities follows them."""
     assert question.policy is not None
@@ -135,7 +135,7 @@ def _expected(chances: list[float]) -> float:
     return sum(level * chance for level, chance in enumerate(chances)) / sum(chances)
 
 
-def _is_mean(score: object, reading: Reading) -> bool:
+def _is_mean(score: object, reading: GivenAnswer) -> bool:
     """Tell a mean level from a winning one. JSON may write a mean of 2.0 as 2."""
     if isinstance(score, int):
         return abs(score - _expected(reading.values[0].tolist())) <= _ROUNDING

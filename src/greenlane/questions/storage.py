@@ -7,7 +7,7 @@ import msgspec
 from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
 from greenlane.policy import storage
-from greenlane.questions.file import VERSION, Questions
+from greenlane.questions.policy import VERSION, Questions
 from greenlane.questions.vegaml import from_vegaml
 
 

@@ -14,16 +14,16 @@ from scipy.special import log_softmax
 
 from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
-from greenlane.policy.file import VERSION, Classes, Count, Rule, Segment
+from greenlane.io import cells
+from greenlane.io.roles import Columns
 from greenlane.policy.policy import Policy
+from greenlane.policy.schema import VERSION, Classes, Count, Rule, Segment
 from greenlane.policy.storage import seal
-from greenlane.questions.file import Questions
+from greenlane.questions.policy import Questions
 from greenlane.questions.question import Question, QuestionType, checked_options
 from greenlane.stats import classes as stats
 from greenlane.stats.arrays import Bools, Floats, Ints
-from greenlane.tables import cells
-from greenlane.tables.base import listed
-from greenlane.tables.roles import Columns
+from greenlane.words import listed
 
 _FLOOR = 1e-6
 _STEPS = 1e6  # qhat is rounded up to this many, so that rounding cannot drop a tied option.
@@ -37,14 +37,14 @@ class _Fitted(msgspec.Struct):
     examples: Count = 0
 
 
-class _File(msgspec.Struct):
+class _VegamlFile(msgspec.Struct):
     alpha: Annotated[float, Meta(gt=0, lt=1)]
     questions: dict[str, _Fitted]
 
 
 def from_vegaml(content: bytes, name: str) -> Questions:
     try:
-        file = msgspec.json.decode(content, type=_File)
+        file = msgspec.json.decode(content, type=_VegamlFile)
     except msgspec.MsgspecError as error:
         raise InputError(f"{name} is not a vegaml calibration ({error}). Restore it.") from None
     coverage, questions = round(1 - file.alpha, 12), {}

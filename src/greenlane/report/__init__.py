@@ -40,8 +40,8 @@ def to_html(
     inputs: Collection[Path] = (),
 ) -> str:
     """Return the page, and write it to `path`. With `flags`, settings are spelled as options."""
+    from greenlane.io.files.write import write_atomic
     from greenlane.report.html import page
-    from greenlane.tables.files.write import write_atomic
 
     html = page(result, audit, flags=flags)
     if path is not None:

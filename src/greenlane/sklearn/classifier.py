@@ -13,16 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from greenlane.arguments import vetted
 from greenlane.errors import InputError
-from greenlane.policy.added import SCORE_TYPES
+from greenlane.io.sources import open_table
+from greenlane.policy.columns import SCORE_TYPES
 from greenlane.policy.router import Routed
 from greenlane.settings import Share
 from greenlane.sklearn import models
 from greenlane.sklearn.examples import Examples, class_columns, class_names, read_groups
-from greenlane.sklearn.per_class import Answers, PerClass
+from greenlane.sklearn.per_class import PerClass, Predictions
 from greenlane.sklearn.training import PREFIXES, Training, winner_score
 from greenlane.stats.arrays import Bools, Floats
 from greenlane.stats.classes import SetKind, softmax
-from greenlane.tables.table import open_table
 
 _OWN_METADATA = ("groups", "sample_weight")
 _NOT_FOR_THE_POLICY = ("estimator", "cv", "holdout", "per_class", "min_per_side", "random_state")
@@ -229,24 +229,24 @@ class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
         table, router = open_table(self._columns(scores)), self.policy_.router
         return router.route(table, router.trusting().read(table))
 
-    def _answers(self, X: Any) -> Answers:
+    def _answers(self, X: Any) -> Predictions:
         return self._calibrated(self._scores(X))
 
-    def _calibrated(self, scores: Floats) -> Answers:
+    def _calibrated(self, scores: Floats) -> Predictions:
         if isinstance(self.estimator_, PerClass):
             return self.estimator_.answers(scores)
         routed = self._route(scores)
         assert routed.answers is not None
-        return Answers(
+        return Predictions(
             probabilities=routed.answers.probabilities,
             predicted=routed.answers.predicted,
             chance=routed.probability,
             calibrated=routed.calibrated,
         )
 
-    def _raw(self, scores: Floats) -> Answers:
+    def _raw(self, scores: Floats) -> Predictions:
         known = self.policy_.classes
-        return Answers.raw(softmax(scores) if known and known.kind == "logits" else scores)
+        return Predictions.raw(softmax(scores) if known and known.kind == "logits" else scores)
 
     @property
     def score_types_(self) -> dict[Any, str]:

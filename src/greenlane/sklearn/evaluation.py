@@ -11,19 +11,19 @@ from sklearn.pipeline import Pipeline
 
 from greenlane import settings, words
 from greenlane.arguments import vet_arguments
+from greenlane.checks.classes import gather_classes
+from greenlane.checks.weighting import study
 from greenlane.policy.policy import Policy
+from greenlane.results.audit import Audit
 from greenlane.settings import Share
 from greenlane.sklearn.classifier import GreenlaneClassifier
 from greenlane.sklearn.examples import Examples, class_columns, class_names, label_column, places
-from greenlane.sklearn.per_class import Answers
+from greenlane.sklearn.per_class import Predictions
 from greenlane.stats.arrays import Bools, Ints
 from greenlane.stats.folds import FOLDS
-from greenlane.tasks import judging
+from greenlane.tasks import policy_check
 from greenlane.tasks.audit.classes import class_report
-from greenlane.tasks.audit.findings import Audit
 from greenlane.tasks.audit.task import audit
-from greenlane.tasks.class_rows import gather_classes
-from greenlane.tasks.study import study
 
 
 class Evaluation(Audit, frozen=True, kw_only=True):
@@ -85,7 +85,7 @@ def evaluate(
             decisions += model._decisions(scores, held.groups)["decision"]
     rows = examples.take(np.concatenate([test for _, test in splits]))
 
-    def judge(parts: list[Answers], policy: Policy | None) -> Audit:
+    def judge(parts: list[Predictions], policy: Policy | None) -> Audit:
         answers, label, names = _joined(parts), np.concatenate(labels), class_names(classes)
         table, roles = rows.table({"score": answers.chance, "correct": answers.predicted == label})
         report = audit(
@@ -126,15 +126,17 @@ def _wrapped(estimator: Any, seed: int) -> GreenlaneClassifier:
     return GreenlaneClassifier(copy, random_state=seed)
 
 
-def _widened(answers: Answers, columns: Ints, width: int) -> Answers:
+def _widened(answers: Predictions, columns: Ints, width: int) -> Predictions:
     wide = np.zeros((len(answers.chance), width))
     wide[:, columns] = answers.probabilities
     return replace(answers, probabilities=wide, predicted=columns[answers.predicted])
 
 
-def _joined(parts: list[Answers]) -> Answers:
-    names = (field.name for field in fields(Answers))
-    return Answers(**{name: np.concatenate([getattr(p, name) for p in parts]) for name in names})
+def _joined(parts: list[Predictions]) -> Predictions:
+    names = (field.name for field in fields(Predictions))
+    return Predictions(
+        **{name: np.concatenate([getattr(p, name) for p in parts]) for name in names}
+    )
 
 
 def _by_class(
@@ -149,7 +151,7 @@ def _by_class(
         notes=tuple(dict.fromkeys([*report.notes, *data.rows.notes])),
         classes=class_report(data, found, table["accepted"][found.rows.positions], cut, level),
         # No limit is passed: each fold has its own policy, so there is no one promise to prove.
-        policy=judging.check(policy, found, table["decided"], None, level) if policy else None,
+        policy=policy_check.check(policy, found, table["decided"], None, level) if policy else None,
     )
 
 

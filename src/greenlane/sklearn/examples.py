@@ -12,11 +12,11 @@ from sklearn.utils.validation import _check_method_params
 from greenlane import settings, words
 from greenlane.arguments import as_input_error
 from greenlane.errors import InputError
+from greenlane.io import cells
+from greenlane.io.sources import open_table
+from greenlane.io.values import title_key
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.classes.rows import cluster_codes
-from greenlane.tables import cells
-from greenlane.tables.table import open_table
-from greenlane.tables.values import title_key
 
 UNKNOWN_CLASS = "(unknown class)"
 Split = tuple[Ints, Ints]  # The rows to train on, and the rows to score.

@@ -14,10 +14,10 @@ from sklearn.utils.validation import has_fit_parameter
 
 from greenlane.arguments import as_input_error
 from greenlane.errors import InputError
+from greenlane.io.class_scores import Kind
 from greenlane.sklearn.examples import Examples, Split, places
 from greenlane.stats.arrays import Floats
 from greenlane.stats.classes import log_probabilities, softmax
-from greenlane.tables.classes import Kind
 
 _NEVER = -1e9  # The logit of a class that a model was not trained on.
 _GROUP_SPLITTERS = (

@@ -16,14 +16,14 @@ _LEAST = 1e-12  # Keeps a row in which every model says no from being all zeros.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answers:
+class Predictions:
     probabilities: Floats  # Each row sums to 1.
     predicted: Ints
     chance: Floats  # That the answer is right.
     calibrated: Bools
 
     @classmethod
-    def raw(cls, scores: Floats) -> "Answers":
+    def raw(cls, scores: Floats) -> "Predictions":
         return compete(scores, scores, np.zeros(scores.shape[1], bool))
 
 
@@ -49,7 +49,7 @@ class PerClass:
             columns.append((both if kind == "probs" else softmax(both))[:, 1])
         return np.column_stack(columns)
 
-    def answers(self, raw: Floats) -> Answers:
+    def answers(self, raw: Floats) -> Predictions:
         mapped = raw.copy()
         for place, policy in enumerate(self.policies):
             if policy is not None:
@@ -57,7 +57,7 @@ class PerClass:
         return compete(raw, mapped, np.array([each is not None for each in self.policies]))
 
 
-def compete(raw: Floats, mapped: Floats, calibrated: Bools) -> Answers:
+def compete(raw: Floats, mapped: Floats, calibrated: Bools) -> Predictions:
     """Choose the winner without ever comparing a raw score with a calibrated one.
 
     Raw scores settle whether a raw class wins. If none does, calibrated scores choose among the
@@ -70,7 +70,7 @@ def compete(raw: Floats, mapped: Floats, calibrated: Bools) -> Answers:
         ratio = mapped[rows][:, calibrated].max(axis=1) / raw[rows].max(axis=1)
         level[rows] = np.where(calibrated, mapped[rows], raw[rows] * ratio[:, None] * (1 - _LEAST))
     predicted = level.argmax(axis=1)
-    return Answers(
+    return Predictions(
         probabilities=level / level.sum(axis=1, keepdims=True),
         predicted=predicted,
         chance=level.max(axis=1),

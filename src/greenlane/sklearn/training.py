@@ -8,20 +8,20 @@ import numpy as np
 
 from greenlane import settings, words
 from greenlane.errors import InputError
-from greenlane.policy.file import Rule
+from greenlane.io.class_scores import Kind
 from greenlane.policy.policy import Policy
+from greenlane.policy.schema import Rule
 from greenlane.policy.storage import seal
 from greenlane.sklearn import models
 from greenlane.sklearn.examples import Examples, class_columns, class_names, label_column, places
-from greenlane.sklearn.per_class import Answers, PerClass, fit_per_class
+from greenlane.sklearn.per_class import PerClass, Predictions, fit_per_class
 from greenlane.stats.arrays import Floats
+from greenlane.stats.calibration.tables import Method
 from greenlane.stats.classes import ClassMethod
-from greenlane.stats.curves import Method
 from greenlane.stats.folds import FOLDS
-from greenlane.tables.base import listed
-from greenlane.tables.classes import Kind
 from greenlane.tasks.fit.deciding import make_rule
 from greenlane.tasks.fit.task import fit
+from greenlane.words import listed
 
 PREFIXES = {"probs": "p_", "logits": "logit_"}
 _HOLDOUT = 0.3
@@ -135,7 +135,7 @@ class Training:
         columns = class_columns(names, scores, prefix) | {"label": label}
         return self._fit(rows, columns, {self._kind: f"{prefix}*"})
 
-    def _winner_policy(self, rows: Examples, answers: Answers, classes: np.ndarray) -> Policy:
+    def _winner_policy(self, rows: Examples, answers: Predictions, classes: np.ndarray) -> Policy:
         columns = {
             "score": winner_score(answers, self.options["method"]),
             "correct": answers.predicted == places(rows.y, classes),
@@ -176,7 +176,7 @@ class Training:
         return note
 
 
-def winner_score(answers: Answers, method: str) -> Floats:
+def winner_score(answers: Predictions, method: str) -> Floats:
     """Rank raw answers last, so that none passes a threshold meant for calibrated ones."""
     return answers.chance if method == "none" else answers.chance * answers.calibrated
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from greenlane import settings, words
+from greenlane.checks.mistaken_roles import vet_score
+from greenlane.checks.records import as_records, scored_throughout
+from greenlane.checks.rows import IN_DOUBT, Rows, weakest_parts
+from greenlane.checks.worksheets.reading import SheetRows, from_sheets
 from greenlane.errors import InputError
-from greenlane.policy.file import Parts
+from greenlane.io.keys import Key, Side
+from greenlane.policy.schema import Parts
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.tally import UNCHECKED
-from greenlane.tables.keys import Key, Side
-from greenlane.tables.records import as_records, scored_throughout
-from greenlane.tables.rows import IN_DOUBT, Rows, weakest_parts
-from greenlane.tasks.mistaken_roles import vet_score
-from greenlane.tasks.worksheets.rows import SheetRows, from_sheets
 
 
 @dataclass(frozen=True, kw_only=True)

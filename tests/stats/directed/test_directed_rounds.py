@@ -6,7 +6,7 @@ import pytest
 
 from greenlane.errors import InputError
 from greenlane.stats.directed import (
-    Checks,
+    DrawnChecks,
     Pool,
     chances,
     draw_round,
@@ -40,7 +40,7 @@ def rounds(
     size: int = 60,
     aim: float | None = LIMIT,
     checker: Callable[[np.ndarray], np.ndarray] = lambda verdict: verdict,
-) -> Iterator[Checks]:
+) -> Iterator[DrawnChecks]:
     tickets, verdicts, checks = [], [], None
     for turn in range(count):
         draw = draw_round(rank, size, checks, max_error=aim, seed=seed + turn)
@@ -50,7 +50,7 @@ def rounds(
         yield checks
 
 
-def proved(checks: Checks, budget: float = 0.05) -> list[float]:
+def proved(checks: DrawnChecks, budget: float = 0.05) -> list[float]:
     proof = prove_pool(checks, LIMIT, budget)
     return proof.edges[proof.proved].tolist()
 
@@ -82,7 +82,7 @@ def test_promise_holds_for_a_user_who_fits_after_every_round(case: str) -> None:
     # At a large budget, few trials are enough to show an excess.
     (rank, right, settings), trials, budget = HARD_CASES[case], 120, 0.3
 
-    def breaks(checks: Checks) -> bool:
+    def breaks(checks: DrawnChecks) -> bool:
         accepted = (right[rank >= edge] for edge in proved(checks, budget))
         return any(10 * (rows == 0).sum() > len(rows) for rows in accepted)
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
-from greenlane.report.html.sheet import Block, Pair, Section, Table, Text
+from greenlane.report.html.sheet import Block, Pair, Section, TableBlock, Text
 from greenlane.report.html.slider import slider
-from greenlane.report.html.terms import Terms
+from greenlane.report.html.terms import Nouns
 from greenlane.report.plots.chart import Chart
 from greenlane.report.plots.groups import error_range, worst_first
 from greenlane.report.text.common import WEIGHTED, any_weighted, between
-from greenlane.tasks.audit.findings import Audit, Example
+from greenlane.results.audit import Audit, Example
 from greenlane.words import count, percent, score, score_range
 
 
-def thresholds(audit: Audit, chosen: float | None, terms: Terms) -> Section:
+def thresholds(audit: Audit, chosen: float | None, terms: Nouns) -> Section:
     text = (
         f"A looser threshold saves more work and lets more {terms.errors} through. This is what "
         f"each would have done to the {count(audit.rows, 'checked ' + terms.row)}."
@@ -31,7 +31,7 @@ def thresholds(audit: Audit, chosen: float | None, terms: Terms) -> Section:
     return Section("Try another threshold", [Text(text), slider(audit, chosen, terms)])
 
 
-def ranking(audit: Audit, charts: Mapping[str, Chart], terms: Terms) -> Section:
+def ranking(audit: Audit, charts: Mapping[str, Chart], terms: Nouns) -> Section:
     blocks: list[Block] = [Text(audit.summary.ranking, strong=True)]
     if audit.invented and audit.invented.rows:
         blocks.append(
@@ -44,7 +44,7 @@ def ranking(audit: Audit, charts: Mapping[str, Chart], terms: Terms) -> Section:
     return Section(f"Does the score point to the {terms.errors}?", [*blocks, Pair(plots)])
 
 
-def calibration(audit: Audit, chart: Chart, terms: Terms) -> Section:
+def calibration(audit: Audit, chart: Chart, terms: Nouns) -> Section:
     rows = [
         [
             score_range(b.low, b.high, audit.scale),
@@ -63,7 +63,7 @@ def calibration(audit: Audit, chart: Chart, terms: Terms) -> Section:
     )
 
 
-def segments(audit: Audit, charts: Mapping[str, Chart], terms: Terms) -> list[Section]:
+def segments(audit: Audit, charts: Mapping[str, Chart], terms: Nouns) -> list[Section]:
     """Return the sections on segments and periods, where there are any."""
     sections = []
     if audit.segments:
@@ -101,7 +101,7 @@ def classes(audit: Audit, charts: Mapping[str, Chart]) -> list[Section]:
         for name, each in seen
     ]
     header = ["Class", "Accepted", "Right", "Found"]
-    table = Table(header=header, rows=rows, title="Each class, worst first")
+    table = TableBlock(header=header, rows=rows, title="Each class, worst first")
     cut = audit.classes.threshold
     text = (
         f"This is with {percent(audit.classes.accepted_share)} of rows accepted"
@@ -113,7 +113,7 @@ def classes(audit: Audit, charts: Mapping[str, Chart]) -> list[Section]:
     return [Section("Which classes go wrong?", [Text(text), Pair(blocks)])]
 
 
-def examples(audit: Audit, terms: Terms) -> list[Section]:
+def examples(audit: Audit, terms: Nouns) -> list[Section]:
     title = "The events that looked safest" if terms.event else "The most confident errors"
     sections = []
     if audit.confident_errors:
@@ -128,18 +128,18 @@ def examples(audit: Audit, terms: Terms) -> list[Section]:
     return sections
 
 
-def _values(found: Sequence[Example]) -> Table:
+def _values(found: Sequence[Example]) -> TableBlock:
     header = [*found[0].values, "Where"]
     rows = [[*example.values.values(), example.where] for example in found]
-    return Table(header=header, rows=rows, left=range(len(header)))
+    return TableBlock(header=header, rows=rows, left=range(len(header)))
 
 
 def without_blanks(
     header: Sequence[str], rows: Sequence[Sequence[str]], title: str, words: Sequence[str] = ()
-) -> Table:
+) -> TableBlock:
     """Return a table less its empty columns. The first column and `words` are set to the left."""
     kept = [i for i in range(len(header)) if not i or any(row[i] != "-" for row in rows)]
-    return Table(
+    return TableBlock(
         header=[header[i] for i in kept],
         rows=[[row[i] for i in kept] for row in rows],
         left=[place for place, i in enumerate(kept) if not i or header[i] in words],

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from greenlane.policy.file import Verdict
+from greenlane.policy.schema import Verdict
 from greenlane.report.html.sheet import Headline, Tile, Tone
-from greenlane.report.html.terms import Terms
+from greenlane.report.html.terms import Nouns
 from greenlane.report.text.common import between
-from greenlane.tasks.audit.findings import Audit, Costs, Cut, PolicyCheck, Proof
+from greenlane.results.audit import Audit, Costs, Cut, PolicyCheck, Proof
 from greenlane.words import count, is_weighted, money, percent, setting
 
 _USEFUL = ("strong", "good")
@@ -22,7 +22,7 @@ def counts_note(rate: float | None, errors: int, rows: int, what: str = "") -> s
     return f"weighted; the checks found {counts}" if is_weighted(rate, errors, rows) else counts
 
 
-def threshold_tile(thresholds: Collection[float | None], learnt: bool, terms: Terms) -> Tile:
+def threshold_tile(thresholds: Collection[float | None], learnt: bool, terms: Nouns) -> Tile:
     """`thresholds` has one for each segment, or one for all rows."""
     cuts = sorted({each for each in thresholds if each is not None})
     if learnt or not cuts:
@@ -34,7 +34,7 @@ def threshold_tile(thresholds: Collection[float | None], learnt: bool, terms: Te
     return Tile("Threshold", "By segment", f"{accepting:,} of {len(thresholds):,} have one")
 
 
-def savings(saved: Proof | Cut | None, costs: Costs | None, terms: Terms) -> list[Tile]:
+def savings(saved: Proof | Cut | None, costs: Costs | None, terms: Nouns) -> list[Tile]:
     if saved is None or costs is None:
         return []
     tiles, among = [], f"per {count(costs.rows, terms.row)}"
@@ -48,7 +48,7 @@ def savings(saved: Proof | Cut | None, costs: Costs | None, terms: Terms) -> lis
 
 
 def of_verdict(
-    verdict: Verdict, limit: float | None, threshold: Tile, saved: list[Tile], terms: Terms
+    verdict: Verdict, limit: float | None, threshold: Tile, saved: list[Tile], terms: Nouns
 ) -> Headline:
     seen = verdict.evidence
     if not seen.accepted_share:
@@ -71,7 +71,7 @@ def of_verdict(
     )
 
 
-def _refusal(verdict: Verdict, limit: float | None, terms: Terms) -> Headline:
+def _refusal(verdict: Verdict, limit: float | None, terms: Nouns) -> Headline:
     tiles = [Tile("Checked so far", f"{verdict.evidence.labels:,}", terms.rows)]
     if limit is not None:
         tiles.insert(0, Tile("Your limit", setting(limit), f"{terms.errors} among accepted"))
@@ -89,7 +89,7 @@ def _refusal(verdict: Verdict, limit: float | None, terms: Terms) -> Headline:
     )
 
 
-def of_check(check: PolicyCheck, level: float, terms: Terms) -> Headline:
+def of_check(check: PolicyCheck, level: float, terms: Nouns) -> Headline:
     """Return the first screen for a saved policy that was tried on new rows."""
     limit = "" if check.max_error is None else setting(check.max_error)
     watch = f"Keep checking accepted {terms.rows} at random, and give them to `greenlane monitor`."
@@ -133,7 +133,7 @@ def of_check(check: PolicyCheck, level: float, terms: Terms) -> Headline:
     )
 
 
-def of_score(audit: Audit, terms: Terms) -> Headline:
+def of_score(audit: Audit, terms: Nouns) -> Headline:
     """Return the first screen for an audit that was given no limit."""
     step = (
         f"Decide what share of {terms.errors} you can live with among accepted {terms.rows}, and "

@@ -1,13 +1,13 @@
 """How the figures were worked out, and what would make them untrue."""
 
-from greenlane.report.html.sheet import Section, Table, Text
-from greenlane.report.html.terms import Terms
-from greenlane.tables.roles import Columns
-from greenlane.tasks.audit.findings import Audit, Costs
+from greenlane.io.roles import Columns
+from greenlane.report.html.sheet import Section, TableBlock, Text
+from greenlane.report.html.terms import Nouns
+from greenlane.results.audit import Audit, Costs
 from greenlane.words import count, money, score, setting
 
 
-def what_would_change(terms: Terms) -> Section:
+def what_would_change(terms: Nouns) -> Section:
     rows = terms.rows
     changes = [
         (
@@ -38,7 +38,7 @@ def what_would_change(terms: Terms) -> Section:
         "What would make this out of date",
         [
             Text(f"These figures hold while new {rows} are like the ones that were checked."),
-            Table(
+            TableBlock(
                 header=["Change", "Why it matters", "How you would notice"],
                 rows=changes,
                 left=(0, 1, 2),
@@ -49,7 +49,7 @@ def what_would_change(terms: Terms) -> Section:
 
 
 def how_computed(
-    columns: Columns, terms: Terms, level: float, *, limit: float | None, audit: Audit | None
+    columns: Columns, terms: Nouns, level: float, *, limit: float | None, audit: Audit | None
 ) -> list[tuple[str, str]]:
     """Return each figure's name and its working."""
     rows, errors, sure = terms.rows, terms.errors, setting(level)
@@ -97,7 +97,7 @@ def how_computed(
 
 
 def workings(lines: list[tuple[str, str]]) -> Section:
-    table = Table(header=["Figure", "Working"], rows=lines, left=(0, 1), prose=True)
+    table = TableBlock(header=["Figure", "Working"], rows=lines, left=(0, 1), prose=True)
     return Section("How each figure was worked out", [table])
 
 
@@ -109,7 +109,7 @@ def _score(columns: Columns) -> str:
     return f"The model's own number, from the column “{columns.score}”."
 
 
-def _errors(columns: Columns, terms: Terms) -> str:
+def _errors(columns: Columns, terms: Nouns) -> str:
     if columns.outcome:
         text = f"Rows where “{columns.outcome}” says that the event happened."
     elif columns.correct:
@@ -121,7 +121,7 @@ def _errors(columns: Columns, terms: Terms) -> str:
     return f"{text}{whole} A row that nobody checked counts neither way."
 
 
-def _prices(costs: Costs, terms: Terms) -> list[tuple[str, str]]:
+def _prices(costs: Costs, terms: Nouns) -> list[tuple[str, str]]:
     skipped, lines = f"The share of {count(costs.rows, terms.row)} that skips review", []
     if costs.seconds is not None:
         lines.append(("Hours saved", f"{skipped}, at {score(costs.seconds)} seconds a review."))

@@ -2,12 +2,12 @@
 
 from greenlane.report.html import methods
 from greenlane.report.html.headline import counts_note
-from greenlane.report.html.sheet import Headline, Pair, Section, Sheet, Table, Text, Tile, Tone
-from greenlane.report.html.terms import Terms
+from greenlane.report.html.sheet import Headline, Pair, Section, Sheet, TableBlock, Text, Tile, Tone
+from greenlane.report.html.terms import Nouns
 from greenlane.report.html.transcript import for_analysts
 from greenlane.report.plots import charts_of
 from greenlane.report.text.monitor import rate_heading
-from greenlane.tasks.monitor.result import Drift, Monitor, Place
+from greenlane.results.monitor import Drift, Monitor, Place
 from greenlane.words import count, percent, setting
 
 _STATES: dict[str, tuple[Tone, str, str]] = {
@@ -18,7 +18,7 @@ _STATES: dict[str, tuple[Tone, str, str]] = {
 
 
 def sheet(result: Monitor) -> Sheet:
-    terms = Terms(result.unit, result.columns.outcome is not None)
+    terms = Nouns(result.unit, result.columns.outcome is not None)
     sections = [_alarms(result, terms)] if result.alarms else []
     if charts := charts_of(result):
         pair = Pair([charts["evidence"], _streams(result, terms)])
@@ -38,7 +38,7 @@ def sheet(result: Monitor) -> Sheet:
     )
 
 
-def _headline(result: Monitor, terms: Terms) -> Headline:
+def _headline(result: Monitor, terms: Nouns) -> Headline:
     tone, status, title = _STATES[result.status]
     seen, errors = result.overall, terms.errors.capitalize()
     tiles = [
@@ -70,7 +70,7 @@ def _place(place: Place) -> str:
     return place.time or place.where
 
 
-def _alarms(result: Monitor, terms: Terms) -> Section:
+def _alarms(result: Monitor, terms: Nouns) -> Section:
     rows = [
         [
             "Overall" if alarm.segment is None else alarm.segment,
@@ -88,16 +88,18 @@ def _alarms(result: Monitor, terms: Terms) -> Section:
         f"{terms.errors.capitalize()} between",
         rate_heading(result.alarms),
     ]
-    return Section("Where and when it broke", [Table(header=header, rows=rows, left=(0, 1, 2))])
+    return Section(
+        "Where and when it broke", [TableBlock(header=header, rows=rows, left=(0, 1, 2))]
+    )
 
 
-def _streams(result: Monitor, terms: Terms) -> Table:
+def _streams(result: Monitor, terms: Nouns) -> TableBlock:
     rows = [
         [name, f"{s.checks:,}", f"{s.errors:,}", percent(s.error_rate), s.why or s.status]
         for name, s in [("Overall", result.overall), *result.segments.items()]
     ]
     heading = rate_heading([result.overall, *result.segments.values()])
-    return Table(
+    return TableBlock(
         header=["Where", "Checks", terms.errors.capitalize(), heading, "Status"],
         rows=rows,
         left=(0, 4),
@@ -105,7 +107,7 @@ def _streams(result: Monitor, terms: Terms) -> Table:
     )
 
 
-def _drift(drift: Drift, terms: Terms) -> Section:
+def _drift(drift: Drift, terms: Nouns) -> Section:
     rows = count(drift.rows, "new " + terms.row)
     answer = (
         f"No. The {rows} differ from those that the policy was made from."
@@ -119,7 +121,7 @@ def _drift(drift: Drift, terms: Terms) -> Section:
     )
 
 
-def _how_computed(result: Monitor, terms: Terms) -> list[tuple[str, str]]:
+def _how_computed(result: Monitor, terms: Nouns) -> list[tuple[str, str]]:
     return [
         (
             "Rate",

@@ -2,17 +2,16 @@
 
 from msgspec.structs import replace
 
-from greenlane.policy.file import Rule, Segment
+from greenlane.io.keys import segment_name
 from greenlane.policy.policy import Policy
+from greenlane.policy.schema import Rule, Segment
 from greenlane.report.html import findings, headline, methods
 from greenlane.report.html.sheet import Block, Headline, Pair, Section, Sheet, Text, Tile
-from greenlane.report.html.terms import Terms
+from greenlane.report.html.terms import Nouns
 from greenlane.report.html.transcript import for_analysts
 from greenlane.report.plots import charts_of, tradeoff
-from greenlane.tables.base import listed
-from greenlane.tables.keys import segment_name
-from greenlane.tasks.audit.findings import Audit, Cut, Proof
-from greenlane.words import count, percent
+from greenlane.results.audit import Audit, Cut, Proof
+from greenlane.words import count, listed, percent
 
 _GAPS = "Ranges of scores in which next to nothing was checked are always reviewed."
 _CORRECTION = (
@@ -23,7 +22,7 @@ _CORRECTION = (
 
 
 def sheet(policy: Policy, audit: Audit | None = None) -> Sheet:
-    terms, rule = Terms(policy.unit, policy.axis.event, policy.scale), policy.rule or Rule()
+    terms, rule = Nouns(policy.unit, policy.axis.event, policy.scale), policy.rule or Rule()
     calibration, rules = _calibration(policy, audit), _segments(policy, terms)
     sections = rules + calibration
     if audit is not None:
@@ -90,7 +89,7 @@ def _saved(policy: Policy, audit: Audit) -> Proof | Cut | None:
     return next((cut for cut in audit.curve if cut.threshold == policy.threshold), None)
 
 
-def _threshold(policy: Policy, rule: Rule, terms: Terms) -> Tile:
+def _threshold(policy: Policy, rule: Rule, terms: Nouns) -> Tile:
     if not rule.has_threshold:
         return Tile("Threshold", "By sets", "accept when one class is left")
     cuts = [segment.threshold for segment in policy.segments]
@@ -100,7 +99,7 @@ def _threshold(policy: Policy, rule: Rule, terms: Terms) -> Tile:
     return tile
 
 
-def _headline(policy: Policy, rule: Rule, audit: Audit | None, terms: Terms) -> Headline:
+def _headline(policy: Policy, rule: Rule, audit: Audit | None, terms: Nouns) -> Headline:
     if policy.holds:
         return _on_hold(policy, terms)
     if policy.verdict:
@@ -118,7 +117,7 @@ def _headline(policy: Policy, rule: Rule, audit: Audit | None, terms: Terms) -> 
     )
 
 
-def _on_hold(policy: Policy, terms: Terms) -> Headline:
+def _on_hold(policy: Policy, terms: Nouns) -> Headline:
     """After an alarm, the verdict from the fit would be a false comfort."""
     names = [segment_name(key) for hold in policy.holds for key in hold.keys]
     everything = not all(hold.columns for hold in policy.holds)
@@ -142,7 +141,7 @@ def _calibration(policy: Policy, audit: Audit | None) -> list[Section]:
     return [Section("Does the score mean what it says?", blocks)]
 
 
-def _segments(policy: Policy, terms: Terms) -> list[Section]:
+def _segments(policy: Policy, terms: Nouns) -> list[Section]:
     if not (policy.segment_columns and policy.rule):
         return []
 

@@ -40,7 +40,7 @@ class Text:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class TableBlock:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     left: Sequence[int] = (0,)  # The columns that hold words.
@@ -79,7 +79,7 @@ class Pair:
     blocks: Sequence["Block"]
 
 
-Block = Text | Table | Chart | Slider | Pair
+Block = Text | TableBlock | Chart | Slider | Pair
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from greenlane.report.html.headline import hours
 from greenlane.report.html.sheet import Slider, Stop
-from greenlane.report.html.terms import Terms
+from greenlane.report.html.terms import Nouns
 from greenlane.report.text.common import any_weighted
-from greenlane.tasks.audit.findings import Audit, Cut
+from greenlane.results.audit import Audit, Cut
 from greenlane.words import money, percent
 
 
-def slider(audit: Audit, chosen: float | None, terms: Terms) -> Slider:
+def slider(audit: Audit, chosen: float | None, terms: Nouns) -> Slider:
     """The slider starts at `chosen`, or failing that where a quarter is reviewed."""
     cuts = sorted(audit.curve, key=lambda cut: cut.threshold, reverse=terms.axis.sign > 0)
     weighted = any_weighted((cut.error_rate, cut.errors, cut.accepted) for cut in cuts)

@@ -7,7 +7,7 @@ from greenlane.words import on_scale
 
 
 @dataclass(frozen=True)
-class Terms:
+class Nouns:
     unit: str
     event: bool
     scale: Scale = "probability"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from greenlane.report import write_text
-from greenlane.report.html.sheet import Block, Section, Table, Text
+from greenlane.report.html.sheet import Block, Section, TableBlock, Text
 from greenlane.report.text.page import Page
 from greenlane.result import Result
 
@@ -27,7 +27,7 @@ class Transcript(Page):
     def table(
         self, header: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)
     ) -> None:
-        self.blocks.append(Table(header=header, rows=rows, left=left))
+        self.blocks.append(TableBlock(header=header, rows=rows, left=left))
 
 
 def transcribe(result: Result) -> list[Block]:

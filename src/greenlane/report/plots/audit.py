@@ -4,7 +4,7 @@ from greenlane.report.plots import groups, tradeoff
 from greenlane.report.plots.chart import Chart
 from greenlane.report.plots.confusion import confusion
 from greenlane.report.plots.reliability import reliability
-from greenlane.tasks.audit.findings import Audit
+from greenlane.results.audit import Audit
 
 
 def charts(audit: Audit) -> dict[str, Chart]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from greenlane.report.plots.chart import BLUE, Chart, dress, name_ticks, short
-from greenlane.tasks.audit.findings import ClassReport
+from greenlane.results.audit import ClassReport
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

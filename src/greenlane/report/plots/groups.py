@@ -12,7 +12,7 @@ from greenlane.report.plots.chart import (
     short,
     two_lines,
 )
-from greenlane.tasks.audit.findings import Audit, Figures, Span
+from greenlane.results.audit import Audit, Figures, Span
 from greenlane.words import setting
 
 if TYPE_CHECKING:

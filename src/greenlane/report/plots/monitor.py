@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from greenlane.report.plots.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, dress, short
-from greenlane.tasks.monitor.result import Alarm, Monitor, Point
+from greenlane.results.monitor import Alarm, Monitor, Point
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from greenlane.policy.file import HeldOut
 from greenlane.policy.policy import Policy
+from greenlane.policy.schema import HeldOut
 from greenlane.report.plots.chart import BLUE, GREY, ORANGE, Chart, as_percent, dress
 from greenlane.report.plots.stretch import Stretch
-from greenlane.tasks.audit.findings import Audit, Span
+from greenlane.results.audit import Audit, Span
 from greenlane.words import setting
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from greenlane.report.plots.chart import BLUE, GREEN, GREY, RED, Chart, as_percent, dress
-from greenlane.tasks.audit.findings import Audit
+from greenlane.results.audit import Audit
 from greenlane.words import setting
 
 if TYPE_CHECKING:

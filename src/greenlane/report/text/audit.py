@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from greenlane.report.text import classes, common
 from greenlane.report.text.common import between, figure
 from greenlane.report.text.page import Page
+from greenlane.results.audit import Audit, Cut, Example, Figures, PolicyCheck
 from greenlane.stats.scales import Axis
-from greenlane.tasks.audit.findings import Audit, Cut, Example, Figures, PolicyCheck
 from greenlane.tasks.audit.layout import USUAL_THRESHOLDS
 from greenlane.words import count, is_weighted, money, on_scale, percent, rate, score_range, setting
 

@@ -1,9 +1,9 @@
 """A classifier's figures by class, as text."""
 
-from greenlane.policy.file import Classes
+from greenlane.policy.schema import Classes
 from greenlane.report.text.common import SHOWN_SEGMENTS, between
 from greenlane.report.text.page import Page
-from greenlane.tasks.audit.findings import ClassReport
+from greenlane.results.audit import ClassReport
 from greenlane.words import count, percent, score
 
 _SHOWN_CONFUSIONS = 3

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
-from greenlane.policy.file import SideColumns, Verdict
+from greenlane.io.roles import Columns, several
+from greenlane.policy.schema import SideColumns, Verdict
 from greenlane.report.text.page import Page
 from greenlane.stats.scales import Axis
-from greenlane.tables.base import listed
-from greenlane.tables.roles import Columns, several
-from greenlane.words import is_weighted, percent
+from greenlane.words import is_weighted, listed, percent
 
 SHOWN_SEGMENTS = 8
 WEIGHTED = (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from greenlane.report.text import common
 from greenlane.report.text.page import Page
-from greenlane.tasks.monitor.result import Alarm, Drift, Monitor, Place, Stream
+from greenlane.results.monitor import Alarm, Drift, Monitor, Place, Stream
 from greenlane.words import count, percent, rate
 
 _LEADS = {"ok": ("OK", "good"), "alarm": ("ALARM", "bad"), "insufficient": ("Not known", "warning")}

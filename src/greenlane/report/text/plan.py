@@ -2,7 +2,7 @@
 
 from greenlane.report.text import common
 from greenlane.report.text.page import Page
-from greenlane.tasks.plan.result import Effort, Plan
+from greenlane.results.plan import Effort, Plan
 from greenlane.words import money, percent, score_range, setting
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from greenlane.io.keys import segment_name
 from greenlane.policy.policy import Policy
 from greenlane.report.text import classes, common
 from greenlane.report.text.common import figure
 from greenlane.report.text.page import Page
 from greenlane.stats.scales import MAX_SCORE
-from greenlane.tables.keys import segment_name
 from greenlane.words import count, on_scale, percent, rate
 
 

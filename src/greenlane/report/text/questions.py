@@ -1,8 +1,8 @@
 """A questions policy, or its audit, as text: a line for each question."""
 
-from greenlane.policy.file import Change
+from greenlane.policy.schema import Change
 from greenlane.questions.auditing import QuestionsAudit
-from greenlane.questions.file import Questions
+from greenlane.questions.policy import Questions
 from greenlane.questions.question import Question
 from greenlane.report.text import audit, policy
 from greenlane.report.text.common import between, figure

@@ -2,12 +2,12 @@
 
 from greenlane.stats.classes.fitting import ClassMethod, fit_class_map
 from greenlane.stats.classes.head import Head, HeadFit, fit_head
-from greenlane.stats.classes.held_out import HeldOut, held_out_scores
+from greenlane.stats.classes.held_out import ClassHeldOut, held_out_scores
 from greenlane.stats.classes.logits import log_probabilities, softmax
 from greenlane.stats.classes.maps import ClassMap
 from greenlane.stats.classes.metrics import (
     ClassCounts,
-    ClassScores,
+    ClassLosses,
     Confusions,
     class_counts,
     class_scores,
@@ -17,13 +17,13 @@ from greenlane.stats.classes.sets import SetKind, SetRule, fit_sets
 
 __all__ = [
     "ClassCounts",
+    "ClassHeldOut",
+    "ClassLosses",
     "ClassMap",
     "ClassMethod",
-    "ClassScores",
     "Confusions",
     "Head",
     "HeadFit",
-    "HeldOut",
     "SetKind",
     "SetRule",
     "class_counts",

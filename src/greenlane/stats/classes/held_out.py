@@ -8,7 +8,7 @@ import numpy as np
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.classes.fitting import ClassMethod, fit_class_map
 from greenlane.stats.classes.logits import chunks, softmax
-from greenlane.stats.classes.metrics import ClassScores, mean_scores, row_scores
+from greenlane.stats.classes.metrics import ClassLosses, mean_scores, row_scores
 from greenlane.stats.classes.rows import assign_folds, worth
 
 _FOLDS = 5
@@ -16,12 +16,12 @@ _MOST_CELLS, _MOST_ROWS = 2_500_000, 50_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class HeldOut:
+class ClassHeldOut:
     """Figures on `rows` held-out rows, of which `changed` got a different top class."""
 
     rows: int
-    before: ClassScores
-    after: ClassScores
+    before: ClassLosses
+    after: ClassLosses
     changed: int
 
 
@@ -35,7 +35,7 @@ def held_out_scores(
     cluster: Ints | None = None,
     keep_winner: bool = False,
     rng: np.random.Generator,
-) -> HeldOut | None:
+) -> ClassHeldOut | None:
     """Repeat `fit_class_map`, choices included, without the rows that it is then scored on.
 
     Small inputs get five folds. Large ones get one split of bounded size, which understates what
@@ -72,7 +72,7 @@ def held_out_scores(
         mean_scores(np.hstack(parts), label[rows], None if weight is None else weight[rows])
         for parts in (before, after)
     )
-    return HeldOut(rows=len(rows), before=old, after=calibrated, changed=changed)
+    return ClassHeldOut(rows=len(rows), before=old, after=calibrated, changed=changed)
 
 
 def _splits(

@@ -12,7 +12,7 @@ LOG_LOSS_FLOOR = 1e-15
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ClassScores:
+class ClassLosses:
     """Weighted means, NaN with no rows to average.
 
     `log_loss` is over rows of a known class, with probabilities raised to LOG_LOSS_FLOOR.
@@ -37,17 +37,17 @@ def row_scores(probabilities: Floats, label: Ints) -> Floats:
     return out
 
 
-def mean_scores(per_row: Floats, label: Ints, weight: Floats | None = None) -> ClassScores:
+def mean_scores(per_row: Floats, label: Ints, weight: Floats | None = None) -> ClassLosses:
     """Average the result of `row_scores`, or any selection of its columns."""
     every = np.ones(len(label)) if weight is None else weight
     log_loss, brier, accuracy = (
         float(values @ w / w.sum()) if w.any() else np.nan
         for values, w in zip(per_row, (every * (label >= 0), every, every), strict=True)
     )
-    return ClassScores(log_loss=log_loss, brier=brier, accuracy=accuracy)
+    return ClassLosses(log_loss=log_loss, brier=brier, accuracy=accuracy)
 
 
-def class_scores(probabilities: Floats, label: Ints, weight: Floats | None = None) -> ClassScores:
+def class_scores(probabilities: Floats, label: Ints, weight: Floats | None = None) -> ClassLosses:
     """Return the log loss, Brier score and accuracy. A label of -1 is an unknown class.
 
     >>> class_scores(np.array([[0.5, 0.5, 0.0]]), np.array([0])).brier

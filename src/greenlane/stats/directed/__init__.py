@@ -15,16 +15,16 @@ from greenlane.stats.directed.draw import (
     usual_total,
 )
 from greenlane.stats.directed.order import priorities
-from greenlane.stats.directed.pool import Pool, mark_of
 from greenlane.stats.directed.prove import PoolProof, prove_pool
-from greenlane.stats.directed.tickets import Campaign, Checks, read_tickets, write_tickets
+from greenlane.stats.directed.slices import Pool, mark_of
+from greenlane.stats.directed.tickets import Campaign, DrawnChecks, read_tickets, write_tickets
 from greenlane.stats.directed.weights import chances
 
 __all__ = [
     "Campaign",
     "Census",
-    "Checks",
     "Draw",
+    "DrawnChecks",
     "Pool",
     "PoolProof",
     "chances",

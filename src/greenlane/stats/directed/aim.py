@@ -7,12 +7,12 @@ from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.directed.order import Queues
 from greenlane.stats.directed.prove import proved_slices
 from greenlane.stats.directed.schedule import schedule
-from greenlane.stats.directed.tickets import Campaign, Checks
+from greenlane.stats.directed.tickets import Campaign, DrawnChecks
 
 _HOPES = (0.5, 0.25, 0.05)  # The least chance of passing to aim for, lowered if nothing has it.
 
 
-def aimed_depths(checks: Checks, size: int, max_error: float, budget: float) -> Floats | None:
+def aimed_depths(checks: DrawnChecks, size: int, max_error: float, budget: float) -> Floats | None:
     """Return the depths that would prove the widest threshold within reach; None if none is."""
     campaign = checks.campaign
     right, wrong = checks.counts()

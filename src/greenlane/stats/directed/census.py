@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from greenlane.stats.arrays import Floats, Ints, sum_by
-from greenlane.stats.directed.pool import Pool, mark_of
+from greenlane.stats.directed.slices import Pool, mark_of
 from greenlane.stats.grid import MAX_EXACT, Levels
 from greenlane.stats.rounding import shorten
 from greenlane.stats.scales import Axis

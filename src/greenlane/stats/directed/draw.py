@@ -7,12 +7,12 @@ import numpy as np
 from greenlane.errors import InputError
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.directed.aim import aimed_depths
-from greenlane.stats.directed.hashing import Words, derive, scramble
 from greenlane.stats.directed.order import arrivals, priorities
-from greenlane.stats.directed.pool import Pool
 from greenlane.stats.directed.schedule import opening_depths
-from greenlane.stats.directed.tickets import Campaign, Checks, write_tickets
+from greenlane.stats.directed.slices import Pool
+from greenlane.stats.directed.tickets import Campaign, DrawnChecks, write_tickets
 from greenlane.stats.directed.weights import chances
+from greenlane.stats.hashing import Words, derive, scramble
 from greenlane.stats.proof import rows_needed
 from greenlane.stats.tally import RIGHT, UNCHECKED
 
@@ -33,7 +33,7 @@ class Draw:
 def draw_round(
     rank: Floats,
     size: int,
-    checks: Checks | None = None,
+    checks: DrawnChecks | None = None,
     *,
     max_error: float | None = None,
     budget: float = 0.05,
@@ -57,14 +57,14 @@ def draw_round(
         campaign=campaign,
         rows=rows_at(pool, rank, priorities(campaign, key), slices, places),
         tickets=write_tickets(campaign, slices, places, edges),
-        chance=chances_when_done(checks or Checks.none(campaign), slices, places, edges),
+        chance=chances_when_done(checks or DrawnChecks.none(campaign), slices, places, edges),
     )
 
 
 def next_places(
     pool: Pool,
     size: int,
-    checks: Checks | None = None,
+    checks: DrawnChecks | None = None,
     *,
     max_error: float | None = None,
     budget: float = 0.05,
@@ -73,7 +73,7 @@ def next_places(
 ) -> tuple[Campaign, Ints, Ints]:
     """Return the campaign, and the slice and place of each row to check. It needs only counts."""
     if checks is None:
-        checks = Checks.none(_start(pool, size, max_error, budget, total, seed))
+        checks = DrawnChecks.none(_start(pool, size, max_error, budget, total, seed))
     campaign = checks.campaign
     if (campaign.fingerprint, campaign.sizes) != (pool.fingerprint, pool.sizes):
         raise InputError(
@@ -128,7 +128,7 @@ def _start(
     )
 
 
-def _depths(checks: Checks, size: int, max_error: float | None, budget: float) -> Floats:
+def _depths(checks: DrawnChecks, size: int, max_error: float | None, budget: float) -> Floats:
     if max_error is not None:
         labelled = (checks.verdict != UNCHECKED).any()
         if labelled and (depths := aimed_depths(checks, size, max_error, budget)) is not None:
@@ -138,11 +138,11 @@ def _depths(checks: Checks, size: int, max_error: float | None, budget: float) -
     return np.ones(len(checks.campaign.sizes))
 
 
-def chances_when_done(checks: Checks, slices: Ints, places: Ints, edges: Floats) -> Floats:
+def chances_when_done(checks: DrawnChecks, slices: Ints, places: Ints, edges: Floats) -> Floats:
     """Return the chance of each row of a new round, once that round has been checked."""
     if not len(checks.place) and not checks.campaign.aimed:  # A simple random sample.
         return np.full(len(slices), len(slices) / sum(checks.campaign.sizes))
-    done = Checks(
+    done = DrawnChecks(
         campaign=checks.campaign,
         slice=np.r_[slices, checks.slice],
         place=np.r_[places, checks.place],

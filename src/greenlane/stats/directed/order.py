@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from greenlane.stats.arrays import Bools, Floats, Ints
-from greenlane.stats.directed.hashing import Words, derive, scramble
 from greenlane.stats.directed.tickets import Campaign
+from greenlane.stats.hashing import Words, derive, scramble
 
 
 def priorities(campaign: Campaign, key: Ints) -> Words:

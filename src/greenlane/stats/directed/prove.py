@@ -8,7 +8,7 @@ from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.directed.boundary import most_errors
 from greenlane.stats.directed.order import Queues
 from greenlane.stats.directed.schedule import schedule
-from greenlane.stats.directed.tickets import Checks
+from greenlane.stats.directed.tickets import DrawnChecks
 from greenlane.stats.proof import pass_budget_down
 
 
@@ -25,7 +25,7 @@ class PoolProof:
     missing: int  # Rows known to have been drawn that have no verdict. They count as wrong.
 
 
-def prove_pool(checks: Checks, max_error: float, budget: float) -> PoolProof:
+def prove_pool(checks: DrawnChecks, max_error: float, budget: float) -> PoolProof:
     """Return which thresholds are proved to keep `max_error` among the pool's rows.
 
     With probability at least 1 - `budget`, every threshold that is ever proved keeps it, however
@@ -50,7 +50,7 @@ def prove_pool(checks: Checks, max_error: float, budget: float) -> PoolProof:
     )
 
 
-def proved_slices(checks: Checks, queues: Queues, max_error: float, budget: float) -> Bools:
+def proved_slices(checks: DrawnChecks, queues: Queues, max_error: float, budget: float) -> Bools:
     """Return whether each slice's edge is proved, from the safest down."""
     plan, above = schedule(checks.campaign, max_error, budget), checks.campaign.above
     right = queues.running_total(checks.outcomes(queues.times.shape[1])[0])

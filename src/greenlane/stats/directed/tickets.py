@@ -47,7 +47,7 @@ class Campaign:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Checks:
+class DrawnChecks:
     """Drawn rows. Each is the `place`-th of its slice in the pool's random order, from 0."""
 
     campaign: Campaign
@@ -57,7 +57,7 @@ class Checks:
     verdict: Ints
 
     @classmethod
-    def none(cls, campaign: Campaign) -> "Checks":
+    def none(cls, campaign: Campaign) -> "DrawnChecks":
         none = np.zeros(0, np.intp)
         return cls(campaign=campaign, slice=none, place=none, edge=np.zeros(0), verdict=none)
 
@@ -92,7 +92,7 @@ def write_tickets(campaign: Campaign, slices: Ints, places: Ints, edges: Floats)
     return [f"{body}_{_checksum(body)}" for body in bodies]
 
 
-def read_tickets(tickets: Sequence[str], verdict: Ints) -> Checks:
+def read_tickets(tickets: Sequence[str], verdict: Ints) -> DrawnChecks:
     """Return the checks that these tickets of one pool stand for. There must be at least one."""
     if not len(tickets):
         raise InputError("No row has a ticket. Pass the worksheets that sample wrote.")
@@ -113,7 +113,7 @@ def read_tickets(tickets: Sequence[str], verdict: Ints) -> Checks:
         opening=int(opening),
         future=future == "1",
     )
-    return Checks(
+    return DrawnChecks(
         campaign=campaign,
         slice=np.array(list(map(int, slices))),
         place=np.array(list(map(int, places))),

@@ -3,12 +3,12 @@
 import numpy as np
 
 from greenlane.stats.arrays import Floats
-from greenlane.stats.directed.tickets import Checks
+from greenlane.stats.directed.tickets import DrawnChecks
 
 _STRATA = 20
 
 
-def chances(checks: Checks) -> Floats:
+def chances(checks: DrawnChecks) -> Floats:
     """Return, for each row, the share of the pool's rows near its score that have been checked.
 
     Later rounds depend on earlier labels, so exact chances are out of reach. These are taken after

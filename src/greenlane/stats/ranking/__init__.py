@@ -8,13 +8,7 @@ import numpy as np
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.ranking.backfit import backfit
 from greenlane.stats.ranking.blocks import category_block, common_codes, curve_block
-from greenlane.stats.ranking.model import (
-    CategoricalTerm,
-    Column,
-    NumericTerm,
-    RankingModel,
-    slots,
-)
+from greenlane.stats.ranking.model import CategoricalTerm, Column, NumericTerm, RankingModel, slots
 
 __all__ = ["CategoricalTerm", "LearntRanking", "NumericTerm", "RankingModel", "learn_ranking"]
 

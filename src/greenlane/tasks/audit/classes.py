@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from greenlane.checks.classes import ClassRows
+from greenlane.checks.weighting import Study
 from greenlane.result import defined
+from greenlane.results.audit import ClassFigures, ClassReport, Confusion, Span
 from greenlane.stats import classes as stats
 from greenlane.stats.arrays import Bools, Floats, Ints
+from greenlane.stats.calibration.tables import evidence_per_mass
 from greenlane.stats.classes.logits import chunks
 from greenlane.stats.classes.metrics import mean_scores, row_scores
-from greenlane.stats.curves import evidence_per_mass
 from greenlane.stats.intervals import interval
 from greenlane.stats.tally import UNCHECKED
-from greenlane.tasks.audit.findings import ClassFigures, ClassReport, Confusion, Span
-from greenlane.tasks.class_rows import ClassRows
-from greenlane.tasks.study import Study
 
 _MOST_CONFUSIONS = 200
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from greenlane.checks.rows import Rows
+from greenlane.io import cells
+from greenlane.results.audit import Example
 from greenlane.stats.arrays import Ints
-from greenlane.tables import cells
-from greenlane.tables.rows import Rows
-from greenlane.tasks.audit.findings import Example
 
 _MOST = 10
 _MOST_COLUMNS = 12

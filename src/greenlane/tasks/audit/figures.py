@@ -6,20 +6,12 @@ from typing import Any, Literal
 import numpy as np
 
 from greenlane.result import defined, span
+from greenlane.results.audit import Band, Caught, Costs, Cut, Decomposition, Figures, Invented
 from greenlane.stats import metrics
 from greenlane.stats.arrays import Floats
 from greenlane.stats.intervals import error_bounds, range_sums
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import Tally
-from greenlane.tasks.audit.findings import (
-    Band,
-    Caught,
-    Costs,
-    Cut,
-    Decomposition,
-    Figures,
-    Invented,
-)
 
 _REVIEW_SHARES = np.array([1 / 10, 1 / 4, 1 / 3])
 _LEANINGS: tuple[Literal["too high", "too low"], ...] = ("too high", "too low")

@@ -7,17 +7,17 @@ from numbers import Integral
 import numpy as np
 
 from greenlane import settings
+from greenlane.checks.rows import Rows
+from greenlane.checks.weighting import Study
 from greenlane.errors import InputError
+from greenlane.results.audit import Costs
 from greenlane.settings import Share
 from greenlane.stats.arrays import Floats
 from greenlane.stats.bands import band_cuts, default_band_count
 from greenlane.stats.rounding import roundest
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import Tally
-from greenlane.tables.rows import Rows
 from greenlane.tasks.audit.figures import Layout
-from greenlane.tasks.audit.findings import Costs
-from greenlane.tasks.study import Study
 
 USUAL_THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 MOST_CUTS = 1000

@@ -1,9 +1,9 @@
 """The audit's two verdicts in plain words."""
 
 from greenlane import words
+from greenlane.checks.mistaken_roles import if_backwards
+from greenlane.results.audit import Figures, Summary
 from greenlane.stats.scales import Axis
-from greenlane.tasks.audit.findings import Figures, Summary
-from greenlane.tasks.mistaken_roles import if_backwards
 
 
 def summarise(figures: Figures, axis: Axis) -> Summary:

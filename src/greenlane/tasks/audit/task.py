@@ -11,35 +11,35 @@ import numpy as np
 
 from greenlane import settings
 from greenlane.arguments import vet_arguments
+from greenlane.checks.classes import ClassRows, gather_classes, has_classes
+from greenlane.checks.columns import gather
+from greenlane.checks.rows import Rows
+from greenlane.checks.screening import hidden_clusters, screen
+from greenlane.checks.weighting import Study, study
+from greenlane.checks.worksheets.roles import as_drawn
 from greenlane.errors import InputError
-from greenlane.policy.file import Rule
+from greenlane.io.keys import segment_name
+from greenlane.io.roles import Roles, several
+from greenlane.io.table import Data
 from greenlane.policy.policy import Policy
+from greenlane.policy.schema import Rule
 from greenlane.policy.storage import load
+from greenlane.results.audit import Audit, ClassReport, Costs, Cut, Figures, Proof, Rival
 from greenlane.settings import Share
 from greenlane.stats.arrays import Floats, Ints, sum_by
 from greenlane.stats.metrics import LOG_LOSS_CLIP
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import Tally
-from greenlane.tables.base import Data
-from greenlane.tables.gather import gather
-from greenlane.tables.keys import segment_name
-from greenlane.tables.roles import Roles, several
-from greenlane.tables.rows import Rows
-from greenlane.tasks import judging
+from greenlane.tasks import policy_check
 from greenlane.tasks.audit.classes import class_report
+from greenlane.tasks.audit.comparison import compare_scores
 from greenlane.tasks.audit.examples import confident_errors, form_only_examples
 from greenlane.tasks.audit.figures import Layout, figures, price, sweep
-from greenlane.tasks.audit.findings import Audit, ClassReport, Costs, Cut, Figures, Proof, Rival
 from greenlane.tasks.audit.layout import Wishes
-from greenlane.tasks.audit.rivals import compare_scores
 from greenlane.tasks.audit.summary import summarise
-from greenlane.tasks.class_rows import ClassRows, gather_classes, has_classes
 from greenlane.tasks.fit.deciding import Basis, make_rule, make_terms
 from greenlane.tasks.fit.task import fit_rows
-from greenlane.tasks.screening import hidden_clusters, screen
-from greenlane.tasks.study import Study, study
 from greenlane.tasks.units import units_of
-from greenlane.tasks.worksheets.roles import as_drawn
 
 
 @vet_arguments()
@@ -124,13 +124,17 @@ def audit(
     )
     worst, settled = studied(units.rows), units.rows.settled()
     found = worst if settled is units.rows else studied(settled)
-    doubted = bool(saved and judged and not all_checked and judging.seems_filled_in(saved, judged))
-    notes = (*found.notes, judging.FILLED_IN) if doubted else found.notes
+    doubted = bool(
+        saved and judged and not all_checked and policy_check.seems_filled_in(saved, judged)
+    )
+    notes = (*found.notes, policy_check.FILLED_IN) if doubted else found.notes
 
     fitted = basis = checked = None
     if saved and judged and saved.rule:
         limit = rule.max_error or saved.rule.max_error
-        checked = judging.check(saved, found, judged.accepted, limit, level, worst, doubted=doubted)
+        checked = policy_check.check(
+            saved, found, judged.accepted, limit, level, worst, doubted=doubted
+        )
     elif rule.max_error is not None or rows.side:
         if judged_at is not None:  # It cuts the model's own score.
             units = replace(units, parts=replace(units.parts, side=()))
@@ -203,11 +207,11 @@ def _read(
     unit: str | None,
     cuts: Callable[[Axis], Sequence[float]],
     whole: bool,
-) -> tuple[Rows, judging.Judged | None, ClassRows | None]:
+) -> tuple[Rows, policy_check.Judged | None, ClassRows | None]:
     if saved is not None:
         if unit not in (None, saved.unit):
             raise InputError("`unit` is settled by the `policy`. Leave it out.")
-        judged = judging.judge(saved, data, roles)
+        judged = policy_check.judge(saved, data, roles)
         return judged.rows, judged, judged.classes
     if not has_classes(roles):
         return gather(data, roles, cuts=cuts, whole=whole), None, None
@@ -221,7 +225,7 @@ def _by_class(
     classes: ClassRows | None,
     found: Study,
     wishes: Wishes,
-    judged: judging.Judged | None,
+    judged: policy_check.Judged | None,
     fitted: Policy | None,
     level: float,
     roles: Roles,
@@ -241,7 +245,7 @@ def _by_class(
         threshold = fitted.threshold
         accepted = rows.rank >= cuts[0 if rows.segment is None else rows.segment]
     elif fitted and fitted.verdict and fitted.verdict.proved:
-        judged = judging.judge(fitted, rows.table, roles)
+        judged = policy_check.judge(fitted, rows.table, roles)
         assert judged.classes is not None
         classes, accepted = judged.classes, judged.accepted[rows.positions]
     return class_report(classes, found, accepted, threshold, level)

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from greenlane.policy.file import VERSION, Evidence, Gap, Parts, Rule, Segment, Verdict
+from greenlane.certify.sheet_verdict import pool_counts, sampled_pool
+from greenlane.checks.weighting import Study
 from greenlane.policy.lookup import Lookup
 from greenlane.policy.policy import Policy
+from greenlane.policy.schema import VERSION, Evidence, Gap, Parts, Rule, Segment, Verdict
 from greenlane.result import defined
 from greenlane.stats.arrays import Floats, sum_by
 from greenlane.stats.bands import band_cuts
@@ -14,8 +16,6 @@ from greenlane.tasks.fit.calibrating import Calibration
 from greenlane.tasks.fit.choosing import Risks, choose, evidence
 from greenlane.tasks.fit.deciding import Basis
 from greenlane.tasks.fit.verdict import verdict, why_not
-from greenlane.tasks.study import Study
-from greenlane.tasks.worksheets.verdict import pool_counts, sampled_pool
 
 _RARE = 0.005  # Reviewing so few rows leaves the mix of segments as it was proved.
 

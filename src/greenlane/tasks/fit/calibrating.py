@@ -7,16 +7,22 @@ import numpy as np
 from scipy.special import logit
 
 from greenlane import words
+from greenlane.checks.mistaken_roles import if_backwards
+from greenlane.checks.rows import Rows
+from greenlane.checks.weighting import Study
 from greenlane.errors import InputError
-from greenlane.policy.file import Change, HeldOut, Reliability
+from greenlane.policy.schema import Change, HeldOut, Reliability
 from greenlane.result import defined
-from greenlane.stats import curves
-from greenlane.stats.curves import Calibrator, Method
+from greenlane.stats.calibration.tables import (
+    Calibrator,
+    CrossValidation,
+    Method,
+    cross_validate,
+    fit_band_table,
+    fit_tables,
+)
 from greenlane.stats.intervals import interval
 from greenlane.stats.metrics import auroc
-from greenlane.tables.rows import Rows
-from greenlane.tasks.mistaken_roles import if_backwards
-from greenlane.tasks.study import Study
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +78,7 @@ def calibrate(
     held_out = None
     if calibrated.any():
         how = Calibrator(axis=axis, method=method, segments=segments, shift=shift)
-        fitted = (curves.fit_band_table if banded else curves.fit_tables)(tally, how)
+        fitted = (fit_band_table if banded else fit_tables)(tally, how)
         knots = tuple(fitted.knots.tolist())
         tables = [
             tuple(table) if enough else None
@@ -81,7 +87,7 @@ def calibrate(
         claimed = axis.risk(tally.centers)[tally.level]
         if own is not None:
             claimed = own.axis.risk(own.rank[found.everything.rows > 0])
-        if not banded and (figures := curves.held_out(tally, how, calibrated, claimed, rng)):
+        if not banded and (figures := cross_validate(tally, how, calibrated, claimed, rng)):
             held_out = _held_out(figures, found)
         if auroc(tally, 0.95).high < 0.5:
             notes.append(
@@ -117,7 +123,7 @@ def split_kind(found: Study, *, by_time: bool) -> Literal["rows", "clusters", "t
     return "time" if by_time else "rows" if found.tally.cluster is None else "clusters"
 
 
-def _held_out(figures: curves.HeldOut, found: Study) -> HeldOut:
+def _held_out(figures: CrossValidation, found: Study) -> HeldOut:
     rows, *risks = figures.bands.T
     claimed, calibrated, observed = risks if found.rows.axis.event else [1 - r for r in risks]
     low, high = interval(observed * rows, rows, 0.95)

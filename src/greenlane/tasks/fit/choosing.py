@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from greenlane.policy.file import Evidence, Rule
+from greenlane.checks.weighting import Study
+from greenlane.checks.worksheets.reading import SheetRows
 from greenlane.policy.lookup import Lookup
+from greenlane.policy.schema import Evidence, Rule
 from greenlane.result import defined
 from greenlane.stats.arrays import Bools, Floats, Ints
+from greenlane.stats.costs import Options, within_budget
 from greenlane.stats.rounding import shorten
-from greenlane.stats.rules import Options, within_budget
 from greenlane.stats.scales import RANGES, Axis
 from greenlane.stats.tally import Tally
 from greenlane.tasks.fit.proving import Pool
-from greenlane.tasks.study import Study
-from greenlane.tasks.worksheets.rows import SheetRows
 
 
 @dataclass(frozen=True, slots=True)

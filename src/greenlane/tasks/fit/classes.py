@@ -14,23 +14,23 @@ import msgspec
 import numpy as np
 
 from greenlane import words
+from greenlane.checks.classes import ClassRows, verdicts
+from greenlane.checks.weighting import Study
+from greenlane.io.class_scores import UNKNOWN, Logits
 from greenlane.policy.classes import Answers, answer
-from greenlane.policy.file import Change, Classes, HeldOut
 from greenlane.policy.policy import Policy
+from greenlane.policy.schema import Change, Classes, HeldOut
 from greenlane.result import defined
 from greenlane.stats import classes as stats
 from greenlane.stats import folds
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.proof import rows_needed
 from greenlane.stats.tally import UNCHECKED, dense_codes
-from greenlane.tables.base import listed
-from greenlane.tables.classes import UNKNOWN, Logits
-from greenlane.tasks.class_rows import ClassRows, verdicts
 from greenlane.tasks.fit.assemble import assemble
 from greenlane.tasks.fit.calibrating import calibrate, split_kind, thin_notes
 from greenlane.tasks.fit.deciding import Basis, widest_share
 from greenlane.tasks.fit.proving import Terms, pools
-from greenlane.tasks.study import Study
+from greenlane.words import listed
 
 _MOST_ROWS = 250_000  # That teach a map, or test it: more would change neither.
 _SET_SHARE = 0.4  # Of the labels, kept back for prediction sets.
@@ -245,7 +245,7 @@ class ClassFit:
             if rows.period is None
             else folds.time_folds(rows.period, rows.cluster, self._checked)
         )
-        figures: stats.HeldOut | None
+        figures: stats.ClassHeldOut | None
         if period is not None:
             late = self._checked & (period > 0)
             figures = self._test(self._calibration(self._checked & ~late, keep_winner=keeps), late)
@@ -273,14 +273,14 @@ class ClassFit:
             classes, accuracy=accuracy, changed=figures.changed
         ), held_out
 
-    def _test(self, classes: Classes, mask: Bools) -> stats.HeldOut:
+    def _test(self, classes: Classes, mask: Bools) -> stats.ClassHeldOut:
         last = self._draw[mask].max()
         arrays = self._arrays(
             mask & (self._draw >= last - _MOST_ROWS / np.count_nonzero(self._checked))
         )
         logits, label = arrays["logits"], arrays["label"]
         after = answer(classes, Logits.of(logits), arrays["segment"])
-        return stats.HeldOut(
+        return stats.ClassHeldOut(
             rows=len(label),
             before=stats.class_scores(stats.softmax(logits), label, arrays["weight"]),
             after=stats.class_scores(after.probabilities, label, arrays["weight"]),

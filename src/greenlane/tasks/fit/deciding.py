@@ -7,18 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from greenlane import settings
+from greenlane.checks.rows import Rows
+from greenlane.checks.weighting import Study
+from greenlane.checks.worksheets.reading import SheetRows
 from greenlane.errors import InputError
-from greenlane.policy.file import Change, Ranking, Rule, SideColumns
+from greenlane.policy.schema import Change, Ranking, Rule, SideColumns
 from greenlane.result import defined
 from greenlane.stats.metrics import auroc_terms
 from greenlane.stats.scales import Scale
-from greenlane.tables.rows import Rows
 from greenlane.tasks.fit.choosing import choose, evidence
 from greenlane.tasks.fit.learning import learn
 from greenlane.tasks.fit.proving import Pool, Terms, pools
-from greenlane.tasks.study import Study
 from greenlane.tasks.units import Units, by_columns
-from greenlane.tasks.worksheets.rows import SheetRows
 
 
 @dataclass(frozen=True, kw_only=True)

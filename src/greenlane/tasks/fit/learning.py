@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from greenlane.policy import learnt
-from greenlane.policy.file import Ranking
+from greenlane.checks.weighting import Study
+from greenlane.io.keys import Side
+from greenlane.policy import ranking
+from greenlane.policy.schema import Ranking
 from greenlane.stats import folds
 from greenlane.stats.arrays import Bools
 from greenlane.stats.ranking import learn_ranking
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import UNCHECKED
-from greenlane.tables.keys import Side
-from greenlane.tasks.study import Study
 from greenlane.tasks.units import Units
 
 _MOST_TEACHERS = 200_000
@@ -67,6 +67,6 @@ def learn(
     return Learnt(
         found=found.ranked_by(rows),
         untaught=units.reduce(1.0 - teaching) > 0,
-        ranking=learnt.store(result.model, side, axis),
+        ranking=ranking.store(result.model, side, axis),
         helps=result.helps,
     )

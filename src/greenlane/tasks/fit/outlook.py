@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from greenlane.checks.weighting import Study
 from greenlane.stats.arrays import Floats
 from greenlane.stats.planning import projection
 from greenlane.tasks.fit.proving import Pool
-from greenlane.tasks.study import Study
 
 WORTHWHILE = 0.01  # A smaller gain in the accepted share is not worth planning for.
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from greenlane.policy.file import Rule
+from greenlane.certify.worksheets import Drawn, prove_sheets
+from greenlane.checks.weighting import Study
+from greenlane.checks.worksheets.reading import SheetRows
+from greenlane.policy.schema import Rule
 from greenlane.stats import proof
 from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
 from greenlane.stats.dependence import size_limit
 from greenlane.stats.tally import Tally, dense_codes, members
-from greenlane.tasks.study import Study
-from greenlane.tasks.worksheets.proof import Drawn, prove_sheets
-from greenlane.tasks.worksheets.rows import SheetRows
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,28 +8,28 @@ import numpy as np
 
 from greenlane import settings
 from greenlane.arguments import vet_arguments
+from greenlane.checks.classes import ClassRows, gather_classes, has_classes
+from greenlane.checks.columns import gather
+from greenlane.checks.screening import hidden_clusters, screen
+from greenlane.checks.weighting import Study, study, without_filled_rows
+from greenlane.checks.worksheets.reading import SheetRows
+from greenlane.checks.worksheets.roles import as_drawn
 from greenlane.errors import InputError
-from greenlane.policy.file import Rule
+from greenlane.io.roles import Roles
+from greenlane.io.table import Data
 from greenlane.policy.policy import Policy
+from greenlane.policy.schema import Rule
 from greenlane.policy.storage import seal
 from greenlane.settings import Share
+from greenlane.stats.calibration.tables import Method
 from greenlane.stats.classes import ClassMethod, SetKind
-from greenlane.stats.curves import Method
 from greenlane.stats.scales import Axis
-from greenlane.tables.base import Data
-from greenlane.tables.gather import gather
-from greenlane.tables.roles import Roles
-from greenlane.tasks.class_rows import ClassRows, gather_classes, has_classes
 from greenlane.tasks.fit.assemble import assemble
 from greenlane.tasks.fit.calibrating import base_rate_shift, calibrate
 from greenlane.tasks.fit.classes import ClassFit
 from greenlane.tasks.fit.deciding import Basis, make_rule, make_terms, settle
 from greenlane.tasks.fit.proving import Terms
-from greenlane.tasks.screening import hidden_clusters, screen
-from greenlane.tasks.study import Study, study, without_filled_rows
 from greenlane.tasks.units import Units, units_of
-from greenlane.tasks.worksheets.roles import as_drawn
-from greenlane.tasks.worksheets.rows import SheetRows
 
 
 @vet_arguments()

@@ -5,18 +5,18 @@ import math
 import numpy as np
 
 from greenlane import words
-from greenlane.policy.file import Evidence, Rule, Verdict
-from greenlane.stats import prospects
+from greenlane.certify import sheet_verdict as worksheet_verdict
+from greenlane.checks.weighting import describe_range
+from greenlane.checks.worksheets.reading import SheetRows, Sheets
+from greenlane.io.keys import segment_name
+from greenlane.policy.schema import Evidence, Rule, Verdict
 from greenlane.stats.arrays import Floats
+from greenlane.stats.planning import prospects
 from greenlane.stats.proof import rows_needed
 from greenlane.stats.scales import Axis
-from greenlane.tables.keys import segment_name
 from greenlane.tasks.fit.deciding import Basis
 from greenlane.tasks.fit.outlook import WORTHWHILE, outlook
 from greenlane.tasks.fit.proving import Pool, share_budget
-from greenlane.tasks.study import describe_range
-from greenlane.tasks.worksheets import verdict as worksheet_verdict
-from greenlane.tasks.worksheets.rows import SheetRows, Sheets
 
 _DRAW = (
     "Fitting again and again until it passes would void the promise, so settle on a number first. "

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from greenlane import words
-from greenlane.policy.file import Hold
-from greenlane.tables.base import listed
-from greenlane.tasks.monitor.checks import Checks
+from greenlane.policy.schema import Hold
+from greenlane.results.monitor import Alarm, Stream
+from greenlane.tasks.monitor.arrivals import CheckSequence
 from greenlane.tasks.monitor.holds import REFIT, describe
-from greenlane.tasks.monitor.result import Alarm, Stream
+from greenlane.words import listed
 
 
 def after_alarm(alarms: Sequence[Alarm], hold: Hold, max_error: float) -> tuple[str, str]:
@@ -62,7 +62,7 @@ def without_alarm(
     return statement, step
 
 
-def guarantee(confidence_level: float, *, segmented: bool, checks: Checks) -> str:
+def guarantee(confidence_level: float, *, segmented: bool, checks: CheckSequence) -> str:
     clustered = checks.cluster is not None
     uneven = clustered or bool((checks.weight != checks.weight[:1]).any())
     return (

@@ -6,17 +6,17 @@ import msgspec
 import numpy as np
 
 from greenlane import words
+from greenlane.checks.rows import weakest_parts
+from greenlane.io.keys import read_clusters, read_segments, segment_name
+from greenlane.io.roles import Roles, several
+from greenlane.io.table import Table
 from greenlane.policy.policy import Policy
 from greenlane.policy.reasons import Reason
+from greenlane.results.monitor import Drift, Shift
 from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
 from greenlane.stats.shift import shifts
 from greenlane.stats.tally import dense_codes
-from greenlane.tables.base import Table, listed
-from greenlane.tables.keys import read_clusters, read_segments, segment_name
-from greenlane.tables.roles import Roles, several
-from greenlane.tables.rows import weakest_parts
-from greenlane.tasks.monitor.result import Drift, Shift
-from greenlane.words import percent
+from greenlane.words import listed, percent
 
 _NAMED = 5
 _CANNOT_SEE = (

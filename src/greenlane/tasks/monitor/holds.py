@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from greenlane.policy.file import Hold, Verdict
+from greenlane.io.keys import segment_name
 from greenlane.policy.policy import Policy
+from greenlane.policy.schema import Hold, Verdict
 from greenlane.policy.storage import load, seal
-from greenlane.tables.base import listed
-from greenlane.tables.keys import segment_name
+from greenlane.words import listed
 
 REFIT = "Find the cause, check rows from after it is mended, and fit again."
 _AS_FITTED = "The shares and the evidence shown are from the fit, before any hold."

@@ -5,19 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
+from greenlane.results.monitor import Alarm, Point, Stream
 from greenlane.stats.arrays import Floats, Ints, sum_by
-from greenlane.stats.watch import Watch, watch
-from greenlane.tasks.monitor.checks import Arrivals, Checks, last_of_each
-from greenlane.tasks.monitor.result import Alarm, Point, Stream
+from greenlane.stats.change_detection import Watch, watch
+from greenlane.tasks.monitor.arrivals import Arrivals, CheckSequence, last_of_each
 
 _POINTS = 200
 
 
 @dataclass(frozen=True, kw_only=True)
-class Watched:
+class SequentialTest:
     """Checks gathered into independent units: rows, or clusters at their last check."""
 
-    checks: Checks
+    checks: CheckSequence
     max_error: float
     budget: float
     horizon: int

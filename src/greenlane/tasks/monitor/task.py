@@ -10,25 +10,26 @@ import numpy as np
 
 from greenlane import settings
 from greenlane.arguments import vet_arguments
+from greenlane.checks.screening import hidden_clusters
 from greenlane.errors import InputError
-from greenlane.policy.file import Hold, Rule
+from greenlane.io.keys import Key, read_clusters, read_segments, segment_name
+from greenlane.io.opening import open_for
+from greenlane.io.roles import Roles, several
+from greenlane.io.table import Data, Table
 from greenlane.policy.policy import Policy
+from greenlane.policy.schema import Hold, Rule
+from greenlane.results.monitor import Monitor, Stream
 from greenlane.settings import Share
-from greenlane.stats import watch
+from greenlane.stats import change_detection
 from greenlane.stats.arrays import sum_by
 from greenlane.stats.proof import rows_needed
 from greenlane.stats.tally import members
-from greenlane.tables.base import Data, Table
-from greenlane.tables.keys import Key, read_clusters, read_segments, segment_name
-from greenlane.tables.roles import Roles, open_for, several
 from greenlane.tasks.fit.deciding import make_rule
 from greenlane.tasks.monitor import advice
-from greenlane.tasks.monitor.checks import Arrivals, read_checks
+from greenlane.tasks.monitor.arrivals import Arrivals, read_checks
 from greenlane.tasks.monitor.drift import compare, compare_latest, decide
 from greenlane.tasks.monitor.holds import as_policy
-from greenlane.tasks.monitor.result import Monitor, Stream
-from greenlane.tasks.monitor.streams import Watched
-from greenlane.tasks.screening import hidden_clusters
+from greenlane.tasks.monitor.streams import SequentialTest
 
 __all__ = ["Monitor", "monitor"]
 
@@ -175,24 +176,30 @@ def _terms(
     return limit, level, policy.segment_columns if own.promise == "each" else ()
 
 
-def _tests(arrivals: Arrivals, limit: float, budget: float) -> tuple[Watched, dict[int, Watched]]:
+def _tests(
+    arrivals: Arrivals, limit: float, budget: float
+) -> tuple[SequentialTest, dict[int, SequentialTest]]:
     """Return the overall test, and that of each segment that has a check."""
     checks = arrivals.checks
     pending = sum_by(arrivals.pending.segment, arrivals.pending.weight, len(arrivals.keys)).tolist()
-    overall = Watched(
-        checks=checks, max_error=limit, budget=budget, horizon=watch.HORIZON, pending=sum(pending)
+    overall = SequentialTest(
+        checks=checks,
+        max_error=limit,
+        budget=budget,
+        horizon=change_detection.HORIZON,
+        pending=sum(pending),
     )
     if not arrivals.columns.by:
         return overall, {}
     places = members(checks.segment, len(arrivals.keys))
     codes, firsts = np.unique(checks.segment, return_index=True)
-    budget, shares = watch.split_budget(budget, len(codes))
+    budget, shares = change_detection.split_budget(budget, len(codes))
     return replace(overall, budget=budget), {
-        code: Watched(
+        code: SequentialTest(
             checks=checks.take(places[code]),
             max_error=limit,
             budget=share,
-            horizon=watch.SEGMENT_HORIZON,
+            horizon=change_detection.SEGMENT_HORIZON,
             pending=pending[code],
         )
         for code, share in zip(codes[firsts.argsort()].tolist(), shares.tolist(), strict=True)
@@ -206,7 +213,7 @@ def _doubted(stream: Stream, why: str) -> Stream:
 
 
 def _ask_about_clusters(
-    arrivals: Arrivals, overall: Watched, tests: Mapping[int, Watched], needed: int
+    arrivals: Arrivals, overall: SequentialTest, tests: Mapping[int, SequentialTest], needed: int
 ) -> None:
     """Ask about an unused column, if taking it as the cluster would change the status."""
     if arrivals.rows.size is not None or not (doubt := hidden_clusters(arrivals.rows)):
@@ -214,7 +221,7 @@ def _ask_about_clusters(
     codes = read_clusters(arrivals.table, [doubt[0]]).astype(np.intp)
     codes = np.where(codes < 0, codes.max() + 1 + np.arange(len(codes)), codes)
 
-    def status(tests: Sequence[Watched]) -> str:
+    def status(tests: Sequence[SequentialTest]) -> str:
         fired = any(test.result.fired is not None for test in tests)
         return "alarm" if fired else tests[0].stream(needed).status
 
@@ -247,7 +254,7 @@ def _concern(stream: Stream, limit: float) -> tuple[bool, float, float]:
     return stream.status != "alarm", -stream.evidence, -surplus
 
 
-def _hold(arrivals: Arrivals, overall: Watched, failing: Sequence[int]) -> Hold:
+def _hold(arrivals: Arrivals, overall: SequentialTest, failing: Sequence[int]) -> Hold:
     """Hold the failing segments, or all rows if the overall alarm stands without them."""
     if overall.result.fired is not None:
         rest = overall.checks.take(~np.isin(overall.checks.segment, failing))

@@ -2,9 +2,9 @@
 
 import math
 
+from greenlane.results.plan import Likely, Plan, Price
 from greenlane.stats.planning.power import MOST_ERRORS, chance_of_proof, checks_for_chance
 from greenlane.stats.proof import errors_allowed, rows_needed
-from greenlane.tasks.plan.result import Likely, Plan, Price
 from greenlane.words import count, score, setting
 
 CHANCE = 0.8

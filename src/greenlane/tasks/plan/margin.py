@@ -6,13 +6,13 @@ from functools import cache
 import msgspec
 
 from greenlane import words
-from greenlane.stats.curves import evidence_per_mass
+from greenlane.checks.weighting import Study
+from greenlane.io.keys import segment_name
+from greenlane.results.plan import Effort, Plan, Price, SegmentPlan
+from greenlane.stats.calibration.tables import evidence_per_mass
 from greenlane.stats.intervals import interval
 from greenlane.stats.planning.margin import exact_checks, textbook_checks, z_score
 from greenlane.stats.tally import Tally
-from greenlane.tables.keys import segment_name
-from greenlane.tasks.plan.result import Effort, Plan, Price, SegmentPlan
-from greenlane.tasks.study import Study
 from greenlane.words import percent, setting
 
 _FEW = 30  # An accuracy from fewer checks is too rough to plan on.

@@ -9,25 +9,25 @@ import numpy as np
 
 from greenlane import settings, words
 from greenlane.arguments import vet_arguments
+from greenlane.checks.columns import gather
+from greenlane.checks.rows import Rows
+from greenlane.checks.screening import hidden_clusters, screen
+from greenlane.checks.weighting import study, without_filled_rows
+from greenlane.checks.worksheets.reading import SheetRows
+from greenlane.checks.worksheets.roles import as_drawn, design_of
 from greenlane.errors import InputError
+from greenlane.io.roles import Roles
+from greenlane.io.table import Data, Table
+from greenlane.results.plan import Plan, Price
 from greenlane.settings import Share
 from greenlane.stats.scales import RANGES
 from greenlane.stats.tally import UNCHECKED
-from greenlane.tables.base import Data, Table
-from greenlane.tables.gather import gather
-from greenlane.tables.roles import Roles
-from greenlane.tables.rows import Rows
 from greenlane.tasks.fit.deciding import make_rule
-from greenlane.tasks.plan.drawn import for_worksheets
 from greenlane.tasks.plan.limit import for_limit
 from greenlane.tasks.plan.margin import for_margin, for_margin_given
-from greenlane.tasks.plan.more import for_more
-from greenlane.tasks.plan.result import Plan, Price
-from greenlane.tasks.screening import hidden_clusters, screen
-from greenlane.tasks.study import study, without_filled_rows
+from greenlane.tasks.plan.projection import for_more
+from greenlane.tasks.plan.worksheets import for_worksheets
 from greenlane.tasks.units import units_of
-from greenlane.tasks.worksheets.roles import as_drawn, design_of
-from greenlane.tasks.worksheets.rows import SheetRows
 
 __all__ = ["Plan", "plan"]
 

@@ -11,21 +11,22 @@ import numpy as np
 import polars as pl
 
 from greenlane import words
+from greenlane.checks.rows import weakest_parts
+from greenlane.checks.worksheets.reading import top_classes
+from greenlane.engines.batches import batches
 from greenlane.errors import InputError
+from greenlane.io import cells
+from greenlane.io.keys import Key, limit_segments, read_segments, segment_name
+from greenlane.io.roles import Columns, Roles
+from greenlane.io.scores import read_scores
+from greenlane.io.table import Data, Table
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.bands import band_ranks
 from greenlane.stats.directed import Campaign, Census, Pool, mark_of, priorities, shortlist
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import members
-from greenlane.tables import cells
-from greenlane.tables.base import Data, Table, listed
-from greenlane.tables.files.streams import batches
-from greenlane.tables.keys import Key, limit_segments, read_segments, segment_name
-from greenlane.tables.roles import Columns, Roles
-from greenlane.tables.rows import weakest_parts
-from greenlane.tables.scores import read_scores
 from greenlane.tasks.sample.thinning import Thinning, thin
-from greenlane.tasks.worksheets.rows import top_classes
+from greenlane.words import listed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,7 @@ class Batch:
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
+class Places:
     """Places in one segment's random order."""
 
     pool: Pool
@@ -53,7 +54,7 @@ class Wanted:
 
 
 @dataclass(kw_only=True)
-class Source:
+class PoolReader:
     """The pool. `count` must come before `fetch`."""
 
     data: Data
@@ -120,7 +121,7 @@ class Source:
         self.mark = sum(census.mark for census in counts.values())
         return {key: counts[key].pool() for key in sorted(counts)}
 
-    def fetch(self, wanted: Mapping[Key, Wanted]) -> Batch:
+    def fetch(self, wanted: Mapping[Key, Places]) -> Batch:
         """Return a batch that holds the wanted places, and all before them in their slices."""
         if self.only is not None:
             return self.only

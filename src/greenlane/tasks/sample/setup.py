@@ -9,22 +9,23 @@ import numpy as np
 import polars as pl
 
 from greenlane import settings
+from greenlane.checks.classes import gather_classes, has_classes
+from greenlane.checks.columns import gather
+from greenlane.checks.screening import document_columns
+from greenlane.checks.worksheets.reading import SheetRows, from_sheets
+from greenlane.checks.worksheets.roles import TRUTH, as_drawn
+from greenlane.checks.worksheets.ticket import CHANCE, TICKET, Design
+from greenlane.engines.batches import batches
 from greenlane.errors import InputError
+from greenlane.io.keys import read_clusters
+from greenlane.io.opening import open_for
+from greenlane.io.roles import Columns, Roles, resolve, several, turned_off
+from greenlane.io.scores import read_scores
+from greenlane.io.table import Data, Table
+from greenlane.io.wide import refuse_to_draw_fields
 from greenlane.settings import Share
 from greenlane.stats.scales import Axis
-from greenlane.tables.base import Data, Table
-from greenlane.tables.files.streams import batches
-from greenlane.tables.gather import gather
-from greenlane.tables.keys import read_clusters
-from greenlane.tables.roles import Columns, Roles, open_for, resolve, several, turned_off
-from greenlane.tables.scores import read_scores
-from greenlane.tables.wide import refuse_to_draw_fields
-from greenlane.tasks.class_rows import gather_classes, has_classes
-from greenlane.tasks.sample.pool import Source
-from greenlane.tasks.screening import document_columns
-from greenlane.tasks.worksheets.roles import TRUTH, as_drawn
-from greenlane.tasks.worksheets.rows import SheetRows, from_sheets
-from greenlane.tasks.worksheets.ticket import CHANCE, TICKET, Design
+from greenlane.tasks.sample.pool import PoolReader
 
 _OF_THE_FILE = ("sheet", "encoding", "skip_invalid")
 
@@ -48,7 +49,7 @@ def open_pool(
     *,
     unit: str | None,
     band: str | Sequence[Share] | None,
-) -> Source:
+) -> PoolReader:
     for role in ("weight", "using", "labels", "time"):
         if roles.get(role) is not None:
             raise InputError(f"`{role}` plays no part in a draw. Leave it out.")
@@ -90,7 +91,7 @@ def open_pool(
         if earlier
         else None
     )
-    return Source(
+    return PoolReader(
         data=pool,
         reading=reading,
         first=first,
@@ -122,7 +123,7 @@ def _columns(table: Table, given: dict[str, Any]) -> Columns:
     return msgspec.structs.replace(columns, correct="correct")
 
 
-def documents(source: Source) -> tuple[str, ...]:
+def documents(source: PoolReader) -> tuple[str, ...]:
     """Return the columns that name the pool's documents: `cluster`, or one named like them."""
     if source.columns.cluster or turned_off(source.first, source.reading, "cluster"):
         return source.columns.cluster
@@ -134,7 +135,7 @@ def documents(source: Source) -> tuple[str, ...]:
     return ()
 
 
-def drawn_roles(source: Source, roles: Roles) -> dict[str, Any]:
+def drawn_roles(source: PoolReader, roles: Roles) -> dict[str, Any]:
     """Return the roles that `fit` is to recall."""
     columns = source.columns
     own = {r: getattr(columns, r) for r in ("score", "probs", "logits", "predicted", *TRUTH)}

@@ -11,21 +11,21 @@ import polars as pl
 
 from greenlane import settings, words
 from greenlane.arguments import vet_arguments
+from greenlane.checks.worksheets.reading import Sheets
+from greenlane.checks.worksheets.ticket import CHANCE, TICKET, Design, Stub, Ticket
 from greenlane.errors import InputError
+from greenlane.io.keys import Key
+from greenlane.io.roles import Roles
+from greenlane.io.table import Data
 from greenlane.settings import Share
 from greenlane.stats import directed
 from greenlane.stats.arrays import Floats, Ints
-from greenlane.stats.directed import Campaign, Checks, Pool
+from greenlane.stats.directed import Campaign, DrawnChecks, Pool
 from greenlane.stats.tally import members
-from greenlane.tables.base import Data
-from greenlane.tables.keys import Key
-from greenlane.tables.roles import Roles
 from greenlane.tasks.fit.deciding import make_rule
-from greenlane.tasks.sample.pool import Batch, Source, Wanted, digests
+from greenlane.tasks.sample.pool import Batch, Places, PoolReader, digests
 from greenlane.tasks.sample.setup import documents, drawn_roles, open_pool, read_checked
-from greenlane.tasks.worksheets.file import Worksheet
-from greenlane.tasks.worksheets.rows import Sheets
-from greenlane.tasks.worksheets.ticket import CHANCE, TICKET, Design, Stub, Ticket
+from greenlane.tasks.sample.worksheet import Worksheet
 
 _MOST = 1_000_000  # Rows in one round: about what a sheet holds.
 
@@ -87,8 +87,8 @@ def sample(
 class _Round:
     """One segment's part of a round."""
 
-    earlier: Checks
-    wanted: Wanted  # The new places, then the earlier ones.
+    earlier: DrawnChecks
+    wanted: Places  # The new places, then the earlier ones.
     turns: list[str]
     chance: Floats
 
@@ -161,7 +161,7 @@ def draw(
     return replace(sheet, notes=(*sheet.notes, *notes))
 
 
-def _for_future(source: Source, seed: int, least: int) -> tuple[bool, list[str]]:
+def _for_future(source: PoolReader, seed: int, least: int) -> tuple[bool, list[str]]:
     """Thin the pool to one row of each document, unless that leaves under `least` rows to draw."""
     if source.records or not (columns := documents(source)):
         return True, []
@@ -189,7 +189,9 @@ def _check_first_round(size: int, total: int | None, segments: int) -> None:
         )
 
 
-def _refuse_changes(design: Design, source: Source, total: int | None, covers: str | None) -> None:
+def _refuse_changes(
+    design: Design, source: PoolReader, total: int | None, covers: str | None
+) -> None:
     for name, same in (
         ("covers", covers is None or (covers == "future") == design.future),
         ("unit", source.records == (design.unit == "cluster")),
@@ -204,7 +206,7 @@ def _refuse_changes(design: Design, source: Source, total: int | None, covers: s
             )
 
 
-def _another_pool(source: Source, design: Design, rows: int) -> InputError:
+def _another_pool(source: PoolReader, design: Design, rows: int) -> InputError:
     cause = f"it has {words.count(rows, design.noun)} to draw from, and had {design.rows:,}"
     ordered = not (source.id or source.records)
     if rows == design.rows:
@@ -239,7 +241,7 @@ def _plan_rounds(
             opening=opening,
             future=design.future,
         )
-        so_far[key] = (sheets and sheets.checks.get(key)) or Checks.none(campaign)
+        so_far[key] = (sheets and sheets.checks.get(key)) or DrawnChecks.none(campaign)
     left = rows - [np.sum(checks.counts()) for checks in so_far.values()]
     if sheets and max_error is not None and len(pools) > 1:
         # A segment that is accepted in full leaves its share to the others.
@@ -256,7 +258,7 @@ def _plan_rounds(
         edges = pool.edges[slices]
         rounds[key] = _Round(
             checks,
-            Wanted(pool, checks.campaign, np.r_[slices, checks.slice], np.r_[places, checks.place]),
+            Places(pool, checks.campaign, np.r_[slices, checks.slice], np.r_[places, checks.place]),
             directed.write_tickets(checks.campaign, slices, places, edges),
             directed.chances_when_done(checks, slices, places, edges),
         )
@@ -264,7 +266,7 @@ def _plan_rounds(
 
 
 def _worksheet(
-    source: Source,
+    source: PoolReader,
     batch: Batch,
     design: Design,
     rounds: Mapping[Key, _Round],

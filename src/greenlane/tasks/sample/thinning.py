@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from greenlane.io.keys import Key
 from greenlane.stats.arrays import Bools, Ints
 from greenlane.stats.dependence import size_limit
-from greenlane.stats.directed.hashing import derive, scramble
+from greenlane.stats.hashing import derive, scramble
 from greenlane.stats.tally import members
-from greenlane.tables.keys import Key
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,1 @@
+"""Checked rows, and how they came to be checked."""

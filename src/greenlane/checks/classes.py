@@ -1,0 +1,147 @@
+"""Read a classifier's table as rows of its top answer, with the logits and labels kept beside."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from msgspec import UNSET, UnsetType
+
+from greenlane import words
+from greenlane.checks.columns import rows_of
+from greenlane.checks.rows import Rows
+from greenlane.checks.worksheets.ticket import TICKET
+from greenlane.errors import InputError
+from greenlane.io import cells
+from greenlane.io.class_scores import (
+    UNKNOWN,
+    UNLABELLED,
+    Kind,
+    Logits,
+    class_columns,
+    class_names,
+    is_single,
+    read_labels,
+    read_logits,
+)
+from greenlane.io.opening import open_for
+from greenlane.io.roles import Roles, resolve
+from greenlane.io.table import Data, Table
+from greenlane.policy.classes import ClassScores, own_scores
+from greenlane.stats.arrays import Floats, Ints
+from greenlane.stats.classes.logits import row_sums
+from greenlane.stats.tally import UNCHECKED
+from greenlane.words import listed
+
+_SATURATED = (
+    "The margins are so wide that the model's own top probability is often exactly 1, which hides "
+    "their order. The calibrated probability from `fit` keeps it."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassRows:
+    """`logits`, `label` and `predicted` have an entry for each row of the table."""
+
+    rows: Rows
+    kind: Kind
+    names: tuple[str, ...]
+    columns: tuple[str, ...]
+    logits: Floats
+    label: Ints
+    predicted: Ints
+    sums_to_one: bool = False
+    by_name: bool | UnsetType = UNSET
+    wide: bool | UnsetType = UNSET
+
+    @property
+    def saturates(self) -> bool:
+        """Whether margins are so wide that the model's own top probability is often just 1."""
+        return bool(self.wide and np.mean(self.rows.rank == 1) > 0.3)
+
+
+def has_classes(roles: Roles) -> bool:
+    return bool(roles.get("probs") or roles.get("logits"))
+
+
+def verdicts(predicted: Ints, label: Ints) -> Ints:
+    return np.where(label == UNLABELLED, UNCHECKED, predicted == label).astype(np.int8)
+
+
+def gather_classes(data: Data, roles: Roles) -> ClassRows:
+    for role in ("using", "scale", "match"):
+        if roles.get(role):
+            raise InputError(f"`{role}` is for a single score, and cannot be used with classes.")
+    table = open_for(data, roles, None)
+    if not table.height:
+        raise InputError(f"{table.name} has no rows.")
+    columns = resolve(table, roles)
+    assert columns.label is not None
+    kind: Kind = "probs" if columns.probs else "logits"
+    found = class_columns(table, columns.probs or columns.logits or "")
+    found.pop(columns.label, None)
+    scores: ClassScores = own_scores(read_logits(table, list(found), kind))
+    logits = scores.logits.values
+    if not table.find(TICKET):  # Worksheets can be read only in the way that they were drawn.
+        _refuse_other_kind(table, list(found), kind, scores.logits)
+    names = class_names(table, found, scores.logits, columns.label)
+    label = read_labels(table, columns.label, names, single=is_single(table, tuple(found)))
+    if (
+        names[0] == "0"
+        and str(len(names)) in cells.names(table, columns.label)[1]
+        and 0 not in label
+    ):
+        raise InputError(
+            f"The labels in {columns.label!r} seem to count from 1, but the {len(names)} classes "
+            "count from 0. Subtract 1, or give a column per class."
+        )
+    predicted = logits.argmax(axis=1)
+    rows = rows_of(table, columns, roles, scores, verdict=verdicts(predicted, label))
+    if unknown := int(np.count_nonzero(label[rows.positions] == UNKNOWN)):
+        codes, labels = cells.names(table, columns.label)
+        strangers = listed([labels[code] for code in np.unique(codes[label == UNKNOWN])], 3)
+        note = (
+            f"The model lacks the true class of {words.count(unknown, 'row')}, counted as wrong: "
+            f"{strangers}."
+        )
+        rows = replace(rows, notes=(*rows.notes, note))
+    found_rows = ClassRows(
+        rows=rows,
+        kind=kind,
+        names=tuple(names),
+        columns=tuple(found),
+        logits=logits,
+        label=label,
+        predicted=predicted,
+        sums_to_one=scores.logits.sums_to_one,
+        by_name=scores.logits.names is not None or UNSET,
+        wide=scores.logits.wide or UNSET,
+    )
+    notes = (*rows.notes, _SATURATED) if found_rows.saturates else rows.notes
+    return replace(found_rows, rows=replace(rows, notes=notes))
+
+
+def _refuse_other_kind(table: Table, columns: list[str], kind: Kind, read: Logits) -> None:
+    """Refuse logits that were given as probabilities, and the reverse."""
+    if read.values.shape[1] < 2:
+        raise InputError(
+            f"Column {columns[0]!r} names only one class. Give every class's score, or give the "
+            "top one as `score` with `predicted`."
+        )
+    if kind == "probs":
+        if len(read.fault.rows) > table.height / 2:
+            remedy = "If these are logits, give them as `logits`; if percents, divide by 100."
+            remedy = remedy if "from 0 to 1" in read.fault.expected else "Correct the column."
+            raise read.fault.error(table, remedy)
+        return
+    values = read.values[:1000][read.usable[:1000]]
+    values = np.where(np.isneginf(values), 0, values)  # Classes that a ranked list leaves out.
+    if len(np.unique(values)) < 10 or values.min() < 0:
+        return
+    if is_single(table, columns):
+        totals = [1] if values.max() <= 1 else []
+    else:
+        totals = [n for n in (1, 100) if np.all(np.abs(row_sums(values) / n - 1) < 0.03)]
+    if totals:
+        raise InputError(
+            f"The scores in {listed(columns, 3)} are probabilities, not logits. "
+            f"{'Give' if totals == [1] else 'Divide them by 100 and give'} them as `probs`."
+        )

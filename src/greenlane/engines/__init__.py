@@ -1,0 +1,1 @@
+"""Work on data that is not held whole: large files, lazy frames and SQL."""

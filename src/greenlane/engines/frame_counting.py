@@ -1,0 +1,162 @@
+"""Count a lazy frame's rows with one group-by, run by its own engine."""
+
+from collections.abc import Sequence
+from copy import copy
+from functools import cache, cached_property
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from greenlane.engines import reading
+from greenlane.engines.frames import FRAME, ROW, outline, project, steps_for, table_of
+from greenlane.engines.lines import Grouping, Lines
+from greenlane.engines.sketch import SKETCHED, Sketch
+from greenlane.engines.steps import Expr, Steps
+from greenlane.io import cells
+from greenlane.io.lazy import fetch
+from greenlane.io.scores import read_scores
+from greenlane.io.table import Table
+from greenlane.stats.grid import MAX_EXACT, TINY, zones
+from greenlane.stats.scales import NEGLIGIBLE
+
+_GLIMPSE = 1000
+
+
+class _Glimpse(Table):
+    """A frame's first rows, of which only the columns that are asked for leave the engine."""
+
+    def __init__(self, top: Any) -> None:
+        columns = outline(top).columns
+        height = fetch(_select(top, columns[:1]).select(nw.len()).to_native()).item()
+        super().__init__(top, columns, height)
+        self.name, self.where = FRAME, lambda _: ROW
+        self._fetch = cache(lambda name: fetch(_select(top, [name]).to_native()).to_series())
+        self._rows: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> Self:
+        taken = copy(self)
+        taken._rows, taken.height = rows if self._rows is None else self._rows[rows], len(rows)
+        return taken
+
+    def _column(self, index: int) -> pl.Series:
+        column = self._fetch(self.columns[index])
+        return column if self._rows is None else column.gather(self._rows)
+
+
+class FrameSource:
+    """A Polars LazyFrame, a DuckDB relation or a PySpark DataFrame."""
+
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        self._sketch: Sketch | None = None
+
+    def watch(self, sketch: Sketch) -> None:
+        self._sketch = sketch if sketch.ids else None
+
+    def has_repeats(self) -> bool:
+        """Look among the first checked rows, and anywhere for rows with one of the first scores."""
+        if (sketch := self._sketch) is None:
+            return False
+        rows = _select(self.frame, [sketch.truth, sketch.score, *sketch.ids, *sketch.others])
+        keys = [f"c{place + 1}" for place in range(1 + len(sketch.ids) + len(sketch.others))]
+        rows = rows.drop_nulls(["c0", "c2"])
+        first = self.glimpse.column(sketch.score).drop_nulls().head(50).unique().to_list()
+        parts = (rows.head(SKETCHED), rows.filter(nw.col("c1").is_in(first)).head(SKETCHED))
+        twice = (part.group_by(*keys).agg(n=nw.len()).filter(nw.col("n") > 1) for part in parts)
+        return any(fetch(each.head(1).to_native()).height for each in twice)
+
+    @cached_property
+    def glimpse(self) -> Table:
+        return _Glimpse(self.frame.limit(_GLIMPSE))
+
+    def hold(self, columns: Sequence[str], score: str) -> Table:
+        return table_of(fetch(_select(self.frame, columns).to_native()), columns)
+
+    def span(self, column: str) -> np.ndarray | None:
+        if self.glimpse.column(column).dtype != pl.Datetime:
+            return None
+        times = _select(self.frame, [column])
+        ends = times.select(first=nw.col("c0").min(), last=nw.col("c0").max())
+        found = fetch(ends.to_native()).unpivot()
+        return None if found["value"].has_nulls() else cells.times(Table.of(found), "value").values
+
+    def count(self, grouping: Grouping, *, few_scores: bool = False) -> Lines | None:
+        score = grouping.columns.score or ""
+        if few_scores and self._has_many(score):
+            return None
+        lines = self._count(grouping, tiny=False)
+        if grouping.cuts is None or not grouping.axis.is_probability:
+            return lines
+        # Tiny probabilities are rare, and their many zones would slow every count.
+        found = read_scores(lines.table, score, grouping.axis.scale).values
+        return self._count(grouping, tiny=True) if np.any((found > 0) & (found <= TINY)) else lines
+
+    def _count(self, grouping: Grouping, *, tiny: bool) -> Lines:
+        score, names = grouping.columns.score or "", grouping.keys
+        steps = steps_for(self.frame)
+        cell = reading.score_cell(steps, score, grouping.axis.scale)
+        keys = {f"c{place}": steps.column(name) for place, name in enumerate(names)}
+        keys |= _levels(steps, cell, grouping, tiny)
+        samples = {"score": cell.value}
+        if cell.unread is not None:
+            keys |= {"signed": cell.signed, "unread": cell.unread}
+        if grouping.span is not None:
+            samples["time"] = time = steps.column(grouping.columns.time or "")
+            starts = grouping.period_starts().astype("M8[s]").astype(np.int64).tolist()
+            keys["period"] = steps.search(list(map(float, starts)), steps.call("epoch", time))
+        rows = nw.from_native(project(self.frame, steps, keys | samples, keep=False))
+        groups = rows.group_by(*keys).agg(nw.col(*samples).min(), count=nw.len())
+        found = fetch(groups.to_native())
+        found = found.sort(*samples, *(key for key in keys if found[key].dtype != pl.Null))
+        columns = {name: found[f"c{place}"] for place, name in enumerate(names)}
+        if grouping.span is not None:
+            columns.setdefault(grouping.columns.time or "", found["time"])
+        columns.setdefault(score, _score_cells(found))
+        frame = pl.DataFrame({str(place): x for place, x in enumerate(columns.values())})
+        table = table_of(frame, list(columns))
+        return Lines(table, found["count"].cast(pl.Float64).to_numpy())
+
+    def _has_many(self, column: str) -> bool:
+        scores = _select(self.frame, [column]).drop_nulls()
+        return any(
+            fetch(part.unique().select(nw.len()).to_native()).item() > MAX_EXACT
+            for part in (scores.head(2 * MAX_EXACT), scores)  # The first is cheap, and may do.
+        )
+
+
+def _select(frame: Any, columns: Sequence[str]) -> Any:
+    """Return those columns as c0, c1 and so on, names that every engine takes as they are."""
+    steps = steps_for(frame)
+    chosen = {f"c{place}": steps.column(name) for place, name in enumerate(columns)}
+    return nw.from_native(project(frame, steps, chosen, keep=False))
+
+
+def _levels(steps: Steps, cell: reading.Number, grouping: Grouping, tiny: bool) -> dict[str, Expr]:
+    """Return keys that are the same only for scores on one level."""
+    if grouping.cuts is None:
+        return {"level": cell.value}
+    score, stretches = (
+        reading.score(steps, cell, grouping.axis.scale),
+        zones(grouping.axis, tiny=tiny),
+    )
+    rank = steps.let(
+        steps.case((score.is_null(), 0.0), otherwise=score * float(grouping.axis.sign))
+    )
+    zone = steps.search([each.first / each.per_unit for each in stretches[1:]], rank)
+    per_unit = steps.let(steps.pick([float(each.per_unit) for each in stretches], zone))
+    # The product may round across an edge, so find the nearest edge and compare with that.
+    nearest = steps.let(steps.call("rint", rank * per_unit))
+    step = steps.case((rank < nearest / per_unit, nearest - 1.0), otherwise=nearest)
+    state = steps.case((cell.value.is_null(), 2), (score.is_null(), 1), otherwise=0)
+    cut = steps.search(sorted(map(float, [*grouping.cuts, NEGLIGIBLE])), rank)  # 0 stays apart.
+    return {"zone": zone, "step": step, "state": state, "cut": cut}
+
+
+def _score_cells(found: pl.DataFrame) -> pl.Series:
+    """Return each line's score as a cell, which is text if any was more than a plain number."""
+    if "unread" not in found.columns or not (found["signed"].any() or found["unread"].count()):
+        return found["score"]
+    sign = pl.when("signed").then(pl.lit("%")).otherwise(pl.lit(""))
+    return found.select(pl.coalesce("unread", pl.col("score").cast(pl.String) + sign)).to_series()

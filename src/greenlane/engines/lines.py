@@ -1,0 +1,160 @@
+"""Reduce data of any size to lines: one row for each kind of row, with the number of its like.
+
+A line is a real row of the data. So the ordinary readers of cells can be run on the lines, and
+they give the values and the errors that they would give for all the rows.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal, Protocol
+
+import numpy as np
+
+from greenlane.engines.sketch import Sketch
+from greenlane.errors import InputError
+from greenlane.io.keys import periods
+from greenlane.io.roles import Columns
+from greenlane.io.scores import read_scores
+from greenlane.io.table import Table
+from greenlane.stats.arrays import Floats, Ints
+from greenlane.stats.grid import MIN_OCCUPIED, Levels
+from greenlane.stats.scales import Axis, Scale
+
+_LANDMARKS = np.nextafter([0.0, 1.0, 50.0, 100.0], np.inf).tolist()  # They tell scales apart.
+_ENOUGH_TO_SETTLE = 2_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grouping:
+    """What makes two rows alike."""
+
+    columns: Columns
+    axis: Axis
+    cuts: Sequence[float] | None = None  # None: equal scores. Else the grid, with these edges too.
+    span: np.ndarray | None = None  # The first and last time, if times are grouped by period.
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns whose cells must be equal."""
+        named = self.columns
+        truth = (named.correct, named.outcome, named.predicted, named.label)
+        time = named.time if self.span is None else None
+        return list(
+            dict.fromkeys(filter(None, (*truth, *named.by, *named.cluster, named.weight, time)))
+        )
+
+    def period_starts(self) -> np.ndarray:
+        """Return the time at which each period but the first begins."""
+        assert self.span is not None
+        first, last = self.span
+        unit: Literal["m", "D"] = "m" if last - first < np.timedelta64(2, "D") else "D"
+        step = np.timedelta64(1, unit)
+        ticks = np.arange(first.astype(f"M8[{unit}]"), last.astype(f"M8[{unit}]"), step) + step
+        times = np.r_[first, ticks.astype(first.dtype), last]
+        return np.asarray(times[1:][np.diff(periods(times)[0]) > 0])
+
+
+@dataclass(frozen=True, slots=True)
+class Lines:
+    table: Table
+    count: Floats
+    levels: Levels | None = None  # Set if a line stands for the other scores of its level too.
+    span: np.ndarray | None = None  # Set if it stands for the other times of its period too.
+
+
+class Source(Protocol):
+    """Data that is not to be loaded whole."""
+
+    @property
+    def glimpse(self) -> Table:
+        """The first rows."""
+
+    def watch(self, sketch: Sketch) -> None:
+        """Look out for repeated rows from now on."""
+
+    def has_repeats(self) -> bool:
+        """Return whether some rows seem to be given twice, once all have been held or counted."""
+
+    def hold(self, columns: Sequence[str], score: str) -> Table:
+        """Return every row of just these columns, one of which is the score."""
+
+    def span(self, column: str) -> np.ndarray | None:
+        """Return the first and the last time, or None if the cells are not all plainly times."""
+
+    def count(self, grouping: Grouping, *, few_scores: bool = False) -> Lines | None:
+        """Return the lines. With `few_scores`, give up if there are over `MAX_EXACT` scores."""
+
+
+def role_columns(named: Columns) -> list[str]:
+    """Return each column that has a role, once."""
+    keys = Grouping(columns=named, axis=Axis()).keys
+    return list(dict.fromkeys(filter(None, [*keys, named.score, *named.using])))
+
+
+def reduce(
+    source: Source,
+    columns: Columns,
+    scale: Scale | None,
+    cuts: Callable[[Axis], Sequence[float]] | None,
+) -> tuple[Lines, Scale]:
+    """Return the lines and the scale, which is settled from the scores if it is not given."""
+    score = columns.score or ""
+    span = source.span(columns.time) if columns.time else None
+
+    def lines_on(scale: Scale) -> Lines:
+        axis = Axis(scale, columns.outcome is not None)
+        grouping = Grouping(columns=columns, axis=axis, span=span)
+        return replace(_on_levels(source, grouping, cuts(axis) if cuts else ()), span=span)
+
+    if scale is not None:
+        read_scores(source.glimpse, score, scale)  # Refuses what is not a scale.
+        return lines_on(scale), scale
+    lines = lines_on("probability") if _looks_like_probabilities(source, score) else None
+    if lines and not len(read_scores(lines.table, score, "probability").fault.rows):
+        return lines, "probability"
+    scale = _settle_scale(source, score)
+    return lines if lines and scale == "probability" else lines_on(scale), scale
+
+
+def _on_levels(source: Source, grouping: Grouping, cuts: Sequence[float]) -> Lines:
+    """Return lines on the levels that `choose_levels` would choose for all the rows."""
+    if (lines := source.count(grouping, few_scores=True)) is not None:
+        return lines
+    lines, axis = _count(source, replace(grouping, cuts=cuts)), grouping.axis
+    levels = Levels.grid(axis, cuts)
+    scores = read_scores(lines.table, grouping.columns.score or "", axis.scale).values
+    if len(np.unique(levels.locate(axis.flip(scores[~np.isnan(scores)])))) < MIN_OCCUPIED:
+        return _count(source, grouping)
+    return replace(lines, levels=levels)
+
+
+def _looks_like_probabilities(source: Source, column: str) -> bool:
+    """Return whether the first rows leave no other scale possible, faults apart."""
+    with suppress(InputError):
+        scores = read_scores(source.glimpse, column, None)
+        return scores.scale == "probability" and not np.isnan(scores.values).all()
+    return False
+
+
+def _settle_scale(source: Source, column: str) -> Scale:
+    """Return the scale that `read_scores` settles on, from a thinned copy of the scores."""
+    grouping = Grouping(columns=Columns(score=column), axis=Axis("raw"), cuts=_LANDMARKS)
+    lines = _count(source, grouping)
+    kept = min(_ENOUGH_TO_SETTLE / lines.count.sum(), 1.0)
+    copies: Ints = np.ceil(lines.count * kept).astype(np.int64)
+    thinned = lines.table.take(np.repeat(np.arange(len(copies)), copies))
+    try:
+        return read_scores(thinned, column, None).scale
+    except InputError as error:
+        if kept == 1:
+            raise
+        # The copy cannot say how many more rows are at fault.
+        raise InputError(re.sub(r" \(\S+ more rows? too\)", "", str(error))) from None
+
+
+def _count(source: Source, grouping: Grouping) -> Lines:
+    lines = source.count(grouping)
+    assert lines is not None
+    return lines

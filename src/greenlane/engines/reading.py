@@ -1,0 +1,129 @@
+"""Read cells inside an engine as `tables.cells` does, as far as a plain spelling allows."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from greenlane.engines.dialects import Sqlite
+from greenlane.engines.steps import Expr, Steps
+from greenlane.io.keys import Key
+from greenlane.io.values import BLANK, SPACES
+from greenlane.stats.scales import MAX_SCORE, NO_SCORE, RANGES, ROUNDING, Scale
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    """A cell as a number. Each part is null where it does not apply."""
+
+    value: Expr  # Never NaN.
+    signed: Expr  # It has a percent sign. False if the column cannot have one.
+    unread: Expr | None  # The text of a cell that is neither blank nor a plain number.
+
+
+def number(steps: Steps, name: str) -> Number:
+    column = steps.column(name)
+    is_number, is_single = steps.holds(column, "number"), steps.holds(column, "single")
+    value = steps.let(steps.case((is_number, steps.as_double(column))))
+    if is_single is not False:
+        value = steps.case((is_single, _widen(steps, value, is_single)), otherwise=value)
+    if is_number is True:
+        value = steps.let(value)
+        return Number(steps.let(steps.case((~steps.call("is_nan", value), value))), False, None)
+    text = steps.let(steps.case((is_number, None), otherwise=_text(steps, column)))
+    digits = steps.let(steps.trim(text, "%" + SPACES))
+    spaceless = steps.replace(steps.replace(text, " ", ""), "\xa0", "")
+    signed = steps.let(spaceless == steps.concat(digits, "%"))
+    spelled = steps.case((signed | (digits == text), steps.parse(digits)))
+    value = steps.let(steps.case((is_number, value), otherwise=spelled))
+    value = steps.let(steps.case((~steps.call("is_nan", value), value)))
+    filled = steps.code(steps.lower(text), dict.fromkeys(sorted(BLANK), 0), 1) == 1
+    return Number(value, signed, steps.let(steps.case((value.is_null() & filled, text))))
+
+
+def _widen(steps: Steps, value: Expr, is_single: Expr) -> Expr:
+    """Restore the short decimals that 32-bit floats were made from, as `values.widen` does."""
+    small = steps.let(steps.case((is_single, steps.case((steps.call("abs", value) < 1e7, value)))))
+    size = steps.call("abs", small)
+    scales = ((size < 10.0**power, 10.0 ** (7 - power)) for power in range(7))
+    scale = steps.let(steps.case(*scales, otherwise=1.0))
+    options = (
+        steps.let(steps.divide(steps.call("rint", small * scale), scale)),
+        steps.let(steps.divide(steps.call("rint", small * 1e7), 1e7)),
+    )
+    return steps.case(*((steps.call("as_single", x) == small, x) for x in options), otherwise=value)
+
+
+def score_cell(steps: Steps, name: str, scale: Scale) -> Number:
+    """Return the cell of a score, in which `NO_SCORE` is a blank if the scale lacks it."""
+    cell = number(steps, name)
+    if RANGES[scale][1] != 1:
+        return cell
+    return replace(cell, value=steps.let(steps.case((~(cell.value == NO_SCORE), cell.value))))
+
+
+def score(steps: Steps, cell: Number, scale: Scale) -> Expr:
+    """Return the score as `scores.read_scores` would: null if it is blank or at fault."""
+    value, (low, high) = cell.value, RANGES[scale]
+    if scale in ("logit", "logprob"):
+        value = steps.clip(value, -MAX_SCORE, MAX_SCORE)
+    if high != 1:
+        value = steps.let(steps.case((cell.signed, None), otherwise=value))
+    elif (is_percent := scale == "percent" or cell.signed) is not False:
+        units = steps.let(steps.case((is_percent, steps.clip(value, -1e3, 1e3) * 1e13 + 0.5)))
+        share = steps.divide(steps.let(steps.call("floor", units)), 1e15)
+        value = steps.let(steps.case((is_percent, share), otherwise=value))
+    valid = (value >= low - ROUNDING) & (value <= high + ROUNDING)
+    return steps.let(steps.case((valid, steps.clip(value, low, high))))
+
+
+def name(steps: Steps, column: str) -> Expr:
+    """Return a cell as trimmed text, with "" for a blank."""
+    cell = steps.column(column)
+    text = steps.let(steps.replace(_text(steps, cell), "\xa0", " "))
+    is_nan = (steps.lower(text) == "nan") & steps.holds(cell, "number")
+    return steps.let(steps.case((text.is_null() | is_nan, ""), otherwise=text))
+
+
+def _text(steps: Steps, column: Expr) -> Expr:
+    return steps.trim(steps.call("as_text", column), SPACES)
+
+
+def place(steps: Steps, columns: Sequence[str], keys: Sequence[Key]) -> Expr:
+    """Return the position of each row's key among `keys`, or `len(keys)` if it is not there."""
+    codes, known = [], []
+    for column, parts in zip(columns, zip(*keys, strict=True), strict=False):
+        own = {part: code for code, part in enumerate(dict.fromkeys(parts))}
+        others = {other: code for part, code in own.items() for other in spellings(steps, part)}
+        spelled = own | {text: code for text, code in others.items() if text not in own}
+        codes.append(steps.let(steps.code(name(steps, column), spelled, len(own))))
+        known.append(own)
+    if len(codes) < 2:
+        return codes[0] if codes else steps.lit(0)
+    coded = [[own[part] for own, part in zip(known, key, strict=True)] for key in keys]
+    return joint_place(steps, codes, coded)
+
+
+def joint_place(steps: Steps, codes: Sequence[Expr], keys: Sequence[Sequence[int]]) -> Expr:
+    """Return the position of each row's `codes` among `keys`, or `len(keys)`."""
+    joined = steps.concat(*(x for code in codes for x in (steps.call("as_text", code), " ")))
+    places = {"".join(f"{code} " for code in key): position for position, key in enumerate(keys)}
+    return steps.let(steps.code(steps.let(joined), places, len(keys)))
+
+
+def spellings(steps: Steps, text: str, zeros: int = 2) -> list[str]:
+    """Return other texts that engines make of cells to which `values.name` gives this name."""
+    texts = [unicodedata.normalize("NFD", text)]
+    if re.fullmatch("-?(0|[1-9][0-9]*)", text):
+        texts += [f"{text}.{'0' * places}" for places in range(1, zeros + 1)]
+        if len(digits := text.lstrip("-")) > 7:  # Spark's way with a large double.
+            sign = "-" * text.startswith("-")
+            texts.append(f"{sign}{digits[0]}.{digits[1:].rstrip('0') or 0}E{len(digits) - 1}")
+    elif text in ("true", "false"):
+        texts += [text.title(), text.upper()]
+        if isinstance(getattr(steps, "dialect", None), Sqlite):  # It has no booleans.
+            texts.append(str(int(text == "true")))
+    elif re.fullmatch(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?", text):
+        moment = text if " " in text else f"{text} 00:00:00"
+        texts += [moment, *(f"{moment}.{'0' * digits}" for digits in (3, 6, 9))]
+    return texts

@@ -1,0 +1,55 @@
+"""Look out for repeated rows in data that is not held whole."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from greenlane.io.copies import HEAD_ROWS, across_files, identifying, row_hashes
+from greenlane.io.roles import Columns
+from greenlane.io.table import Table
+from greenlane.stats.arrays import Ints
+
+SKETCHED = 1_000_000  # Checked rows of large data among which repeats are looked for.
+
+
+class Sketch:
+    """Hashes of the checked rows of data that is not held whole, enough to show any repeats.
+
+    Once they are many, only a share is kept. It goes by the hash, so a row's copies stay with it.
+    """
+
+    def __init__(self, glimpse: Table, columns: Columns, ids: Sequence[str]) -> None:
+        self.score, self.ids = columns.score or "", ids
+        self.truth = columns.correct or columns.outcome or columns.label or self.score
+        self.others = [name for name in identifying(glimpse, columns, ids) if name not in ids]
+        self._parts: dict[int, tuple[Ints, Ints]] = {}  # Hashes and positions, by first position.
+        self._heads: dict[int, Ints] = {}
+        self._mask = 0
+
+    def add(self, batch: Table, start: int) -> None:
+        if start in self._parts:  # From an earlier pass.
+            return
+        key = row_hashes(batch, (), *map(batch.parsed, [self.score, *self.ids, *self.others]))
+        kept = (key & self._mask) == 0
+        for name in (self.truth, *self.ids[:1]):
+            kept &= batch.parsed(name).is_not_null().to_numpy()
+        self._parts[start] = key[kept], start + np.flatnonzero(kept)
+        self._heads[start] = key[: 10 * HEAD_ROWS].copy()
+        while sum(len(key) for key, _ in self._parts.values()) > SKETCHED and self._mask < 2**30:
+            self._mask = 2 * self._mask + 1
+            for first, (key, position) in self._parts.items():
+                self._parts[first] = key[kept := (key & self._mask) == 0], position[kept]
+
+    def shows_repeats(self, starts: Sequence[int]) -> bool:
+        key, position = map(np.concatenate, zip(*self._parts.values(), strict=True))
+        if self.ids:
+            return pl.Series(key).n_unique() < len(key)
+        heads = [self._heads[start] for start in dict.fromkeys(starts) if start in self._heads]
+        sketches = [
+            (np.concatenate(heads), np.repeat(np.arange(len(heads)), list(map(len, heads)))),
+            (key, np.searchsorted(starts, position, "right") - 1),
+        ]
+        return any(
+            len(k) and np.any(across_files(k, f, 0.0 * k) != np.arange(len(k))) for k, f in sketches
+        )

@@ -1,0 +1,1 @@
+"""Files, frames and services' responses, read as tables with roles, and written back."""

@@ -1,0 +1,78 @@
+"""Tell from hashes of their rows whether files repeat one another."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from scipy.special import pdtrc
+
+from greenlane.io.roles import Columns, fitting
+from greenlane.io.table import Table
+from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+
+HEAD_ROWS = 60  # Rows by which a file is known, even if more were added to it.
+_DISTINCTIVE = 12  # So many different scores, or changes of score, are not alike by chance.
+
+
+def identifying(table: Table, columns: Columns, ids: Sequence[str]) -> list[str]:
+    """Return the columns that tell rows apart, besides the score. An id may name a document."""
+    names = (*ids, *fitting(table, "part"), table.find("item"), *columns.by, *columns.cluster)
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def row_hashes(table: Table, names: Sequence[str | None], *more: np.ndarray | pl.Series) -> Ints:
+    found = [table.column(name) for name in names if name]
+    plain = [x for x in found if not (x.dtype.is_nested() or x.dtype == pl.Object)]
+    frame = pl.DataFrame({str(place): x for place, x in enumerate([*plain, *more])})
+    return frame.hash_rows().to_numpy().view(np.int64)
+
+
+def first_alike(*keys: np.ndarray) -> Ints:
+    """Return, for each row, the position of the first row with the same keys."""
+    frame = pl.DataFrame(list(keys))
+    first = frame.with_row_index().select(pl.col("index").min().over(frame.columns))
+    return first.to_series().to_numpy().astype(np.intp)
+
+
+def beyond_chance(matches: Floats | float, expected: Floats | float) -> Bools:
+    return np.asarray((matches > 2 * expected) & (pdtrc(matches - 1, expected) < 1e-3))
+
+
+def earlier_alike(key: Ints, file: Ints) -> tuple[Ints, Floats]:
+    """Return how many rows before each have its key: in its own file, and in earlier files."""
+    counted = pl.DataFrame({"key": key, "file": file}).select(
+        own=pl.int_range(pl.len()).over("key", "file"), all=pl.int_range(pl.len()).over("key")
+    )
+    return counted["own"].to_numpy(), (counted["all"] - counted["own"]).to_numpy() * 1.0
+
+
+def across_files(key: Ints, file: Ints, chances: Floats | None) -> Ints:
+    """Return the position of the row that each repeats in an earlier file, or else its own.
+
+    A file repeats another if it begins with the same distinctive keys, holds the same ones in any
+    order, or shares more keys with the earlier files than chance would. Each row is expected to
+    match at least `chances` others. With None, files must have the very same keys in the same
+    order, however plain they are.
+    """
+    everyone, files = np.arange(len(key)), int(file[-1]) + 1
+    place, (nth, earlier) = everyone - np.searchsorted(file, file), earlier_alike(key, file)
+    placed = pl.DataFrame([key, place]).hash_rows().to_numpy().view(np.int64)
+
+    def twins(terms: Ints, distinctive: Floats) -> Ints:
+        signature = np.zeros(files, np.int64)
+        np.add.at(signature, file, terms)
+        signature = np.where(distinctive >= _DISTINCTIVE, signature, np.arange(files))
+        return first_alike(signature[file], key, nth)
+
+    if chances is None:
+        return twins(placed, np.full(files, np.inf))
+    head = place < HEAD_ROWS
+    changes = sum_by(file, head & (np.diff(key, prepend=0) != 0), files)
+    first = np.minimum(twins(placed * head, changes), twins(key, sum_by(file, nth == 0, files)))
+    sizes, within = np.bincount(file).astype(float), sum_by(file, nth * 1.0, files)
+    pairs = np.maximum(sizes * (sizes - 1) / 2, 1)
+    chance = np.maximum(within / pairs, (within.sum() + 1) / pairs.sum())
+    expected = np.maximum(chance * sizes * (np.cumsum(sizes) - sizes), sum_by(file, chances, files))
+    overlaps = beyond_chance(sum_by(file, earlier, files), expected)
+    first = np.where(overlaps[file] & (first == everyone), first_alike(key, nth), first)
+    return np.asarray(first[first])

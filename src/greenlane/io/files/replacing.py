@@ -1,0 +1,84 @@
+"""Refuse to replace a file in which somebody has recorded checks."""
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from greenlane.engines.batches import batches
+from greenlane.errors import InputError
+from greenlane.io import cells
+from greenlane.io.files.workbook import SheetTable
+from greenlane.io.opening import open_for
+from greenlane.io.roles import Roles, fitting
+from greenlane.io.table import Table
+from greenlane.io.wide_names import ADDED, TRUTH, field_columns
+
+FROM_APPLY = f"{ADDED}|probability_.+|prediction_set"
+
+
+def refuse_to_lose_checks(
+    path: str | os.PathLike[str], new: Iterable[Table], truth: Collection[str | None] = ()
+) -> None:
+    """Raise unless the rows of `new` carry every check that the table at `path` holds.
+
+    `truth` names columns of checks, besides those with conventional names.
+    """
+    if str(path) == "-" or not Path(path).expanduser().is_file():
+        return
+    roles = _routed_sheet(path, new)
+    try:
+        first = next(batches(path, roles))
+    except (InputError, StopIteration):  # It is no table, so it holds no checks.
+        return
+    known = [name for role in TRUTH for name in fitting(first, role)]
+    known += [name for name in first.columns if name in truth]
+    known += [own[role] for own in field_columns(first).values() for role in TRUTH if role in own]
+    is_marked = any(name.endswith("spot_check") for name in first.columns)
+    added = [i for i, name in enumerate(first.columns) if re.search(f"({FROM_APPLY})$", name)]
+    is_routed = any(name.endswith("score_type") for name in first.columns)
+    for place, column in enumerate(first.columns):
+        appended = is_routed and place > added[-1]
+        if column not in known:
+            # Beside spot checks, any column that the new rows lack may be the checker's.
+            by_hand = appended or (is_marked and place not in added)
+            if not by_hand or next(iter(new)).find(column):
+                continue
+        old = _cells(batches(path, roles), column)
+        filled = (old != "").arg_true()
+        carried = is_routed and not appended and len(filled) == len(old)
+        if filled.is_empty() or (carried and not (is_marked and column in known)):
+            continue
+        now = _cells(new, column)
+        if len(now) <= filled[-1] or not now.gather(filled).equals(old.gather(filled)):
+            raise InputError(
+                f"{path} has checks in its column {column!r} that would be lost, so it is not "
+                "replaced. Choose another name, or delete the file."
+            )
+
+
+def _routed_sheet(path: str | os.PathLike[str], new: Iterable[Table]) -> Roles:
+    """Name the sheet to which an earlier `apply` added columns, as the others were only copied."""
+    table = new[0] if isinstance(new, list) else None
+    if isinstance(table, SheetTable) and table.origin:
+        with suppress(InputError):
+            old = open_for(path, roles := Roles(sheet=table.origin.sheet), None)
+            if any(name.endswith("score_type") for name in old.columns):
+                return roles
+    return {}
+
+
+def _cells(tables: Iterable[Table], column: str) -> pl.Series:
+    """Return the column as text that does not depend on the kind of file."""
+    parts = []
+    for table in tables:
+        if not table.find(column):
+            return pl.Series(dtype=pl.String)
+        codes, names = cells.names(table, column)
+        texts = pl.Series(names, dtype=pl.String)
+        numbers = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        parts.append(numbers.cast(pl.String).zip_with(numbers.is_not_null(), texts).gather(codes))
+    return pl.concat(parts)

@@ -1,0 +1,110 @@
+"""Recognise an extraction service's response by its content, and flatten it into rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+import polars as pl
+
+from greenlane.errors import InputError
+from greenlane.io.services import azure, failure, google, mailwoman, textract
+from greenlane.io.services.fields import Field, arranged
+from greenlane.io.services.sdk import Json
+
+SCHEMA = {
+    "document": pl.String,
+    "field": pl.String,
+    "predicted": pl.String,
+    "score": pl.Float64,
+    "item": pl.Int64,
+    "kind": pl.String,
+    "key_score": pl.Float64,
+    "value_score": pl.Float64,
+    "page": pl.Int64,
+    "box": pl.String,
+}
+_IN_PARTS = (textract, google)  # These have `lacks` and `continues`.
+_DAMAGE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
+
+
+def service(response: object) -> ModuleType | None:
+    """Return the reader that recognises `response`."""
+    readers = (textract, azure, mailwoman, google, failure) if isinstance(response, Mapping) else ()
+    return next((reader for reader in readers if reader.recognises(response)), None)
+
+
+def is_shard(responses: Sequence[Any], name: str) -> bool:
+    """Return whether this is one piece of a document whose others are in other files."""
+    if len(responses) > 1 or service(responses[0]) is not google:
+        return False
+    with _reading(name, google):
+        return google.shard(responses[0])[1] > 1
+
+
+def flatten(responses: Sequence[Any], name: str, stem: str) -> tuple[pl.DataFrame, list[str]]:
+    """Return a row for each field, and notes. Documents without a name are named after `stem`."""
+    documents, notes = [], []
+    for place, reader, parts in _results(responses, name):
+        with _reading(place, reader):
+            for document in reader.documents(*parts):
+                documents.append((document.name, list(map(_row, arranged(document.fields)))))
+                notes += [f"{place}: {document.warning}."] if document.warning else []
+    rows = [
+        (own or (stem if len(documents) == 1 else f"{stem}#{position}"), *row)
+        for position, (own, fields) in enumerate(documents, 1)
+        for row in fields
+    ]
+    if empty := sum(not fields for _, fields in documents):
+        notes.append(f"{name}: no fields in {empty} of {len(documents)} documents.")
+    try:
+        return pl.DataFrame(rows, schema=SCHEMA, orient="row"), notes
+    except (UnicodeError, TypeError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{name} holds a damaged value ({error}). Save it again.") from None
+
+
+def _results(responses: Sequence[Any], name: str) -> Iterator[tuple[str, ModuleType, list[Json]]]:
+    """Yield where each result is, its reader, and the consecutive responses that make it up."""
+    position = 0
+    while position < len(responses):
+        parts = [responses[position]]
+        position += 1
+        place = name if len(responses) == 1 else f"{name}, response {position}"
+        if not (reader := service(parts[0])):
+            raise InputError(f"{place} is not a service's response like the others. Remove it.")
+        with _reading(place, reader):
+            while (lack := reader in _IN_PARTS and reader.lacks(parts)) and any(
+                service(following) is reader and reader.continues(parts, following)
+                for following in responses[position : position + 1]
+            ):
+                parts.append(responses[position])
+                position += 1
+        if lack:
+            raise InputError(f"{place} {lack}.")
+        yield place, reader, parts
+
+
+@contextmanager
+def _reading(place: str, reader: ModuleType) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"{place} cannot be read as a response from {reader.NAME}: {cause}. "
+            "Save the whole response of a job that succeeded, or leave this one out."
+        ) from None
+
+
+def _row(field: Field) -> tuple[object, ...]:
+    scores = [score for score in (field.key_score, field.value_score) if score is not None]
+    if not all(0 <= score <= 1 for score in scores):
+        raise ValueError(f"the confidence of {field.field!r} is out of range")
+    # A value is right only if it was both read well and put in the right field.
+    score = None if field.value_score is None else min(scores)
+    text = None if field.predicted in (None, "") else str(field.predicted)
+    page, box = field.place
+    # With spaces, no spreadsheet or CSV dialect takes the box for a number or splits it.
+    edges = box and " ".join(f"{edge:.4f}" for edge in box)
+    details = field.item, field.kind, field.key_score, field.value_score, page, edges
+    return field.field, text, score, *details

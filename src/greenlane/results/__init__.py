@@ -1,0 +1,1 @@
+"""What the tasks find, as plain data with reason codes."""

@@ -1,0 +1,1 @@
+"""Ways to rank and calibrate rows, each of which knows the rows that taught it."""

@@ -1,1 +1,0 @@
-"""Tables: reading, writing, column roles, cell parsing and tallying."""

@@ -1,0 +1,84 @@
+"""Compare several score columns on the same rows, with paired intervals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from greenlane.checks.rows import Rows
+from greenlane.errors import InputError
+from greenlane.io.scores import Scores, read_scores
+from greenlane.result import defined, span
+from greenlane.results.audit import Rival
+from greenlane.stats import metrics
+from greenlane.stats.arrays import Floats
+from greenlane.stats.intervals import margin, variance_of_sum
+from greenlane.stats.scales import Axis, Scale
+from greenlane.stats.tally import UNCHECKED, Tally
+
+Terms = tuple[float, Floats, Floats]  # A value, and what a wrong or right row adds to its error.
+
+
+def compare_scores(
+    rows: Rows, others: Sequence[str], scale: Scale | None, level: float, *, skip_invalid: bool
+) -> tuple[Rival, ...]:
+    if rows.count is not None:
+        raise InputError("Several `score` columns can be compared only on rows held in memory.")
+    ranks = {rows.columns.score or "": (rows.axis, rows.rank)}
+    for column in others:
+        scores = _read(rows, column, scale)
+        if len(scores.fault.rows) and not skip_invalid:
+            remedy = "Correct it, or leave such rows out with `skip_invalid=True`."
+            raise scores.fault.error(rows.table, remedy)
+        axis = Axis(scores.scale, rows.axis.event)
+        ranks[column] = axis, axis.flip(scores.values[rows.positions])
+    shared = (rows.verdict != UNCHECKED) & ~np.isnan([rank for _, rank in ranks.values()]).any(0)
+    if not shared.any():
+        raise InputError("No checked row has all of the `score` columns, so none can be compared.")
+    rivals, first = [], None
+    for column, (axis, rank) in ranks.items():
+        tally = replace(rows, axis=axis, rank=rank).take(shared).tally(apart=True)
+        terms = (_auroc_terms(tally), _brier_terms(tally, axis))
+        first = first or terms
+        auroc, brier = (_paired(tally, *pair, level) for pair in zip(terms, first, strict=True))
+        rivals.append(
+            Rival(
+                score=column,
+                rows=int(shared.sum()),
+                auroc=defined(terms[0][0]),
+                auroc_difference=auroc[0],
+                auroc_difference_interval=auroc[1],
+                brier=defined(terms[1][0]),
+                brier_difference=brier[0],
+                brier_difference_interval=brier[1],
+            )
+        )
+    return tuple(rivals)
+
+
+def _read(rows: Rows, column: str, scale: Scale | None) -> Scores:
+    """A rival on an unclear scale is still compared by its ranking, which needs no scale."""
+    try:
+        return read_scores(rows.table, column, scale)
+    except InputError:
+        return read_scores(rows.table, column, "raw")
+
+
+def _auroc_terms(tally: Tally) -> Terms:
+    value, wrong, right = metrics.auroc_terms(tally)
+    return value, wrong[tally.level], right[tally.level]
+
+
+def _brier_terms(tally: Tally, axis: Axis) -> Terms:
+    losses = metrics.squared_errors(axis.risk(tally.centers))
+    value = metrics.mean_loss(tally.mass, tally.error_mass, losses)
+    wrong, right = (((loss - value) / tally.mass.sum())[tally.level] for loss in losses)
+    return value, wrong, right
+
+
+def _paired(
+    tally: Tally, mine: Terms, first: Terms, level: float
+) -> tuple[float | None, tuple[float, float] | None]:
+    difference = mine[0] - first[0]
+    half = margin(*variance_of_sum(tally, mine[1] - first[1], mine[2] - first[2]), level)
+    return defined(difference), span(difference - half, difference + half)

@@ -1,0 +1,249 @@
+"""Run a saved policy on checked rows, and see what its decisions came to."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, cast
+
+import msgspec
+import numpy as np
+
+from greenlane.checks.classes import ClassRows, verdicts
+from greenlane.checks.columns import rows_of
+from greenlane.checks.events import recalled
+from greenlane.checks.rows import Rows, greatest
+from greenlane.checks.weighting import Study, study
+from greenlane.checks.worksheets.roles import refuse_worksheets
+from greenlane.errors import InputError
+from greenlane.io import cells
+from greenlane.io.class_scores import UNLABELLED, is_single, read_labels
+from greenlane.io.keys import segment_name
+from greenlane.io.opening import open_for
+from greenlane.io.roles import Roles, fitting, resolve, several
+from greenlane.io.scores import Scores
+from greenlane.io.table import Data, Table
+from greenlane.policy.apply import require_score
+from greenlane.policy.policy import Policy
+from greenlane.policy.reasons import Reason
+from greenlane.result import defined
+from greenlane.results.audit import PolicyCheck
+from greenlane.stats.arrays import Bools, Floats
+from greenlane.stats.classes import log_probabilities
+from greenlane.stats.intervals import error_bounds
+from greenlane.stats.tally import UNCHECKED, Tally
+
+FILLED_IN = (
+    "The accepted rows have far fewer errors than chance allows, so they seem to have been filled "
+    "in as right without a check. Leave unchecked rows blank."
+)
+_MANY_ERRORS = 20
+_TRUTH = ("correct", "outcome", "predicted", "label")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judged:
+    """Rows ranked by the policy's probability, and for each row of the table its decision."""
+
+    rows: Rows
+    accepted: Bools
+    own_rank: Floats  # Per row of the table: the model's own score, on the policy's axis.
+    classes: ClassRows | None = None
+
+
+def policy_roles(policy: Policy, table: Table, roles: Roles) -> Roles:
+    """Fill in the roles that were left out with the policy's own, where the table has them."""
+    if roles.get("using") is not None:
+        raise InputError("`using` is settled by the policy. Leave it out.")
+    own: dict[str, Any] = {
+        role: getattr(policy.columns, role) for role in ("score", "probs", "logits", "by")
+    }
+    truth = [] if any(map(roles.get, _TRUTH)) else [r for r in _TRUTH if getattr(policy.columns, r)]
+    for group in (["cluster"], ["weight"], truth):
+        names = {role: several(getattr(policy.columns, role)) for role in group}
+        if all(each and all(map(table.find, each)) for each in names.values()):
+            own |= names
+    if "label" in truth and (marks := _marks_for_labels(table, policy.columns.label or "")):
+        own |= {"correct": marks, "predicted": None, "label": None}
+    own |= {role: value for role, value in roles.items() if value is not None}
+    return cast("Roles", own | {"event": recalled(policy.columns, roles)})
+
+
+def _marks_for_labels(table: Table, label: str) -> str | None:
+    """Return the yes/no column, if checks went there although the policy was fitted on labels."""
+    if len(found := fitting(table, "correct")) != 1:
+        return None
+    if not table.find(label):
+        return found[0]
+    marked, labelled = (
+        np.array([bool(name) for name in names])[codes]
+        for codes, names in (cells.names(table, column) for column in (found[0], label))
+    )
+    if np.any(marked & ~labelled) and np.any(labelled & ~marked):
+        raise InputError(
+            f"{table.name} has some checks only in {found[0]!r}, and others only in {label!r}. "
+            f"Fill in {found[0]!r} for all of them."
+        )
+    return found[0] if np.any(marked & ~labelled) else None
+
+
+def judge(policy: Policy, data: Data, roles: Roles, *, checked: bool = True) -> Judged:
+    wanted = roles | {"score": roles.get("score") or policy.columns.score}
+    table = open_for(data, wanted, policy.field_names)
+    if not table.height:
+        raise InputError(f"{table.name} has no rows.")
+    refuse_worksheets(table, "they cannot test a policy. Use the spot checks of `greenlane apply`")
+    if not roles.get("score"):
+        require_score(policy, table)
+    roles, known = policy_roles(policy, table, roles), policy.classes
+    if known and roles.get("correct"):  # It is then about the policy's own answer.
+        columns = resolve(table, roles | {"correct": None}, checked=False)
+        marks = table.column(several(roles["correct"])[0]).name
+        columns = msgspec.structs.replace(columns, correct=marks, label=None)
+    else:
+        columns = resolve(table, roles, checked=checked)
+    if (columns.outcome is not None) != policy.axis.event:
+        needed = "outcome" if policy.axis.event else "correct"
+        raise InputError(f"The policy was fitted with `{needed}`. Give that role here too.")
+    router, skip = (
+        policy.router.for_checks(table, roles.get("scale")),
+        bool(roles.get("skip_invalid")),
+    )
+    scores = router.read(table, columns.score)
+    routed = router.route(table, scores, skip_invalid=skip)
+    own_rank, accepted = policy.axis.flip(scores.values), routed.reason == Reason.ACCEPTED
+    probability, given = routed.probability, np.arange(table.height)
+
+    def route_again() -> None:
+        """Decide as `apply` did, which saw only the rows that the model gave, each once."""
+        part = table.take(given)
+        again = router.route(part, router.trusting().read(part, columns.score), skip_invalid=skip)
+        accepted[given], probability[given] = again.reason == Reason.ACCEPTED, again.probability
+
+    if policy.unit == "cluster" and not scores.complete:
+        unscored = rows_of(table, columns, roles | {"id": False}, scores, checked=False).unscored
+        if unscored is not None and unscored.wrong.any():  # Fields that the model missed.
+            given = np.setdiff1d(given, unscored.positions[unscored.wrong])
+            probability = probability.copy()
+            route_again()
+    if policy.axis.makes_claim or policy.score_type == "calibrated":
+        scores = Scores(probability.copy(), "probability", scores.fault, complete=False)
+    classes, verdict = None, None
+    if known and routed.answers and not columns.correct:
+        label, predicted = np.full(table.height, UNLABELLED), routed.answers.predicted
+        if columns.label is not None:
+            single = is_single(table, known.columns)
+            label = read_labels(table, columns.label, known.names, single=single)
+        verdict = verdicts(predicted, label)
+    rows = rows_of(table, columns, roles, scores, checked=checked, verdict=verdict, own=own_rank)
+    if rows.repeats is not None and policy.columns.cluster:
+        given, accepted[rows.repeats] = np.setdiff1d(given, rows.repeats), False
+        route_again()
+    if known and routed.answers and verdict is not None:
+        classes = ClassRows(
+            rows=rows,
+            kind=known.kind,
+            names=known.names,
+            columns=known.columns,
+            logits=log_probabilities(routed.answers.probabilities),
+            label=label,
+            predicted=predicted,
+        )
+    return Judged(rows=rows, accepted=accepted, own_rank=own_rank, classes=classes)
+
+
+def seems_filled_in(policy: Policy, judged: Judged) -> bool:
+    """Return whether accepted rows seem to have been marked right without a check.
+
+    Either errors stop dead at a round score, or there is none where the policy expects many.
+    """
+    rows = judged.rows.settled()
+    passed = judged.accepted[rows.positions] & (rows.verdict != UNCHECKED)
+    expected = np.nansum(rows.axis.risk(rows.rank[passed])) if policy.score_type != "raw" else 0
+    if expected > _MANY_ERRORS and not rows.wrong[passed].any():
+        return True
+    own = replace(rows, axis=policy.axis, rank=judged.own_rank[rows.positions])
+    return study(own).filled_from is not None
+
+
+def check(
+    policy: Policy,
+    found: Study,
+    accepted: Bools,
+    limit: float | None,
+    level: float,
+    worst: Study | None = None,
+    *,
+    doubted: bool = False,
+) -> PolicyCheck:
+    """Bound the error among accepted rows. A promise per segment is checked in each of them.
+
+    `worst` is the same study with the doubtful rows as errors, and gives the upper bounds.
+    """
+    worst = worst or found
+    tally, wary = _by_decision(found, accepted), _by_decision(worst, accepted)
+    overall = _check(tally, wary, limit, level, found.unscored.total())
+    unseen = bool(np.any(accepted[found.rows.positions] & ~found.trusted_rows()))
+    if overall.status == "proved" and (unseen or doubted):
+        overall = msgspec.structs.replace(overall, status="undecided")
+    if tally.segment is None:
+        return overall
+    active = max(len(np.unique(tally.segment[tally.edges[tally.level] > 0])), 1)
+    parts = dict(
+        zip(found.rows.segment_keys, tally.split(tally.segment, found.segments), strict=True)
+    )
+    segments = {
+        segment_name(key): _check(
+            parts.get(key, own), own, limit, level, found.unscored[key], active
+        )
+        for key, own in zip(
+            worst.rows.segment_keys, wary.split(wary.segment, worst.segments), strict=True
+        )
+        if parts.get(key, own).rows.any()
+    }
+    status = overall.status
+    if status and policy.rule and policy.rule.promise == "each" and policy.segment_columns:
+        statuses = {each.status for each in segments.values() if each.accepted} | {status}
+        status = next(s for s in ("broken", "undecided", "proved") if s in statuses)
+    return msgspec.structs.replace(overall, status=status, segments=segments)
+
+
+def _by_decision(found: Study, accepted: Bools) -> Tally:
+    """Tally the rows with a rank of 1 if they are accepted, and 0 if not."""
+    rank = accepted[found.rows.positions] * 1.0
+    tally = found.ranked_by(replace(found.rows, rank=rank)).everything
+    if tally.weight is None or found.everything.max_weight is not None:
+        return tally
+    # The weights follow the score, so the rows on each side show the most that they can weigh.
+    side = tally.level + (0 if tally.segment is None else 2 * tally.segment)
+    return replace(tally, max_weight=greatest(tally.weight, side, int(side.max()) + 1)[side])
+
+
+def _check(
+    tally: Tally, worst: Tally, limit: float | None, level: float, unscored: float, tries: int = 1
+) -> PolicyCheck:
+    """`tries` segments each get a chance to look broken, so that verdict asks more of each."""
+    share_scored = float(tally.weighted(tally.rows).sum())
+    share_scored /= share_scored + unscored
+
+    def bounds(counted: Tally, level: float) -> list[float]:
+        if counted.cluster is None:  # Then the weights of reviewed rows play no part.
+            counted = counted.take(counted.edges[counted.level] > 0)
+        counted = counted.checked()
+        first, stop = np.searchsorted(counted.edges, [[1.0], [2.0]])
+        return [end.item() for end in error_bounds(counted, first, stop, level)]
+
+    low, high = bounds(tally, 1 - (1 - level) / tries)[0], bounds(worst, level)[1]
+    top = tally.edges[tally.level] > 0
+    mass, wrong = (float(tally.weighted(each) @ top) for each in (tally.rows, tally.errors))
+    status: Literal["proved", "broken", "undecided"] | None = None
+    if limit is not None:
+        status = "proved" if high <= limit else "broken" if low > limit else "undecided"
+    return PolicyCheck(
+        max_error=limit,
+        accepted=round(tally.rows[top].sum()),
+        errors=round(tally.errors[top].sum()),
+        accepted_share=mass / float(tally.mass.sum()) * share_scored,
+        error_rate=defined(wrong / (mass or np.nan)),
+        error_lower=low if mass else None,
+        error_upper=high if mass else None,
+        status=status,
+        segments={},
+    )

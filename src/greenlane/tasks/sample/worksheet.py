@@ -1,0 +1,136 @@
+"""A drawn round as a table, or as a file that keeps the score out of the checker's sight."""
+
+import io
+import os
+import re
+import zipfile
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape
+
+import polars as pl
+
+from greenlane.checks.worksheets.ticket import Design
+from greenlane.io.class_scores import class_columns
+from greenlane.io.files import encode
+from greenlane.io.files.replacing import FROM_APPLY
+from greenlane.io.files.write import write_atomic, write_table
+from greenlane.io.memory import from_memory
+from greenlane.io.roles import Columns, fitting
+from greenlane.io.table import Table
+from greenlane.stats.arrays import Ints
+from greenlane.stats.directed.schedule import stands_alone
+
+_SCORE_LIKE = r"(?i)(.*[ _])?(score|conf|confidence|certainty|prob|probability|logprob)"
+_SHEET = "xl/worksheets/sheet1.xml"
+_LONGEST_LIST = 255  # Characters in a dropdown.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Worksheet:
+    """`rows` of `table`, in order. `first` is the pool, or its first batch if it was streamed."""
+
+    table: Table
+    rows: Ints
+    first: Table
+    columns: Columns
+    bookkeeping: dict[str, pl.Series]
+    design: Design
+    drawn: int  # Rows or records, as is `checked`.
+    checked: int
+    max_error: float | None
+    notes: tuple[str, ...]
+
+    @property
+    def to_fill(self) -> str:
+        return self.columns.correct or self.columns.outcome or self.columns.label or ""
+
+    @property
+    def proves_alone(self) -> bool:
+        """Whether the first round has tests of its own."""
+        design = self.design
+        budget = (1 - design.confidence_level) / design.segments
+        return stands_alone(design.opening // design.segments, self.max_error or 0.5, budget)
+
+    def _blank(self) -> pl.Series:
+        """A verdict in the pool may be a default that nobody checked, so it is not carried over."""
+        dtype = pl.String if self.columns.label else pl.Boolean
+        return pl.Series(self.to_fill, [None] * len(self.rows), dtype=dtype)
+
+    def to_table(self) -> Any:
+        """Return the kind of table that the pool is, with the same types in every round."""
+        whole, rows = self.table, self.rows
+        if whole is not self.first and whole.dialect:  # The pool's start settles the types.
+            start = self.first.frame().head(10_000)
+            whole, rows = Table.of(pl.concat([start, whole.frame()])), rows + start.height
+            whole.dialect = self.table.dialect
+        taken = from_memory(whole.with_columns({})).take(rows)
+        return taken.with_columns({self.to_fill: self._blank(), **self.bookkeeping})
+
+    def write(self, path: str | os.PathLike[str], inputs: Collection[Path] = ()) -> None:
+        """Write the columns to look at, the one to fill in, then all that is best not seen."""
+        frame = self.table.take(self.rows).frame().drop(self.to_fill, strict=False)
+        telling = [name for name in frame.columns if name in self._telling()]
+        shown = frame.drop(telling).get_columns()
+        table = Table.of(pl.DataFrame([*shown, self._blank(), *frame.select(telling)]))
+        table.dialect, table.paths = self.table.dialect, self.table.paths
+        if Path(path).suffix.lower() != ".xlsx":
+            write_table(table, self.bookkeeping, path, inputs=inputs)
+            return
+        typed_in = self.to_fill if self.columns.label else None
+        plain = b"".join(encode.to_xlsx(table, pl.DataFrame(self.bookkeeping), typed_in))
+        book = _dress(
+            plain, len(shown), table.height, self._choices(), strict=not self.columns.label
+        )
+        write_atomic(path, book, inputs=[*inputs, *table.paths], is_table=True)
+
+    def _classes(self) -> dict[str, str]:
+        pattern = self.columns.probs or self.columns.logits
+        found = class_columns(self.table, pattern) if pattern else {}
+        return {column: name for column, name in found.items() if column != self.to_fill}
+
+    def _telling(self) -> set[str | None]:
+        """Return the columns that hold the score or give it away."""
+        names = self.table.columns
+        telling = {self.columns.score, *fitting(self.table, "score"), *self._classes()}
+        telling |= {n for n in names if re.fullmatch(_SCORE_LIKE, n)}
+        for marker in (name for name in names if name.endswith("score_type")):
+            added = re.escape(marker.removesuffix("score_type")) + f"({FROM_APPLY})"
+            telling |= {name for name in names if re.fullmatch(added, name)}
+        return telling - {self.columns.predicted}
+
+    def _choices(self) -> Sequence[str]:
+        if not self.columns.label:
+            return ("yes", "no")
+        names = list(self._classes().values())
+        listable = len(",".join(names)) <= _LONGEST_LIST and not re.search('[,"]', "".join(names))
+        return names if listable and len(names) > 1 else ()
+
+
+def _dress(book: bytes, place: int, rows: int, choices: Sequence[str], *, strict: bool) -> bytes:
+    """Give the column at `place` a dropdown, and hide all after it."""
+    from xlsxwriter.utility import xl_range
+
+    with zipfile.ZipFile(io.BytesIO(book)) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+
+    def hide(run: re.Match[str]) -> str:  # Neighbours of equal width share one element.
+        return "".join(
+            f'<col min="{number}" max="{number}" hidden="{number > place + 1:d}"{run[3]}'
+            for number in range(int(run[1]), int(run[2]) + 1)
+        )
+
+    sheet = re.sub(r'<col min="(\d+)" max="(\d+)"([^>]*>)', hide, parts[_SHEET].decode())
+    if choices:
+        sheet = sheet.replace(
+            "</sheetData>",
+            '</sheetData><dataValidations count="1"><dataValidation type="list" allowBlank="1" '
+            f'showErrorMessage="{strict:d}" sqref="{xl_range(1, place, rows, place)}"><formula1>'
+            f'"{escape(",".join(choices))}"</formula1></dataValidation></dataValidations>',
+        )
+    with zipfile.ZipFile(dressed := io.BytesIO(), "w") as archive:
+        for name, content in (parts | {_SHEET: sheet.encode()}).items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return dressed.getvalue()
