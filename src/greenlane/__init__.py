@@ -4,22 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from greenlane.errors import InputError
+from greenlane.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from greenlane.io.roles import Roles
-    from greenlane.policy.policy import Decision, Policy
-    from greenlane.policy.storage import load
+    from greenlane.loading import load
+    from greenlane.tasks.policy import Decision, Policy
 
     pass
-    from greenlane.results.audit import Audit
-    from greenlane.tasks.audit.task import audit
+    from greenlane.tasks.audit.task import Audit, audit
     from greenlane.tasks.fit.task import fit
     from greenlane.tasks.monitor.task import Monitor, monitor
     from greenlane.tasks.plan.task import Plan, plan
     from greenlane.tasks.read import read
     from greenlane.tasks.sample.task import sample
 
-__version__ = "0.1.0"
 __all__ = [
     "Audit",
     "Decision",
@@ -39,15 +38,15 @@ __all__ = [
 
 # Loaded on first use, so that a command pays only for what it runs.
 _HOMES = {
-    "Audit": "results.audit",
-    "Decision": "policy.policy",
+    "Audit": "tasks.audit.task",
+    "Decision": "tasks.policy",
     "Monitor": "tasks.monitor.task",
     "Plan": "tasks.plan.task",
-    "Policy": "policy.policy",
+    "Policy": "tasks.policy",
     "Roles": "io.roles",
     "audit": "tasks.audit.task",
     "fit": "tasks.fit.task",
-    "load": "policy.storage",
+    "load": "loading",
     "monitor": "tasks.monitor.task",
     "plan": "tasks.plan.task",
     "read": "tasks.read",

@@ -5,15 +5,19 @@ import re
 from collections.abc import Collection, Sequence
 from typing import TypeVar, overload
 
+import numpy as np
+
 from greenlane import words
 from greenlane.errors import InputError
 from greenlane.io.values import number
-from greenlane.stats.scales import RANGES, Scale, from_percent
+from greenlane.stats.scales import RANGES, Axis, Scale, from_percent
 
 Share = float | str
 """A fraction, or a percent with its sign: 0.02 or "2%"."""
 
 Choice = TypeVar("Choice")
+
+MOST_CUTS = 1000
 
 
 def _number(name: str, value: Share) -> tuple[float, bool]:
@@ -107,3 +111,14 @@ def band(band: str | Sequence[Share], scale: Scale, *, event: bool = False) -> t
     if low >= high:
         raise InputError(f"`band={band}` must run from a lower score to a higher one.")
     return low, high
+
+
+def ranks(name: str, given: object, axis: Axis) -> list[float]:
+    """Return one typed score, or several, as rising ranks."""
+    if given is None:
+        return []
+    values = np.atleast_1d(np.array(given, dtype=object)).tolist()
+    if not 0 < len(values) <= MOST_CUTS:
+        raise InputError(f"`{name}` takes from 1 to {MOST_CUTS:,} scores, not {len(values):,}.")
+    cuts = (cut(name, x, axis.scale, event=axis.event, beside=values) for x in values)
+    return sorted(set(map(axis.flip, cuts)))

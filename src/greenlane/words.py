@@ -3,6 +3,10 @@
 import math
 from collections.abc import Iterable
 from decimal import Decimal
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from greenlane.stats.scales import Axis
 
 
 def percent(share: float | None) -> str:
@@ -92,3 +96,28 @@ def listed(values: Iterable[object], most: int = 12) -> str:
     shown = [repr(value) for value in values]
     cut = [text if len(text) <= 60 else f"{text[:56]}...{text[-1]}" for text in shown[:most]]
     return ", ".join(cut) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def rank_range(axis: "Axis", start: float, stop: float) -> str:
+    """Write a range of ranks as the scores that it holds."""
+    first, last = (on_scale(axis.flip(end), axis.scale) for end in (start, stop))
+    if math.isinf(start):
+        return (
+            "all scores"
+            if math.isinf(stop)
+            else f"scores {'above' if axis.sign < 0 else 'below'} {last}"
+        )
+    if math.isinf(stop):
+        return f"scores of {first} and {axis.side}"
+    return f"scores from {first} to {last}"
+
+
+def if_backwards(axis: "Axis") -> str:
+    """Return the remedy for a score that has the errors at its safe end."""
+    if axis.falls:
+        return "If higher is surer, leave out `scale=distance` or use `scale=raw`."
+    if axis.event:
+        return "If it is the chance that all goes well, use `correct`, or name the other `event`."
+    return (
+        "If lower is surer, as with a distance, a loss or a chance of error, use `scale=distance`."
+    )

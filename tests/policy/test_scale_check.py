@@ -10,8 +10,9 @@ from scipy.special import expit, logit, softmax
 
 import greenlane
 from greenlane import InputError
+from greenlane.arguments import settled
 from greenlane.io.files import file_parts, streams
-from greenlane.policy.apply import Applying
+from greenlane.options import ApplyOptions
 from greenlane.policy.streaming import apply_to_file
 
 SCALES = {
@@ -122,7 +123,9 @@ def test_a_streamed_file_or_a_lazy_frame_is_judged_as_a_whole(tmp_path, monkeypa
 
     def run(scores):
         pl.DataFrame({"s": scores}).write_parquet(source := tmp_path / "new.parquet")
-        return apply_to_file(policy.router, source, Applying(), str(tmp_path / "out.parquet"), [])
+        return apply_to_file(
+            policy.router, source, settled({}, ApplyOptions), str(tmp_path / "out.parquet"), []
+        )
 
     with pytest.raises(InputError, match="looks like fractions"):
         run(risk)
@@ -140,7 +143,9 @@ def test_one_file_among_several(tmp_path, monkeypatch, large_rows):
         for number, scores in enumerate(parts):
             pl.DataFrame({"s": scores}).write_parquet(tmp_path / f"{number}.parquet")
         files = [tmp_path / f"{number}.parquet" for number in range(len(parts))]
-        return apply_to_file(policy.router, files, Applying(), str(tmp_path / "out.parquet"), [])
+        return apply_to_file(
+            policy.router, files, settled({}, ApplyOptions), str(tmp_path / "out.parquet"), []
+        )
 
     for parts in [(risk, risk[:20] / 100, risk), (risk[risk > 1], risk / 100)]:
         with pytest.raises(InputError, match=r"1\.parquet, row 1 on, .* looks like fractions"):

@@ -8,7 +8,7 @@ import pytest
 
 import greenlane
 from greenlane import InputError
-from greenlane.policy.spot_checks import choose
+from greenlane.policy.spot_checks import pick_spot_checks
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_each_segment_gets_its_floor(rows):
 def test_the_weight_is_one_over_the_chance_where_floor_and_share_both_matter():
     segments, size = 20_000, 30
     draws = np.random.default_rng(5).random(segments * size)
-    picked, chance = choose(draws, np.repeat(np.arange(segments), size), 0.1, 3)
+    picked, chance = pick_spot_checks(draws, np.repeat(np.arange(segments), size), 0.1, 3)
     counts = picked.reshape(segments, size).sum(axis=1)
     assert counts.min() == 3
     assert counts.mean() == pytest.approx(size * chance[0], abs=4 * counts.std() / segments**0.5)

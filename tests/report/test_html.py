@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import greenlane
-from greenlane.report import to_html
-from greenlane.result import Result
+from greenlane.report.html import write_page
+from greenlane.tasks.result import Result
 
 MEGABYTE = 1_000_000
 
@@ -139,7 +139,7 @@ def test_the_page_is_the_same_whatever_the_callers_plot_style(audit, tmp_path):
 
 def test_settings_are_spelled_for_the_caller(audit, parse):
     assert "show_rows=True" in parse(audit.to_html()).texts
-    assert "--show-rows" in parse(to_html(audit, flags=True)).texts
+    assert "--show-rows" in parse(write_page(audit, flags=True)).texts
 
 
 def test_many_segments_stay_under_a_megabyte(parse):

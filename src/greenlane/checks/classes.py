@@ -1,13 +1,12 @@
 """Read a classifier's table as rows of its top answer, with the logits and labels kept beside."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-from msgspec import UNSET, UnsetType
 
 from greenlane import words
 from greenlane.checks.columns import rows_of
-from greenlane.checks.rows import Rows
+from greenlane.checks.rows import ClassOutputs, Rows
 from greenlane.checks.worksheets.ticket import TICKET
 from greenlane.errors import InputError
 from greenlane.io import cells
@@ -26,7 +25,8 @@ from greenlane.io.opening import open_for
 from greenlane.io.roles import Roles, resolve
 from greenlane.io.table import Data, Table
 from greenlane.policy.classes import ClassScores, own_scores
-from greenlane.stats.arrays import Floats, Ints
+from greenlane.policy.schema import Classes
+from greenlane.stats.arrays import Ints
 from greenlane.stats.classes.logits import row_sums
 from greenlane.stats.tally import UNCHECKED
 from greenlane.words import listed
@@ -37,27 +37,6 @@ _SATURATED = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class ClassRows:
-    """`logits`, `label` and `predicted` have an entry for each row of the table."""
-
-    rows: Rows
-    kind: Kind
-    names: tuple[str, ...]
-    columns: tuple[str, ...]
-    logits: Floats
-    label: Ints
-    predicted: Ints
-    sums_to_one: bool = False
-    by_name: bool | UnsetType = UNSET
-    wide: bool | UnsetType = UNSET
-
-    @property
-    def saturates(self) -> bool:
-        """Whether margins are so wide that the model's own top probability is often just 1."""
-        return bool(self.wide and np.mean(self.rows.rank == 1) > 0.3)
-
-
 def has_classes(roles: Roles) -> bool:
     return bool(roles.get("probs") or roles.get("logits"))
 
@@ -66,10 +45,7 @@ def verdicts(predicted: Ints, label: Ints) -> Ints:
     return np.where(label == UNLABELLED, UNCHECKED, predicted == label).astype(np.int8)
 
 
-def gather_classes(data: Data, roles: Roles) -> ClassRows:
-    for role in ("using", "scale", "match"):
-        if roles.get(role):
-            raise InputError(f"`{role}` is for a single score, and cannot be used with classes.")
+def gather_classes(data: Data, roles: Roles) -> Rows:
     table = open_for(data, roles, None)
     if not table.height:
         raise InputError(f"{table.name} has no rows.")
@@ -102,21 +78,21 @@ def gather_classes(data: Data, roles: Roles) -> ClassRows:
             f"The model lacks the true class of {words.count(unknown, 'row')}, counted as wrong: "
             f"{strangers}."
         )
-        rows = replace(rows, notes=(*rows.notes, note))
-    found_rows = ClassRows(
-        rows=rows,
+        rows = rows.noted(note)
+    read = scores.logits
+    layout = Classes(
         kind=kind,
         names=tuple(names),
         columns=tuple(found),
-        logits=logits,
-        label=label,
-        predicted=predicted,
-        sums_to_one=scores.logits.sums_to_one,
-        by_name=scores.logits.names is not None or UNSET,
-        wide=scores.logits.wide or UNSET,
+        sums_to_one=read.sums_to_one,
+        by_name=read.names is not None,
+        wide=read.wide,
     )
-    notes = (*rows.notes, _SATURATED) if found_rows.saturates else rows.notes
-    return replace(found_rows, rows=replace(rows, notes=notes))
+    saturates = bool(read.wide and np.mean(rows.rank == 1) > 0.3)
+    outputs = ClassOutputs(
+        layout=layout, logits=logits, label=label, predicted=predicted, saturates=saturates
+    )
+    return replace(rows, classes=outputs).noted(*[_SATURATED] * saturates)
 
 
 def _refuse_other_kind(table: Table, columns: list[str], kind: Kind, read: Logits) -> None:

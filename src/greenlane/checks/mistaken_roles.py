@@ -7,20 +7,8 @@ import numpy as np
 from greenlane.checks.rows import Rows
 from greenlane.errors import InputError
 from greenlane.io import cells
-from greenlane.stats.scales import Axis
 
 _ENOUGH_ROWS = 10
-
-
-def if_backwards(axis: Axis) -> str:
-    """Return the remedy for a score that has the errors at its safe end."""
-    if axis.falls:
-        return "If higher is surer, leave out `scale=distance` or use `scale=raw`."
-    if axis.event:
-        return "If it is the chance that all goes well, use `correct`, or name the other `event`."
-    return (
-        "If lower is surer, as with a distance, a loss or a chance of error, use `scale=distance`."
-    )
 
 
 def vet_score(rows: Rows) -> Rows:

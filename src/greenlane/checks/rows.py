@@ -9,12 +9,15 @@ import numpy as np
 import polars as pl
 
 from greenlane import words
+from greenlane.checks.worksheets.draw import Draw
 from greenlane.errors import InputError
 from greenlane.io.keys import Key, Side
 from greenlane.io.roles import Columns
 from greenlane.io.table import Table
+from greenlane.policy.schema import Classes, Parts
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.grid import Levels, choose_levels
+from greenlane.stats.records import Records
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import INVENTED, WRONG, Tally, count_rows, dense_codes
 
@@ -34,6 +37,26 @@ _PER_ROW = (
     "queued",
     "misses_part",
 )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassOutputs:
+    """What a classifier gave. `logits`, `label` and `predicted` go by the rows of the table."""
+
+    layout: Classes  # Its names and columns, with no calibration.
+    logits: Floats
+    label: Ints
+    predicted: Ints
+    saturates: bool = False  # Margins are so wide that the top probability is often just 1.
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordParts:
+    """The rows that whole records are made of."""
+
+    rows: "Rows"
+    records: Records
+    kinds: Parts | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +82,9 @@ class Rows:
     period: Ints | None = None
     period_names: Sequence[str] = ()
     size: Floats | None = None  # Of each record, when rows are whole records.
+    record_parts: RecordParts | None = None  # What those records are made of, until some are taken.
+    classes: ClassOutputs | None = None  # The rank is then the probability of the top class.
+    draw: Draw | None = None  # For rows of worksheets.
     side: Sequence[Side] = ()
     position: Ints | None = None  # In `table`, when rows were left out.
     doubtful: Bools | None = None
@@ -87,6 +113,22 @@ class Rows:
     def positions(self) -> Ints:
         return np.arange(len(self.rank)) if self.position is None else self.position
 
+    @property
+    def parts(self) -> "Rows":
+        """The rows that were read: these, unless these are whole records."""
+        return self if self.record_parts is None else self.record_parts.rows
+
+    @property
+    def records(self) -> Records | None:
+        return None if self.record_parts is None else self.record_parts.records
+
+    def per_part(self, values: np.ndarray) -> np.ndarray:
+        """Give each of `parts` the value of its record."""
+        return values if self.records is None else values[self.records.record]
+
+    def any_part(self, which: Bools) -> Bools:
+        return which if self.records is None else self.records.any(which)
+
     def number(self, which: Bools) -> int:
         """Return how many rows of the data `which` marks."""
         return int(np.count_nonzero(which) if self.count is None else self.count @ which)
@@ -95,7 +137,8 @@ class Rows:
         columns: dict[str, Any] = {name: getattr(self, name) for name in _PER_ROW}
         columns["position"] = self.positions
         side = [replace(side, values=side.values[rows]) for side in self.side]
-        return replace(self, side=side, **{k: v[rows] for k, v in columns.items() if v is not None})
+        taken = {name: values[rows] for name, values in columns.items() if values is not None}
+        return replace(self, side=side, record_parts=None, **taken)
 
     def noted(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
@@ -166,19 +209,3 @@ class Rows:
         units = np.empty(len(order), np.intp)
         units[order] = np.arange(len(order))
         return units
-
-
-def greatest(values: np.ndarray, record: Ints, records: int) -> np.ndarray:
-    """Return the greatest value in each record."""
-    most = np.full(records, values.min(initial=0))
-    np.maximum.at(most, record, values)
-    return most
-
-
-def weakest_parts(rank: Floats, record: Ints, records: int) -> Ints:
-    """Return the position of each record's lowest rank, the first if several tie. NaN is lowest."""
-    rank = np.where(np.isnan(rank), -np.inf, rank)
-    lowest = np.flatnonzero(rank == -greatest(-rank, record, records)[record])[::-1]
-    positions = np.zeros(records, np.intp)
-    positions[record[lowest]] = lowest
-    return positions

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from greenlane.checks.rows import Rows
-from greenlane.checks.worksheets.reading import SheetRows
 from greenlane.errors import InputError
 from greenlane.io import cells
 from greenlane.io.files.replacing import FROM_APPLY
@@ -35,7 +34,7 @@ def ticks_only(rows: Rows) -> str | None:
     column = rows.columns.correct or rows.columns.outcome
     if column is None or rows.queued is not None or rows.verdict.min() > UNCHECKED:
         return None
-    if isinstance(rows, SheetRows):  # Here, as among spot checks, a blank counts as an error.
+    if rows.draw is not None:  # Here, as among spot checks, a blank counts as an error.
         return None
     if rows.known_wrong.any() or rows.verdict.max() == UNCHECKED:
         return None
@@ -47,8 +46,8 @@ def ticks_only(rows: Rows) -> str | None:
     )
 
 
-def screen(rows: Rows, *, all_checked: bool, model_id: str | None = None) -> str | None:
-    """Return the model that the rows are of. Refuse several, or blanks that may be the errors."""
+def screen(rows: Rows, *, all_checked: bool, model_id: str | None = None) -> None:
+    """Refuse rows of several models or of another, and blanks that may be the errors."""
     if not all_checked and (question := ticks_only(rows)):
         raise InputError(question)
     models = rows.models
@@ -62,7 +61,6 @@ def screen(rows: Rows, *, all_checked: bool, model_id: str | None = None) -> str
             f"{rows.table.name} has rows of several models ({listed(models, 4)}), and one model's "
             "checks say nothing of another. Keep one model's rows, or use `by=model_id`."
         )
-    return models[0] if len(models) == 1 else model_id
 
 
 def document_columns(table: Table) -> list[str]:

@@ -38,7 +38,7 @@ def decisions(table: Table, prefix: str, value: str) -> Bools:
     return np.asarray(np.array([name.lower() == value for name in names])[codes])
 
 
-def as_drawn(rows: Rows, column: str) -> tuple[Rows, Bools]:
+def with_spot_weights(rows: Rows, column: str) -> tuple[Rows, Bools]:
     """Return the rows with their spot weights, and which were drawn. Blank ones are doubtful."""
     weight = cells.numbers(rows.table, column).values[rows.positions]
     drawn = np.isfinite(weight) & (weight > 0)
@@ -60,7 +60,7 @@ def weigh_spot_checks(rows: Rows, column: str) -> Rows:
     checked = rows.verdict != UNCHECKED
     if not checked.any():
         return rows
-    rows, drawn = as_drawn(rows, column)
+    rows, drawn = with_spot_weights(rows, column)
     assert rows.weight is not None
     queued = decisions(rows.table, column[: -len(SPOT_WEIGHT)], "review")[rows.positions] & ~drawn
     others = checked & ~drawn & ~queued

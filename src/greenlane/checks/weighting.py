@@ -1,19 +1,16 @@
-"""Tally rows for a task, allowing for who got checked."""
+"""Work out how rows came to be checked, and weight them to stand for all."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
 from greenlane import words
+from greenlane.checks.checks import Checks, look_up, population_of, with_weight_bounds
 from greenlane.checks.rows import Rows
 from greenlane.checks.strata import even_out, has_strata
-from greenlane.checks.worksheets.reading import SheetRows, sheet_coverages
-from greenlane.io.keys import Key, segment_name
-from greenlane.policy.schema import Hold
-from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+from greenlane.checks.worksheets.draw import sheet_coverages
+from greenlane.io.keys import segment_name
 from greenlane.stats.coverage import (
     FEW_LABELS,
     NOTHING_CHECKED,
@@ -24,121 +21,48 @@ from greenlane.stats.coverage import (
     shares_differ,
 )
 from greenlane.stats.dependence import mean_group_size
-from greenlane.stats.tally import UNCHECKED, Tally, members
-from greenlane.stats.weights import max_weights
+from greenlane.stats.tally import UNCHECKED, Tally
 
 _MOST_SEARCHED = 100  # Segments that are each searched for rows filled in as right.
 
 
-@dataclass(frozen=True, kw_only=True)
-class Study:
-    """Rows and their tally. Weights include the correction for uneven checking."""
-
-    rows: Rows
-    everything: Tally  # Unchecked rows too.
-    population: Floats  # The rows in use that each line of `everything` stands for.
-    trusted: Bools  # The line lies in a range with enough labels.
-    coverages: Sequence[Coverage]  # One per segment, on the model's own score.
-    corrected: bool = False  # Weights were estimated from the unchecked rows.
-    filled_from: float | None = None  # The rank from which rows seem filled in, not checked.
-    held: Bools | None = None  # Per row: it is of a category that `holds` sends to review.
-    holds: tuple[Hold, ...] = ()
-    pooled: bool = False  # One rule serves every segment, so they share one coverage.
-    notes: tuple[str, ...] = ()
-
-    @cached_property
-    def tally(self) -> Tally:
-        return self.everything.checked()
-
-    @property
-    def segments(self) -> int:
-        return len(self.rows.segment_keys)
-
-    @property
-    def complete(self) -> bool:
-        """Whether the table holds every row that the checked ones stand for."""
-        return self.rows.weight is None or self.corrected or self.rows.complete
-
-    @cached_property
-    def unscored(self) -> Counter[Key]:
-        """The rows with no score in each segment, on the scale of `population`."""
-        if (rows := self.rows.unscored) is None:
-            return Counter()
-        mass = np.ones(len(rows.rank)) if rows.count is None else rows.count
-        if not self.complete and rows.weight is not None:
-            mass = mass * rows.weight * (rows.verdict != UNCHECKED)
-        segment = np.zeros(len(mass), int) if rows.segment is None else rows.segment
-        totals: Counter[Key] = Counter()
-        for key, total in zip(rows.segment_keys, sum_by(segment, mass).tolist(), strict=False):
-            totals[key] += total
-        return totals
-
-    @property
-    def total(self) -> float:
-        """All the rows in use, of which shares are given."""
-        return float(self.population.sum()) + self.unscored.total()
-
-    def row_weights(self) -> Floats | None:
-        """Return each row's weight, given or estimated."""
-        if not self.corrected or self.rows.weight is not None:
-            return self.rows.weight
-        return _look_up(self.coverages, self.rows.rank, self.rows.segment)[0]
-
-    def trusted_rows(self) -> Bools:
-        trusted = _look_up(self.coverages, self.rows.rank, self.rows.segment)[1]
-        return trusted if self.held is None else trusted & ~self.held
-
-    def ranked_by(self, rows: Rows, cuts: Sequence[float] = ()) -> "Study":
-        """Return the study of the same rows under another rank, with a line for each row."""
-        levels = rows.levels if rows.rank is self.rows.rank else None
-        rows = replace(rows, weight=self.row_weights(), levels=levels)
-        tally = rows.tally(cuts, apart=True)
-        population, trusted = _population(tally, not self.complete), self.trusted_rows()
-        return _bounded(
-            replace(self, rows=rows, everything=tally, population=population, trusted=trusted)
-        )
-
-
-def study(
+def weigh(
     rows: Rows, *, cuts: Sequence[float] = (), all_checked: bool = False, pooled: bool = False
-) -> Study:
+) -> Checks:
     """With `pooled`, the rows of all segments are one population, with one rule."""
     coverages: Sequence[Coverage] | None = None
     if rows.queued is not None and rows.verdict.min() == UNCHECKED:
         rows, coverages = _weigh_queue(rows, pooled)
-    tally, drawn, known = rows.tally(cuts), isinstance(rows, SheetRows), coverages is not None
-    clump, parts = _clump(tally), list(tally.split(tally.segment, len(rows.segment_keys)))
-    if isinstance(rows, SheetRows):  # Each was drawn to be checked, with its score out of sight.
-        coverages = sheet_coverages(rows, parts)
+    tally, drawn, known = rows.tally(cuts), rows.draw is not None, coverages is not None
+    cluster_size, parts = (
+        _cluster_size(tally),
+        list(tally.split(tally.segment, len(rows.segment_keys))),
+    )
+    if rows.draw is not None:  # Each was drawn to be checked, with its score out of sight.
+        coverages = sheet_coverages(rows.draw, rows.axis, parts)
     elif rows.top is not None:  # Band counts are few, and each band was checked throughout.
         coverages = [_band_coverage(rows)]
     elif coverages is None and pooled:
-        coverages = [coverage(tally, rows.axis, clump)] * len(parts)
+        coverages = [coverage(tally, rows.axis, cluster_size)] * len(parts)
     elif coverages is None:
-        coverages = [coverage(part, rows.axis, clump) for part in parts]
-    found = Study(
+        coverages = [coverage(part, rows.axis, cluster_size) for part in parts]
+    checks = Checks(
         rows=rows,
         everything=tally,
-        population=_population(tally, rows.weight is not None and not rows.complete),
+        population=population_of(tally, rows.weight is not None and not rows.complete),
         trusted=np.ones(len(tally.level), bool),
         coverages=coverages,
         pooled=pooled,
         notes=rows.notes,
     )
     if not (all_checked or drawn or rows.top is not None):
-        found = _with_filled_rows_noticed(found, parts, clump)
+        checks = _with_filled_rows_noticed(checks, parts, cluster_size)
     if known:
-        trusted = _look_up(coverages, tally.edges[tally.level], tally.segment)[1]
-        found = _with_gaps_noted(replace(found, trusted=trusted))
+        trusted = look_up(coverages, tally.edges[tally.level], tally.segment)[1]
+        checks = _with_gaps_noted(replace(checks, trusted=trusted))
     elif tally.unchecked.any() and not drawn:
-        found = _by_strata(_by_score_and_segment(found, parts, clump), cuts)
-    return _bounded(found)
-
-
-def _bounded(found: Study) -> Study:
-    tally = found.everything
-    bounds = max_weights(tally, found.trusted, complete=found.complete)
-    return found if bounds is None else replace(found, everything=replace(tally, max_weight=bounds))
+        checks = _by_strata(_by_score_and_segment(checks, parts, cluster_size), cuts)
+    return with_weight_bounds(checks)
 
 
 def _weigh_queue(rows: Rows, pooled: bool) -> tuple[Rows, Sequence[Coverage]]:
@@ -153,8 +77,8 @@ def _weigh_queue(rows: Rows, pooled: bool) -> tuple[Rows, Sequence[Coverage]]:
     if not np.any(due & (rows.verdict != UNCHECKED)):
         return rows, [NOTHING_CHECKED] * len(rows.segment_keys)
     own = replace(rows.take(due), weight=None, queued=None, side=(), notes=())
-    found, queued = study(own, all_checked=True, pooled=pooled), rows.queued[due]
-    estimate, counted = found.row_weights(), queued & found.trusted_rows()
+    checks, queued = weigh(own, all_checked=True, pooled=pooled), rows.queued[due]
+    estimate, counted = checks.row_weights(), queued & checks.trusted_rows()
     estimate = np.ones(len(queued)) if estimate is None else estimate
     stood = estimate @ (counted & (own.verdict != UNCHECKED))
     weight[rows.queued] = np.where(counted, estimate * counted.sum() / (stood or 1), 1)[queued]
@@ -163,106 +87,93 @@ def _weigh_queue(rows: Rows, pooled: bool) -> tuple[Rows, Sequence[Coverage]]:
             f"{blank:,} of {words.count(queued.sum(), 'row')} sent to review are not checked yet. "
             "Checked ones with like scores stand for them."
         )
-    return replace(rows, weight=weight), found.coverages
+    return replace(rows, weight=weight), checks.coverages
 
 
-def _with_filled_rows_noticed(found: Study, parts: Sequence[Tally], clump: float) -> Study:
-    axis, errors = found.rows.axis, np.array([part.errors.sum() for part in parts])
+def _with_filled_rows_noticed(
+    checks: Checks, parts: Sequence[Tally], cluster_size: float
+) -> Checks:
+    axis, errors = checks.rows.axis, np.array([part.errors.sum() for part in parts])
     large = [
         parts[place]
         for place in np.argsort(-errors)[:_MOST_SEARCHED]
         if len(parts) > 1 and errors[place] >= 30
     ]
     bar = 1 + np.log(max(len(large), 1)) / 4  # More segments give chance more tries.
-    stops = [dead_stop(found.tally, axis, clump)]
-    stops += [dead_stop(part.checked(), axis, clump * bar**2) for part in large]
+    stops = [dead_stop(checks.tally, axis, cluster_size)]
+    stops += [dead_stop(part.checked(), axis, cluster_size * bar**2) for part in large]
     stop = min((stop for stop in stops if stop is not None), default=None)
     if stop is not None:
         note = (
-            f"There is no error at all among {describe_range(found, stop, np.inf)}, which is far "
+            f"There is no error at all among {words.rank_range(checks.rows.axis, stop, np.inf)}, "
+            f"which is far "
             "too sudden for chance. Those rows seem to have been filled in as right without a "
             "check. Blank them, or state `all_checked=True` if every one was checked."
         )
-    elif (drop := near_stop(found.tally, axis, clump)) is not None:
+    elif (drop := near_stop(checks.tally, axis, cluster_size)) is not None:
         note = (
-            f"Errors all but stop among {describe_range(found, drop, np.inf)}. If most of those "
+            f"Errors all but stop among {words.rank_range(checks.rows.axis, drop, np.inf)}. If "
+            f"most of those "
             "rows were marked right without a check, nothing here holds: blank them."
         )
     else:
-        return found
-    return replace(found, filled_from=stop, notes=(*found.notes, note))
+        return checks
+    return replace(checks, filled_from=stop, notes=(*checks.notes, note))
 
 
-def _by_score_and_segment(found: Study, parts: Sequence[Tally], clump: float) -> Study:
+def _by_score_and_segment(checks: Checks, parts: Sequence[Tally], cluster_size: float) -> Checks:
     """Weight the checked rows if they are unevenly spread, and set aside what has no labels."""
-    tally, coverages, notes = found.everything, list(found.coverages), list(found.notes)
+    tally, coverages, notes = checks.everything, list(checks.coverages), list(checks.notes)
     checked, unchecked = np.array([(part.rows.sum(), part.unchecked.sum()) for part in parts]).T
     total, uneven = checked + unchecked, any(np.count_nonzero(c.shares) > 1 for c in coverages)
-    if not found.pooled and shares_differ(checked / clump, total / clump):
+    if not checks.pooled and shares_differ(checked / cluster_size, total / cluster_size):
         neglected = (checked < FEW_LABELS) & (checked < total * checked.sum() / total.sum() / 3)
         for place in np.flatnonzero(neglected):
             coverages[place] = NOTHING_CHECKED
-        uneven = uneven or shares_differ(checked[~neglected] / clump, total[~neglected] / clump)
-    weight, trusted = _look_up(coverages, tally.edges[tally.level], tally.segment)
+        uneven = uneven or shares_differ(
+            checked[~neglected] / cluster_size, total[~neglected] / cluster_size
+        )
+    weight, trusted = look_up(coverages, tally.edges[tally.level], tally.segment)
     trusted_shares = {share for c in coverages for share in c.shares[c.trusted].tolist()}
-    if uneven and len(trusted_shares) > 1 and found.rows.weight is None:
-        found = replace(found, everything=replace(tally, weight=weight), corrected=True)
+    if uneven and len(trusted_shares) > 1 and checks.rows.weight is None:
+        checks = replace(checks, everything=replace(tally, weight=weight), corrected=True)
         notes.append(
             "Some rows were checked more often than others. Each checked row is weighted by the "
             "rows that it stands for."
         )
     return _with_gaps_noted(
-        replace(found, coverages=coverages, trusted=trusted, notes=tuple(notes))
+        replace(checks, coverages=coverages, trusted=trusted, notes=tuple(notes))
     )
 
 
-def _by_strata(found: Study, cuts: Sequence[float]) -> Study:
-    rows = found.rows
-    if rows.weight is not None or not (found.pooled or has_strata(rows)):
-        return found
-    evened = even_out(rows, found.row_weights(), found.trusted_rows(), by_segment=found.pooled)
+def _by_strata(checks: Checks, cuts: Sequence[float]) -> Checks:
+    rows = checks.rows
+    if rows.weight is not None or not (checks.pooled or has_strata(rows)):
+        return checks
+    evened = even_out(rows, checks.row_weights(), checks.trusted_rows(), by_segment=checks.pooled)
     if evened is None:
-        return found
-    rows, notes = replace(rows, weight=evened.weight), (*found.notes, *evened.notes)
-    found = replace(
-        found, rows=rows, corrected=True, held=evened.held, holds=evened.holds, notes=notes
+        return checks
+    rows, notes = replace(rows, weight=evened.weight), (*checks.notes, *evened.notes)
+    checks = replace(
+        checks, rows=rows, corrected=True, held=evened.held, holds=evened.holds, notes=notes
     )
-    return found.ranked_by(rows, cuts)
+    return checks.ranked_by(rows, cuts)
 
 
-def without_filled_rows(found: Study) -> Study:
-    """Return the study in which the rows that seem filled in count as unchecked."""
-    if found.filled_from is None:
-        return found
-    rows = found.rows
-    verdict = np.where(rows.rank >= found.filled_from, UNCHECKED, rows.verdict).astype(np.int8)
-    weight = None if found.corrected else rows.weight
+def without_filled_rows(checks: Checks) -> Checks:
+    """Return the checks in which the rows that seem filled in count as unchecked."""
+    if checks.filled_from is None:
+        return checks
+    rows = checks.rows
+    verdict = np.where(rows.rank >= checks.filled_from, UNCHECKED, rows.verdict).astype(np.int8)
+    weight = None if checks.corrected else rows.weight
     rows = replace(rows, verdict=verdict, weight=weight)
-    again = study(rows, all_checked=True, pooled=found.pooled)
-    return replace(again, filled_from=found.filled_from, notes=found.notes)
+    again = weigh(rows, all_checked=True, pooled=checks.pooled)
+    return replace(again, filled_from=checks.filled_from, notes=checks.notes)
 
 
-def _clump(tally: Tally) -> float:
+def _cluster_size(tally: Tally) -> float:
     return 1.0 if tally.cluster is None else mean_group_size(tally.cluster, tally.rows)
-
-
-def _population(tally: Tally, weights_given: bool) -> Floats:
-    return tally.weighted(tally.rows) if weights_given else tally.rows + tally.unchecked
-
-
-def _look_up(
-    coverages: Sequence[Coverage], rank: Floats, segment: Ints | None
-) -> tuple[Floats, Bools]:
-    """Return the weight of a checked row at each rank, and whether its range is trusted.
-
-    The stray labels in a range that is not trusted stand for themselves alone.
-    """
-    weight, trusted = np.empty(len(rank)), np.empty(len(rank), bool)
-    for own, lines in zip(coverages, members(segment, len(coverages)), strict=True):
-        piece = np.searchsorted(own.starts, rank[lines], "right") - 1
-        weight[lines] = (1 / np.where(own.trusted, own.shares, 1))[piece]
-        trusted[lines] = own.trusted[piece]
-    return weight, trusted
 
 
 def _band_coverage(rows: Rows) -> Coverage:
@@ -275,34 +186,21 @@ def _band_coverage(rows: Rows) -> Coverage:
     return Coverage(np.array([-np.inf, stop]), np.array([1.0, 0.0]), np.array([True, False]))
 
 
-def describe_range(found: Study, start: float, stop: float) -> str:
-    """Write a range of ranks as the scores that it holds."""
-    axis = found.rows.axis
-    first, last = (words.on_scale(axis.flip(end), axis.scale) for end in (start, stop))
-    if np.isinf(start):
-        return (
-            "all scores"
-            if np.isinf(stop)
-            else f"scores {'above' if axis.sign < 0 else 'below'} {last}"
-        )
-    if np.isinf(stop):
-        return f"scores of {first} and {axis.side}"
-    return f"scores from {first} to {last}"
-
-
-def _with_gaps_noted(found: Study) -> Study:
-    if found.trusted.all():
-        return found
-    segment, blind = found.everything.segment, found.population * ~found.trusted
+def _with_gaps_noted(checks: Checks) -> Checks:
+    if checks.trusted.all():
+        return checks
+    segment, blind = checks.everything.segment, checks.population * ~checks.trusted
     worst = 0 if segment is None else int(np.bincount(segment, blind).argmax())
     key, gaps = (
-        () if found.pooled else found.rows.segment_keys[worst],
-        found.coverages[worst].gaps(),
+        () if checks.pooled else checks.rows.segment_keys[worst],
+        checks.coverages[worst].gaps(),
     )
-    example = describe_range(found, *gaps[0]) + (f" in {segment_name(key)}" if key else "")
+    example = words.rank_range(checks.rows.axis, *gaps[0]) + (
+        f" in {segment_name(key)}" if key else ""
+    )
     note = (
-        f"{words.percent(blind.sum() / found.total)} of rows lie where next to nothing "
+        f"{words.percent(blind.sum() / checks.total)} of rows lie where next to nothing "
         f"was checked ({example}). Nothing is known about them, so they go to review. Next, check "
         "a random draw of them: `greenlane sample` chooses it."
     )
-    return replace(found, notes=(*found.notes, note))
+    return replace(checks, notes=(*checks.notes, note))

@@ -10,8 +10,6 @@ import greenlane
 from greenlane.cli.options import Output
 from greenlane.errors import InputError
 from greenlane.io.files.write import write_atomic
-from greenlane.policy.mailwoman import to_mailwoman
-from greenlane.policy.sql import to_sql
 from greenlane.stats.scales import Scale
 
 
@@ -54,9 +52,9 @@ def export(
                 "SQL needs the table and the dialect, as in `table=new_rows` `dialect=postgresql`."
             )
         saved = greenlane.load(policy)
-        content = to_sql(saved, table=table, dialect=dialect, prefix=prefix, scale=scale).encode()
+        content = saved.to_sql(table=table, dialect=dialect, prefix=prefix, scale=scale).encode()
     elif to == "mailwoman":
-        content = _json(to_mailwoman(greenlane.load(policy), even_bins=even_bins))
+        content = _json(greenlane.load(policy).to_mailwoman(even_bins=even_bins))
     else:
         from greenlane import questions
 

@@ -13,9 +13,9 @@ import msgspec
 from cyclopts import Parameter
 
 from greenlane.errors import InputError
-from greenlane.report import to_html, write_text
+from greenlane.report import write_text
 from greenlane.report.text.page import Page
-from greenlane.result import Result
+from greenlane.tasks.result import Result
 
 _PATIENCE = 1.0  # Seconds of silence before progress is shown.
 
@@ -36,19 +36,27 @@ class PrintOptions:
         *closing: str,
         inputs: Collection[Path] = (),
         audit: Result | None = None,
+        quiet: bool = False,
     ) -> None:
         """Print the result and, unless that is JSON, some closing lines.
 
         The page is never written over one of `inputs`. A policy's page draws on `audit`.
+        With `quiet`, only the page is written.
         """
         if self.html is not None:
             if self.html in ("", "-"):
                 raise InputError("`html` needs the name of a file, as in `html=report.html`.")
             with working("Drawing"):
-                to_html(result, self.html, audit=audit, flags=True, inputs=inputs)
+                from greenlane.report.html import write_page
+
+                write_page(result, self.html, audit=audit, flags=True, inputs=inputs)
             closing = (*closing, f"Report written to {self.html}.")
+        if quiet:
+            return
         if self.json:
-            sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result)) + b"\n")
+            sys.stdout.buffer.write(
+                msgspec.json.format(msgspec.json.encode(result.to_dict())) + b"\n"
+            )
             return
         page = page_for(sys.stdout, detail=self.detail)
         write_text(result, page)

@@ -8,25 +8,26 @@ from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from cyclopts import App
 
 import greenlane.questions as library
 from greenlane.cli import ALARM
-from greenlane.cli.options import Output
+from greenlane.cli.options import Output, with_flags
 from greenlane.cli.output import PrintOptions, emit, page_for, working
 from greenlane.errors import InputError
 from greenlane.io.files.write import suffix_of, write_atomic
+from greenlane.options import LimitOptions, QuestionOptions
 from greenlane.questions.examples import json_values
-from greenlane.stats.classes import SetKind
 from greenlane.words import count
 
 questions = App(name="questions", help="Calibrate answers to boolean, choice and score questions.")
 
 
 @questions.command(sort_key=0)
+@with_flags(QuestionOptions)
 def fit(
     labels: str,
     answers: str | None = None,
@@ -35,19 +36,9 @@ def fit(
     output: Output = None,
     decide: str | None = None,
     set_coverage: str = "90%",
-    max_error: str | None = None,
-    confidence_level: str = "95%",
-    method: Literal[
-        "auto", "none", "temperature", "vector", "matrix", "platt", "isotonic"
-    ] = "auto",
-    set_kind: SetKind = "smallest",
-    keep_winner: bool = False,
     features: str | None = None,
-    for_vegaml: bool = False,
-    min_labels: int = 10,
-    model_id: str | None = None,
-    seed: int = 0,
     printing: PrintOptions | None = None,
+    **options: Any,
 ) -> None:
     """Fit a calibration, a prediction set and an abstain flag for each question.
 
@@ -57,34 +48,17 @@ def fit(
         output: Where to save the policy.
         decide: In place of saved results, the model to ask, as module:function.
         set_coverage: Sets hold the true option this often (90%); none for no sets.
-        max_error: Promise that at most this share of the answers that do not abstain is wrong.
-        confidence_level: How sure each question's promise is. The default is 95%.
-        method: How to calibrate. The default is auto.
-        set_kind: The smallest sets (the default), adaptive ones, or sets that cover each option.
-        keep_winner: Never change which option wins.
         features: Try a head on these: a .npy file with a row per example, or module:function.
-        for_vegaml: Fit by vegaml's rule, and save as its calibration.json.
-        min_labels: A question with fewer labels than this (10) passes through.
-        model_id: A name for the model, to be checked when the policy is used.
-        seed: For the random splits.
     """
-    if for_vegaml and model_id is not None:
+    if (for_vegaml := options.get("for_vegaml")) and "model_id" in options:
         raise InputError("vegaml's file has no place for `model_id`. Leave it out.")
     with working("Fitting"):
         policy = library.fit(
             labels,
             _source(answers, decide),
             set_coverage=None if set_coverage == "none" else set_coverage,
-            max_error=max_error,
-            confidence_level=confidence_level,
-            method=method,
-            set_kind=set_kind,
-            keep_winner=keep_winner,
             features=_features(features),
-            for_vegaml=for_vegaml,
-            min_labels=min_labels,
-            model_id=model_id,
-            seed=seed,
+            **options,
         )
     content = policy.to_json()
     if for_vegaml:
@@ -161,6 +135,7 @@ def apply(
 
 
 @questions.command(sort_key=2)
+@with_flags(LimitOptions)
 def audit(
     labels: str,
     answers: str | None = None,
@@ -168,11 +143,10 @@ def audit(
     *,
     policy: str,
     decide: str | None = None,
-    max_error: str | None = None,
-    confidence_level: str = "95%",
     check: bool = False,
     features: str | None = None,
     printing: PrintOptions | None = None,
+    **options: Any,
 ) -> int:
     """Judge a policy, or vegaml's calibration.json, on examples that it has not seen.
 
@@ -181,22 +155,15 @@ def audit(
         answers: The model's saved results, one per example in order, as JSON or JSON Lines.
         policy: The questions policy, or vegaml's calibration.json.
         decide: In place of saved results, the model to ask, as module:function.
-        max_error: The limit to hold the answers to, if not the policy's own.
-        confidence_level: For every interval and bound. The default is 95%.
         check: Exit with status 3 unless the limit is proved for every question judged.
         features: For a head: a .npy file with a row per example, or module:function.
     """
     saved = library.load(policy)
-    if check and max_error is None and saved.max_error is None:
+    if check and "max_error" not in options and saved.max_error is None:
         raise InputError("`check` needs a limit to check, as in `max_error=2%`.")
     with working("Auditing"):
         report = library.audit(
-            labels,
-            _source(answers, decide),
-            policy=saved,
-            max_error=max_error,
-            confidence_level=confidence_level,
-            features=_features(features),
+            labels, _source(answers, decide), policy=saved, features=_features(features), **options
         )
     (printing or PrintOptions()).show(report)
     return ALARM if check and not report.proved else 0

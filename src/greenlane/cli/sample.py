@@ -3,22 +3,25 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from greenlane import words
-from greenlane.checks.worksheets.reading import band_name
-from greenlane.cli.options import Files, Output, RoleOptions
+from greenlane.arguments import settled
+from greenlane.checks.worksheets.draw import band_name
+from greenlane.cli.options import Files, Output, with_flags
 from greenlane.cli.output import emit, page_for, working
 from greenlane.errors import InputError
 from greenlane.io.files.streams import input_paths
+from greenlane.options import SampleOptions
 from greenlane.report.text import common
 from greenlane.report.text.page import Page, printable
-from greenlane.tasks.sample.task import draw
+from greenlane.tasks.sample.task import draw_worksheet
 from greenlane.tasks.sample.worksheet import Worksheet
 
 
+@with_flags(SampleOptions)
 def sample(
     files: Files,
     /,
@@ -26,16 +29,11 @@ def sample(
     size: int,
     output: Output = None,
     checked: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
-    max_error: str | None = None,
-    confidence_level: str | None = None,
-    total: int | None = None,
-    band: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    unit: Literal["row", "cluster"] | None = None,
-    covers: Literal["future", "pool"] | None = None,
-    seed: int = 0,
-    columns: RoleOptions | None = None,
+    **options: Any,
 ) -> None:
     """Choose the next rows to check, and write them as a worksheet.
+
+    With --max-error the draw aims at proving that limit, and otherwise it is even.
 
     Args:
         files: The pool: all the rows to be decided, the same in every round.
@@ -43,14 +41,6 @@ def sample(
         output: Where to write the worksheet, such as round1.xlsx. The default is CSV on standard
             output.
         checked: Every earlier worksheet from this pool, filled in. Settings are recalled from them.
-        max_error: Aim at proving this limit, such as 2%. Without it, rows are drawn evenly.
-        confidence_level: How sure that proof is to be. The default is 95%.
-        total: The checks planned over all rounds. The default is three rounds like the first.
-        band: Keep to one band of scores, as in 0.90-0.95.
-        unit: Draw single rows (the default) or whole clusters.
-        covers: What a promise is to be about. The default is future rows for an even draw, and only
-            this pool with --max-error.
-        seed: Fixes the random order in the first round. Later rounds keep to that order.
     """
     output = output or "-"
     if output != "-" and Path(output).expanduser().is_file():
@@ -58,19 +48,7 @@ def sample(
             f"{output} exists and may hold verdicts, so it is not replaced. Choose another name."
         )
     with working("Drawing"):
-        sheet = draw(
-            files,
-            size=size,
-            checked=checked,
-            max_error=max_error,
-            confidence_level=confidence_level,
-            total=total,
-            band=band,
-            unit=unit,
-            covers=covers,
-            seed=seed,
-            roles=(columns or RoleOptions()).roles(),
-        )
+        sheet = draw_worksheet(files, size, checked, settled(options, SampleOptions))
         if sheet.drawn:
             sheet.write(output, input_paths([*files, *(checked or ())]))
     stream = sys.stderr if output == "-" else sys.stdout

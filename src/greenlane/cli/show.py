@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from greenlane import questions
 from greenlane.cli.output import PrintOptions
-from greenlane.policy import storage
+from greenlane.loading import load_any
 
 
 def show(policy: str, /, *, printing: PrintOptions | None = None) -> None:
@@ -13,6 +12,4 @@ def show(policy: str, /, *, printing: PrintOptions | None = None) -> None:
     Args:
         policy: The policy file.
     """
-    content = storage.read_bytes(policy)
-    reader = questions if questions.recognises(content) else storage
-    (printing or PrintOptions()).show(reader.from_json(content, policy), inputs=[Path(policy)])
+    (printing or PrintOptions()).show(load_any(policy), inputs=[Path(policy)])

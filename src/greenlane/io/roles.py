@@ -2,12 +2,25 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
 import polars as pl
 from msgspec import UNSET, UnsetType
 
+from greenlane.arguments import (
+    CLASS_COLUMNS,
+    CLASSES,
+    COLUMN,
+    COLUMNS,
+    COLUMNS_OR_NONE,
+    LABELS,
+    NAME,
+    RULES,
+    SWITCH,
+    Check,
+    Option,
+)
 from greenlane.errors import InputError
 from greenlane.io.table import Data, Table
 from greenlane.io.values import RIGHT_OR_WRONG, fold
@@ -15,50 +28,104 @@ from greenlane.io.values import name as cell_name
 from greenlane.stats.scales import Scale
 from greenlane.words import listed
 
+Names = str | Sequence[str] | None
 
-class Roles(TypedDict, total=False):
+
+def _columns(text: str, check: Check = COLUMNS) -> Option:
+    return Option(text, check, flag=list[str])
+
+
+class FileOptions(TypedDict, total=False):
+    sheet: Annotated[str | None, Option("Sheet of a workbook.", NAME)]
+    encoding: Annotated[
+        str | None, Option("Encoding of a text file that is not UTF-8, UTF-16 or cp1252.")
+    ]
+    skip_invalid: Annotated[
+        bool,
+        Option(
+            "Go on past rows that cannot be read. They are reviewed, and never help a proof.",
+            SWITCH,
+            False,
+            bool,
+        ),
+    ]
+
+
+class Roles(FileOptions, total=False):
     """The columns of a table and how to read them. Every task takes these."""
 
-    score: str | Sequence[str] | None
-    """Column with the model's number; higher means more sure."""
-    correct: str | None
-    """Column saying whether the answer was right. Blank means not checked."""
-    predicted: str | None
-    """Column with the answer, compared with `label` in place of `correct`."""
-    label: str | None
-    """Column with the true answer. Blank means not checked; (absent) means there is none."""
-    outcome: str | None
-    """Column saying whether the event happened, when the score is its chance."""
-    event: str | int | Sequence[str | int] | None
-    """The class, or classes, in `outcome` that are the event, if it does not hold yes or no."""
-    probs: str | Sequence[str] | None
-    """Columns with a probability per class: a list, a pattern like "p_*", or one with them all."""
-    logits: str | Sequence[str] | None
-    """Columns with a logit per class, given as for `probs`."""
-    by: str | Sequence[str] | None
-    """Columns that name segments, each with its own figures, calibration and promise."""
-    cluster: str | Sequence[str] | Literal[False] | None
-    """Columns naming rows that share their fate, such as a document; "none" for no clusters."""
-    id: str | Sequence[str] | Literal[False] | None
-    """Columns that name a row, so that it counts once; "none" if no row is given twice."""
-    weight: str | None
-    """Column with 1 / the chance that the row was picked for checking."""
-    using: str | Sequence[str] | None
-    """Side columns from which a better confidence is learnt."""
-    time: str | None
-    """Column with the order of arrival."""
-    scale: Scale | None
-    """What kind of number the score is. By default 0..1 is a probability, and 93% a percent."""
-    match: str | Mapping[str, str] | None
-    """How to compare predicted with label: text, number, date, date-dmy, date-mdy or exact."""
-    skip_invalid: bool
-    """Go on past rows that cannot be read. Any that may be an error counts against a proof."""
-    sheet: str | None
-    """Sheet of a workbook."""
-    encoding: str | None
-    """Encoding of a text file that is not UTF-8, UTF-16 or cp1252."""
-    labels: Data
-    """Table of true values, joined by document and field."""
+    score: Annotated[Names, _columns("Column with the model's number; higher means more sure.")]
+    correct: Annotated[
+        str | None,
+        Option("Column saying whether the answer was right. Blank means not checked.", COLUMN),
+    ]
+    predicted: Annotated[
+        str | None, Option("Column with the answer, compared with `label`.", COLUMN)
+    ]
+    label: Annotated[
+        str | None,
+        Option(
+            "Column with the true answer. Blank means not checked; (absent) means there is none.",
+            COLUMN,
+        ),
+    ]
+    outcome: Annotated[
+        str | None,
+        Option("Column saying whether the event happened, when the score is its chance.", COLUMN),
+    ]
+    event: Annotated[
+        str | int | Sequence[str | int] | None,
+        _columns(
+            "The classes in `outcome` that are the event, if it does not hold yes or no.", CLASSES
+        ),
+    ]
+    probs: Annotated[
+        Names,
+        Option(
+            'Columns with a probability per class: a list, a pattern like "p_*", or one with them '
+            "all.",
+            CLASS_COLUMNS,
+        ),
+    ]
+    logits: Annotated[
+        Names, Option("Columns with a logit per class, given as for `probs`.", CLASS_COLUMNS)
+    ]
+    by: Annotated[
+        Names, _columns("Columns that name segments, each with its own figures and promise.")
+    ]
+    cluster: Annotated[
+        Names | Literal[False],
+        _columns(
+            "Columns naming rows that share their fate, such as a document; none for no clusters.",
+            COLUMNS_OR_NONE,
+        ),
+    ]
+    id: Annotated[
+        Names | Literal[False],
+        _columns(
+            "Columns that name a row, so that it counts once; none if no row is given twice.",
+            COLUMNS_OR_NONE,
+        ),
+    ]
+    weight: Annotated[
+        str | None,
+        Option("Column with 1 / the chance that the row was picked for checking.", COLUMN),
+    ]
+    using: Annotated[Names, _columns("Side columns from which to learn a better confidence.")]
+    time: Annotated[str | None, Option("Column with the order of arrival.", COLUMN)]
+    scale: Annotated[
+        Scale | None,
+        Option("What kind of number the score is; distance if lower is surer.", flag=Scale),
+    ]
+    match: Annotated[
+        str | Mapping[str, str] | None,
+        _columns(
+            "How to compare answers: text, number, date, date-dmy, date-mdy or exact; or one for "
+            "each segment, as SEGMENT=RULE.",
+            RULES,
+        ),
+    ]
+    labels: Annotated[Data, Option("Table of true values, joined by document and field.", LABELS)]
 
 
 class Columns(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -8,7 +8,7 @@ from greenlane.errors import InputError
 from greenlane.io.class_scores import Logits, class_columns, read_logits
 from greenlane.io.scores import Scores
 from greenlane.io.table import Table
-from greenlane.policy.schema import Classes, PolicyFile
+from greenlane.policy.schema import Classes, Stage
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.classes import softmax
 from greenlane.stats.classes.logits import WIDEST_GAP, chunks, gaps, row_sums
@@ -57,10 +57,10 @@ def own_scores(logits: Logits) -> ClassScores:
     return ClassScores(top, "probability", logits.fault, bool(logits.usable.all()), logits)
 
 
-def read(policy: PolicyFile, classes: Classes, table: Table) -> ClassScores:
-    pattern = policy.columns.probs or policy.columns.logits or ""
+def read(stage: Stage, classes: Classes, table: Table) -> ClassScores:
+    pattern = stage.columns.probs or stage.columns.logits or ""
     if isinstance(pattern, str) and "*" in pattern:
-        own = {*map(table.find, classes.columns), policy.columns.label}
+        own = {*map(table.find, classes.columns), stage.columns.label}
         if new := [column for column in class_columns(table, pattern) if column not in own]:
             raise InputError(
                 f"{table.name} has {listed(new, 5)}, for classes that the policy was not fitted "

@@ -10,9 +10,9 @@ from greenlane.io.keys import read_segments, segment_name
 from greenlane.io.roles import fitting
 from greenlane.io.table import Table
 from greenlane.policy.classes import Answers
-from greenlane.policy.reasons import Reason, reason_texts
+from greenlane.policy.reasons import Why, reason_texts
 from greenlane.policy.router import Routed
-from greenlane.policy.schema import PolicyFile
+from greenlane.policy.schema import Stage
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.locate import in_parts
 from greenlane.words import listed
@@ -25,24 +25,24 @@ def _enum(codes: Ints, names: Sequence[str]) -> pl.Series:
     return pl.Series(codes).cat.to(pl.Enum(names))
 
 
-def added_columns(policy: PolicyFile, table: Table, routed: Routed) -> dict[str, pl.Series]:
+def added_columns(stage: Stage, table: Table, routed: Routed) -> dict[str, pl.Series]:
     probability = pl.Series(routed.probability, nan_to_null=not routed.calibrated.all())
     added = {
         "probability": probability,
         "score_type": _enum(routed.calibrated.view(np.uint8), SCORE_TYPES),
     }
-    if policy.rule is not None:
-        added["decision"] = _enum((routed.reason != Reason.ACCEPTED).view(np.uint8), DECISIONS)
+    if stage.decides_by is not None:
+        added["decision"] = _enum((routed.reason != Why.ACCEPTED).view(np.uint8), DECISIONS)
         added["reason"] = _enum(
-            routed.reason, reason_texts(policy.axis, by_sets=not policy.rule.has_threshold)
+            routed.reason, reason_texts(stage.axis, by_sets=stage.decides_by == "sets")
         )
         if routed.weakest is not None:
-            part = _part_names(policy, table, routed.weakest)
+            part = _part_names(stage, table, routed.weakest)
             worded = pl.format("{} (weakest part: {})", "reason", "part")
             parts = pl.LazyFrame({"reason": added["reason"], "part": part})
             added["reason"] = parts.select(worded).collect(engine="streaming").to_series()
-    if policy.classes is not None and routed.answers is not None:
-        added = _class_columns(policy.classes.names, routed.answers) | added
+    if stage.classes is not None and routed.answers is not None:
+        added = _class_columns(stage.classes.names, routed.answers) | added
     return added
 
 
@@ -76,9 +76,9 @@ def _by_class(probabilities: Floats) -> Floats:
     return columns
 
 
-def _part_names(policy: PolicyFile, table: Table, weakest: Ints) -> pl.Series:
+def _part_names(stage: Stage, table: Table, weakest: Ints) -> pl.Series:
     """Name each record's weakest part by its field if a column says that, else by its row."""
-    columns = policy.parts.columns if policy.parts else fitting(table, "part")[:1]
+    columns = stage.parts.columns if stage.parts else fitting(table, "part")[:1]
     if not columns:
         numbered = pl.LazyFrame({"row": weakest + 1}).select(pl.format("row {}", "row"))
         return numbered.collect(engine="streaming").to_series()

@@ -11,8 +11,8 @@ from greenlane.io.table import Table
 from greenlane.policy.columns import DECISIONS, SCORE_TYPES
 from greenlane.policy.formulas import claim, interpolate, learnt_log_odds
 from greenlane.policy.holds import Held
-from greenlane.policy.reasons import Reason, reason_texts
-from greenlane.policy.schema import PolicyFile
+from greenlane.policy.reasons import Why, reason_texts
+from greenlane.policy.schema import Stage
 from greenlane.stats.scales import MAX_SCORE
 
 OTHER_MODEL = "score is from another model"
@@ -24,7 +24,7 @@ _LEARNT_SLACK = 1e-12
 
 
 def added_expressions(
-    policy: PolicyFile,
+    stage: Stage,
     steps: Steps,
     *,
     score: str | None = None,
@@ -35,46 +35,44 @@ def added_expressions(
 
     Where `other_scale` holds, no score is taken as valid.
     """
-    if policy.classes is not None:
+    if stage.classes is not None:
         raise InputError(
             "A policy for classes (`probs` or `logits`) cannot run in SQL or on a lazy frame. "
             "Apply it to a file or to a table in memory."
         )
-    return _Routing(policy, steps, table, other_scale).columns(score or policy.columns.score or "")
+    return _Routing(stage, steps, table, other_scale).columns(score or stage.columns.score or "")
 
 
 class _Routing:
-    def __init__(
-        self, policy: PolicyFile, steps: Steps, table: Table | None, other_scale: Expr
-    ) -> None:
-        self.policy, self.steps, self.table, self.axis = policy, steps, table, policy.axis
-        self.reasons: dict[Reason, Expr] = {}  # The condition under which each holds.
-        self.place = self._place(policy.segment_columns, [s.key for s in policy.segments])
+    def __init__(self, stage: Stage, steps: Steps, table: Table | None, other_scale: Expr) -> None:
+        self.stage, self.steps, self.table, self.axis = stage, steps, table, stage.axis
+        self.reasons: dict[Why, Expr] = {}  # The condition under which each holds.
+        self.place = self._place(stage.segment_columns, [s.key for s in stage.segments])
         self.foreign: Expr = False
         self.other_scale = other_scale
 
     def columns(self, column: str) -> dict[str, Expr]:
-        policy, steps, weakest = self.policy, self.steps, None
+        stage, steps, weakest = self.stage, self.steps, None
         score, used = self._read(column)
-        if policy.segment_columns and not policy.shared_rule:
-            self._note(Reason.UNSEEN, self.place == len(policy.segments))
-        for hold in policy.holds:
+        if stage.segment_columns and not stage.shared_rule:
+            self._note(Why.UNSEEN, self.place == len(stage.segments))
+        for hold in stage.holds:
             columns = [self._find(name) for name in hold.columns]
-            self._note(Reason.HELD, Held(hold).expression(steps, columns))
-        if any(segment.largest_cluster for segment in policy.segments):
+            self._note(Why.HELD, Held(hold).expression(steps, columns))
+        if any(segment.largest_cluster for segment in stage.segments):
             self._limit_clusters()
-        if policy.unit == "cluster":
+        if stage.unit == "cluster":
             score, used, weakest = self._records(score, used)
-        if policy.rule is not None:
+        if stage.decides_by is not None:
             self._compare(score, used)
         reason = self._worst()
         probability, calibrated = self._probability(score, used, reason)
         added = {
-            "probability": steps.case((reason < Reason.MISSING, probability)),
+            "probability": steps.case((reason < Why.MISSING, probability)),
             "score_type": steps.case((calibrated, SCORE_TYPES[1]), otherwise=SCORE_TYPES[0]),
         }
-        if policy.rule is not None:
-            accepted = reason == Reason.ACCEPTED
+        if stage.decides_by is not None:
+            accepted = reason == Why.ACCEPTED
             added["decision"] = steps.case((accepted, DECISIONS[0]), otherwise=DECISIONS[1])
             words = steps.pick(reason_texts(self.axis), reason)
             words = steps.case(
@@ -87,17 +85,17 @@ class _Routing:
 
     def _read(self, column: str) -> tuple[Expr, Expr]:
         """Return the score, and what the tables refer to. Where there is none they are made up."""
-        steps, policy = self.steps, self.policy
-        cell = reading.score_cell(steps, self._find(column), policy.scale)
-        score = reading.score(steps, cell, policy.scale)
-        self._note(Reason.MISSING, score.is_null())
-        self._note(Reason.INVALID, score.is_null() & ~cell.value.is_null())
+        steps, stage = self.steps, self.stage
+        cell = reading.score_cell(steps, self._find(column), stage.scale)
+        score = reading.score(steps, cell, stage.scale)
+        self._note(Why.MISSING, score.is_null())
+        self._note(Why.INVALID, score.is_null() & ~cell.value.is_null())
         if self.other_scale is not False:
-            self._note(Reason.INVALID, self.other_scale)
+            self._note(Why.INVALID, self.other_scale)
         unread = [cell.unread]
         used = score = steps.let(steps.case((score.is_null(), 0.0), otherwise=score))
-        if policy.ranking is not None:
-            ranking = policy.ranking
+        if stage.ranking is not None:
+            ranking = stage.ranking
             numbers = [reading.number(steps, self._find(term.column)) for term in ranking.numbers]
             places = [
                 self._place([term.column], [(name,) for name in term.names])
@@ -108,82 +106,82 @@ class _Routing:
             unread += [number.unread for number in numbers]
         for text in unread:
             if text is not None:
-                self._note(Reason.INVALID, ~text.is_null())
-        if policy.model_id is not None and self.table and self.table.find("model_id"):
-            self.foreign = self._place(["model_id"], [(policy.model_id,), ("",)]) == 2
-            self._note(Reason.INVALID, self.foreign)
+                self._note(Why.INVALID, ~text.is_null())
+        if stage.model_id is not None and self.table and self.table.find("model_id"):
+            self.foreign = self._place(["model_id"], [(stage.model_id,), ("",)]) == 2
+            self._note(Why.INVALID, self.foreign)
         return score, used
 
     def _compare(self, score: Expr, used: Expr) -> None:
-        segments = self.policy.segments
+        segments = self.stage.segments
         threshold = self._ranks([segment.threshold for segment in segments])
-        slack = _LEARNT_SLACK if self.policy.ranking else 0.0
-        self._note(Reason.BELOW, self._flip(used) < (threshold - slack if slack else threshold))
-        self._note(Reason.NO_THRESHOLD, threshold >= _NEVER)
+        slack = _LEARNT_SLACK if self.stage.ranking else 0.0
+        self._note(Why.BELOW, self._flip(used) < (threshold - slack if slack else threshold))
+        self._note(Why.NO_THRESHOLD, threshold >= _NEVER)
         rank = self._flip(score)
         for row in range(max(len(segment.gaps) for segment in segments)):
             gaps = [s.gaps[row] if row < len(s.gaps) else None for s in segments]
             start = self._ranks([gap.start if gap else None for gap in gaps])
             stop = self._ranks([gap.stop if gap else None for gap in gaps])
-            self._note(Reason.GAP, (rank >= start) & (rank < stop))
+            self._note(Why.GAP, (rank >= start) & (rank < stop))
 
     def _probability(self, score: Expr, used: Expr, reason: Expr) -> tuple[Expr, Expr]:
-        steps, segments = self.steps, self.policy.segments
+        steps, segments = self.steps, self.stage.segments
         claimed = claim(steps, self.axis, score)
         tables = list(dict.fromkeys(s.probabilities for s in segments if s.probabilities))
         if not tables:
             return claimed, False
         rows = {table: row for row, table in enumerate(tables)}
         row = self._per_segment([rows.get(s.probabilities or (), -1) for s in segments], unseen=-1)
-        calibrated = steps.let((row >= 0) & (reason < Reason.UNSEEN))
+        calibrated = steps.let((row >= 0) & (reason < Why.UNSEEN))
         row = steps.let(steps.case((row >= 0, row), otherwise=0))
-        found = interpolate(steps, self.policy.knots, tables, used, row)
+        found = interpolate(steps, self.stage.knots, tables, used, row)
         return steps.case((calibrated, found), otherwise=claimed), calibrated
 
     def _clusters(self) -> tuple[list[Expr], Expr]:
         """Return the ids that make up each row's cluster, and whether any is blank."""
-        ids = [reading.name(self.steps, self._find(c)) for c in self.policy.columns.cluster]
+        ids = [reading.name(self.steps, self._find(c)) for c in self.stage.columns.cluster]
         unnamed = self.steps.let(self.steps.case(*((x == "", True) for x in ids), otherwise=False))
-        self._note(Reason.CLUSTER, unnamed)
+        self._note(Why.CLUSTER, unnamed)
         return ids, unnamed
 
     def _limit_clusters(self) -> None:
-        policy = self.policy
+        stage = self.stage
         if (
-            policy.rows_stand_alone
+            stage.rows_stand_alone
             and self.table
-            and not any(map(self.table.find, policy.columns.cluster))
+            and not any(map(self.table.find, stage.columns.cluster))
         ):
             return
         ids, _ = self._clusters()
-        if policy.segment_columns and policy.rule and policy.rule.promise == "each":
+        if stage.segment_columns and not stage.pooled:
             ids.append(self.place)
-        largest = self._per_segment([float(s.largest_cluster or _NEVER) for s in policy.segments])
-        self._note(Reason.CLUSTER, self.steps.over("count", ids[0], *ids) > largest)
+        largest = self._per_segment([float(s.largest_cluster or _NEVER) for s in stage.segments])
+        self._note(Why.CLUSTER, self.steps.over("count", ids[0], *ids) > largest)
 
     def _records(self, score: Expr, used: Expr) -> tuple[Expr, Expr, Expr | None]:
         """Give each row its record's lowest scores and worst reason, and name its weakest part."""
-        policy, steps, (ids, unnamed) = self.policy, self.steps, self._clusters()
+        stage, steps, (ids, unnamed) = self.stage, self.steps, self._clusters()
 
         def shared(how: Any, value: Expr) -> Expr:
             value = steps.let(value)  # A row without an id is a record of its own.
             return steps.let(steps.case((unnamed, value), otherwise=steps.over(how, value, *ids)))
 
-        if policy.parts is not None:
-            kinds = policy.parts.keys
-            self._note(Reason.UNSEEN, self._place(policy.parts.columns, kinds) == len(kinds))
-        rank = steps.case((self.reasons[Reason.MISSING], -_NEVER), otherwise=self._flip(score))
+        if stage.parts is not None:
+            kinds = stage.parts.keys
+            self._note(Why.UNSEEN, self._place(stage.parts.columns, kinds) == len(kinds))
+        rank = steps.case((self.reasons[Why.MISSING], -_NEVER), otherwise=self._flip(score))
         lowest = shared("min", rank)
-        if policy.segment_columns:  # A record that spans segments is of a kind that was never seen.
+        if stage.segment_columns:  # A record that spans segments is of a kind that was never seen.
             home = shared("min", steps.case((rank == lowest, self.place)))
-            self._note(Reason.UNSEEN, self.place != home)
+            self._note(Why.UNSEEN, self.place != home)
         own = self._worst()
-        rank = steps.case((own >= Reason.UNSEEN, own * -_NEVER), otherwise=self._flip(used))
+        rank = steps.case((own >= Why.UNSEEN, own * -_NEVER), otherwise=self._flip(used))
         least, worst = shared("min", rank), shared("max", own)
         self.reasons = {reason: worst == reason for reason in self.reasons}
         guessed = fitting(self.table, "part")[:1] if self.table else []
         weakest = None
-        if parts := policy.parts.columns if policy.parts else guessed:
+        if parts := stage.parts.columns if stage.parts else guessed:
             names = [reading.name(steps, self._find(column)) for column in parts]
             texts = [
                 y for x in names for y in (" / ", steps.case((x == "", "(blank)"), otherwise=x))
@@ -191,12 +189,12 @@ class _Routing:
             weakest = shared("min", steps.case((rank == least, steps.concat(*texts[1:]))))
         return steps.let(self._flip(lowest)), steps.let(self._flip(least)), weakest
 
-    def _note(self, reason: Reason, holds: Expr) -> None:
+    def _note(self, reason: Why, holds: Expr) -> None:
         self.reasons[reason] = self.reasons[reason] | holds if reason in self.reasons else holds
 
     def _worst(self) -> Expr:
         branches = ((self.reasons[why], why) for why in sorted(self.reasons, reverse=True))
-        return self.steps.let(self.steps.case(*branches, otherwise=Reason.ACCEPTED))
+        return self.steps.let(self.steps.case(*branches, otherwise=Why.ACCEPTED))
 
     def _flip(self, value: Expr) -> Expr:
         return value * -1.0 if self.axis.sign < 0 else value
@@ -206,7 +204,7 @@ class _Routing:
 
     def _per_segment(self, values: Sequence[float], unseen: float | None = None) -> Expr:
         """An unseen segment takes the first one's value, unless it is given another."""
-        last = values[0] if unseen is None or not self.policy.shared_rule else unseen
+        last = values[0] if unseen is None or not self.stage.shared_rule else unseen
         return self.steps.let(self.steps.pick([*values, last], self.place))
 
     def _place(self, columns: Sequence[str], keys: Sequence[tuple[str, ...]]) -> Expr:

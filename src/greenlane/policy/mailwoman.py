@@ -10,8 +10,7 @@ from greenlane.errors import InputError
 from greenlane.io.keys import Key
 from greenlane.io.roles import Columns
 from greenlane.io.values import name
-from greenlane.policy.policy import Policy
-from greenlane.policy.schema import VERSION, Fraction, PolicyFile, Segment
+from greenlane.policy.schema import Fraction, Stage, StoredPolicy, StoredSegment
 
 _EVEN_BINS = 20
 
@@ -29,23 +28,23 @@ class _MailwomanFile(msgspec.Struct):
     tables: dict[str, list[_Row]] | None = None
 
 
-def to_mailwoman(policy: PolicyFile, *, even_bins: bool = False) -> dict[str, Any]:
+def to_mailwoman(stage: Stage, *, even_bins: bool = False) -> dict[str, Any]:
     """Return the calibration: `table`, or with `by` a table per locale. It holds no threshold."""
     for lacks, what in (
-        (policy.classes is not None, "classes (`probs` or `logits`)"),
-        (policy.ranking is not None, "a confidence learnt from other columns (`using`)"),
-        (policy.unit == "cluster", "whole records (`unit=cluster`)"),
-        (policy.axis.event, "the chance of an event (`outcome`)"),
-        (not policy.axis.is_probability, f"`scale={policy.scale}`"),
-        (len(policy.columns.by) > 1, "more than one `by` column"),
+        (stage.classes is not None, "classes (`probs` or `logits`)"),
+        (stage.ranking is not None, "a confidence learnt from other columns (`using`)"),
+        (stage.unit == "cluster", "whole records (`unit=cluster`)"),
+        (stage.axis.event, "the chance of an event (`outcome`)"),
+        (not stage.axis.is_probability, f"`scale={stage.scale}`"),
+        (len(stage.columns.by) > 1, "more than one `by` column"),
     ):
         if lacks:
             raise InputError(f"Mailwoman's format has no place for {what}. Fit without that.")
-    tables = [_rows(policy.knots, s.probabilities, even_bins) for s in policy.segments]
-    head = {"model": policy.model_id or "", "model_version": "", "method": policy.method}
-    if not policy.columns.by:
+    tables = [_rows(stage.knots, s.probabilities, even_bins) for s in stage.segments]
+    head = {"model": stage.model_id or "", "model_version": "", "method": stage.method}
+    if not stage.columns.by:
         return head | {"bins": len(tables[0]), "table": tables[0]}
-    return head | {"tables": {s.key[0]: x for s, x in zip(policy.segments, tables, strict=True)}}
+    return head | {"tables": {s.key[0]: x for s, x in zip(stage.segments, tables, strict=True)}}
 
 
 def _rows(
@@ -64,8 +63,8 @@ def _rows(
     ]
 
 
-def from_mailwoman(document: dict[str, Any]) -> Policy | None:
-    """Return the table as a policy without a rule, not yet sealed; None if this is no such file.
+def from_mailwoman(document: dict[str, Any]) -> StoredPolicy | None:
+    """Return the table as a policy without a rule; None if this is no such file.
 
     Its columns are those of Mailwoman's graded spans: `conf`, and `country` for locales.
     """
@@ -81,42 +80,17 @@ def from_mailwoman(document: dict[str, Any]) -> Policy | None:
     curves = {key: _curve(rows) for key, rows in (given or {(): file.table or []}).items()}
     knots = np.unique(np.concatenate([centers for centers, _ in curves.values()]))
     source = " ".join(str(part) for part in (file.model, file.model_version) if part)
-    return Policy(
-        format="greenlane-policy",
-        version=VERSION,
-        model_id=None,
+    tables = {key: np.maximum.accumulate(np.interp(knots, *curves[key])) for key in sorted(curves)}
+    stage = Stage(
         columns=Columns(score="conf", by=("country",) if given else ()),
-        scale="probability",
-        unit="row",
         method=file.method,
-        base_rate=None,
-        labels=0,
-        rule=None,
-        verdict=None,
-        held_out=None,
-        side_columns=None,
-        notes=(f"Read from Mailwoman's table for {source or 'an unnamed model'}.",),
-        labelled_range=None,
-        parts=None,
-        ranking=None,
         knots=tuple(knots.tolist()),
         segments=tuple(
-            Segment(
-                key=key,
-                labels=0,
-                errors=0,
-                probabilities=tuple(np.maximum.accumulate(np.interp(knots, *curves[key])).tolist()),
-                threshold=None,
-                gaps=(),
-                largest_cluster=None,
-                evidence=None,
-                why=None,
-            )
-            for key in sorted(curves)
+            StoredSegment(key=key, probabilities=tuple(x.tolist())) for key, x in tables.items()
         ),
-        vectors=(),
-        checksum="",
     )
+    note = f"Read from Mailwoman's table for {source or 'an unnamed model'}."
+    return StoredPolicy(chain=(stage,), notes=(note,))
 
 
 def _has_rows(document: dict[str, Any]) -> bool:

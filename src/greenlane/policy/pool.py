@@ -5,27 +5,26 @@ from collections.abc import Iterable
 import numpy as np
 
 from greenlane import words
-from greenlane.checks.rows import weakest_parts
 from greenlane.errors import InputError
 from greenlane.io.keys import read_clusters
 from greenlane.io.table import Table
 from greenlane.policy.router import Router
-from greenlane.policy.schema import PolicyFile
+from greenlane.policy.schema import Stage
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.bands import band_ranks
-from greenlane.stats.tally import dense_codes
+from greenlane.stats.records import Records
 
 _SLACK = 1e-12  # The last digits of a computed score can vary with the batch.
 _FOR_NEW_ROWS = "For new rows, fit on the worksheets again with `covers=future`."
 
 
-def is_for_one_pool(policy: PolicyFile) -> bool:
-    return policy.pool is not None and policy.verdict is not None and policy.verdict.proved
+def is_for_one_pool(stage: Stage) -> bool:
+    return stage.pool is not None and stage.pool.proved
 
 
-def refuse_unseen_rows(policy: PolicyFile, where: str) -> None:
+def refuse_unseen_rows(stage: Stage, where: str) -> None:
     """Refuse a use that cannot tell whether its rows are the pool."""
-    if is_for_one_pool(policy):
+    if is_for_one_pool(stage):
         raise InputError(
             f"The policy is proved for the sampled pool only, and {where} cannot tell whether "
             f"rows are that pool. Give `apply` the whole pool. {_FOR_NEW_ROWS}"
@@ -34,12 +33,12 @@ def refuse_unseen_rows(policy: PolicyFile, where: str) -> None:
 
 def require_pool(router: Router, tables: Iterable[Table], score: str | None) -> None:
     """Refuse rows, in any order, unless as many reach each stored score as did in the pool."""
-    policy, axis, name = router.policy, router.axis, ""
-    assert policy.pool is not None
-    floor, ceiling = band_ranks(policy.pool.band, axis)
-    marks = [(None, floor, policy.pool.rows)] + [
+    stage, axis, name = router.stage, router.axis, ""
+    assert stage.pool is not None
+    floor, ceiling = band_ranks(stage.pool.band, axis)
+    marks = [(None, floor, stage.pool.rows)] + [
         (place, axis.flip(edge), rows)
-        for place, own in enumerate(policy.pool_counts)
+        for place, own in enumerate(stage.pool.counts)
         for edge, rows in own
     ]
     found = np.zeros((len(marks), 2), np.int64)
@@ -56,8 +55,7 @@ def require_pool(router: Router, tables: Iterable[Table], score: str | None) -> 
                 line += len(own) - np.searchsorted(own, edge + np.array([1, -1]) * _SLACK)
     wanted = np.array([rows for _, _, rows in marks])
     if np.any((wanted < found[:, 0]) | (wanted > found[:, 1])):
-        noun = "record" if policy.unit == "cluster" else "row"
-        cause = f"it has {words.count(found[0, 0], noun)} to decide, not {wanted[0]:,}"
+        cause = f"it has {words.count(found[0, 0], stage.noun)} to decide, not {wanted[0]:,}"
         raise InputError(
             f"The policy is proved for the sampled pool only, and {name} is not that pool: "
             f"{'its scores differ' if found[0, 0] == wanted[0] else cause}. Give the whole pool, "
@@ -67,11 +65,11 @@ def require_pool(router: Router, tables: Iterable[Table], score: str | None) -> 
 
 def _units(router: Router, table: Table, score: str | None) -> tuple[Floats, Ints]:
     """Return the rank and the segment of each row, or of each record that has an id."""
-    policy = router.policy
+    stage = router.stage
     rank = router.axis.flip(router.trusting().read(table, score).values)
-    place = router.segments_of(table) if policy.segment_columns else np.zeros(len(rank), np.intp)
-    if policy.unit == "row":
+    place = router.segments_of(table) if stage.segment_columns else np.zeros(len(rank), np.intp)
+    if stage.unit == "row":
         return rank, place
-    ids, record = dense_codes(read_clusters(table, policy.columns.cluster) + 1, len(rank) + 1)
-    weakest = weakest_parts(rank, record, len(ids))[ids > 0]
+    records = Records.of(read_clusters(table, stage.columns.cluster))
+    weakest = records.weakest(rank)[records.named]
     return rank[weakest], place[weakest]

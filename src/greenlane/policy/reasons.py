@@ -5,7 +5,7 @@ from enum import IntEnum
 from greenlane.stats.scales import Axis
 
 
-class Reason(IntEnum):
+class Why(IntEnum):
     ACCEPTED = 0
     BELOW = 1
     SET = 2
@@ -35,7 +35,7 @@ _OF_SETS = ("prediction set is one clear label", *_OF_CONFIDENCE[1:])
 
 
 def reason_texts(axis: Axis, *, by_sets: bool = False) -> tuple[str, ...]:
-    """Return the words for each Reason."""
+    """Return the words for each Why."""
     if by_sets:
         return _OF_SETS
     return _OF_CONFIDENCE if axis.sign > 0 else _OF_RISK if axis.event else _OF_DISTANCE

@@ -24,7 +24,8 @@ from greenlane.io.class_scores import Logits
 from greenlane.io.files.streams import FileStream
 from greenlane.io.scores import Scores
 from greenlane.io.table import Table
-from greenlane.policy.schema import PolicyFile
+from greenlane.policy.schema import Stage
+from greenlane.record import Span
 from greenlane.stats.arrays import Floats
 from greenlane.stats.scales import NO_SCORE, RANGES
 
@@ -43,7 +44,6 @@ _READS = {
     "distance": "distances",
 }
 
-Span = tuple[float, float]
 Regions = Sequence[Sequence[Expr]]  # For each, the count, least and greatest of the scores in it.
 
 
@@ -59,27 +59,27 @@ class _Lookalike:
 
 
 class ScaleCheck:
-    def __init__(self, policy: PolicyFile) -> None:
-        self.policy, self.unit = policy, 100.0 if policy.scale == "percent" else 1.0
+    def __init__(self, stage: Stage) -> None:
+        self.stage, self.unit = stage, 100.0 if stage.scale == "percent" else 1.0
         self.lookalikes = self._lookalikes()
 
     def _lookalikes(self) -> list[_Lookalike]:
-        policy, spans = self.policy, {}
-        if policy.labelled_range is None or policy.classes:
+        stage, spans = self.stage, {}
+        if stage.labelled_range is None or stage.classes:
             return []
-        if policy.scale not in ("probability", "logprob"):
+        if stage.scale not in ("probability", "logprob"):
             spans["fractions"] = (0.0, 1.0), (0.0, 1.0)
-        if policy.scale in ("logit", "raw", "distance"):
-            low, high = policy.labelled_range
+        if stage.scale in ("logit", "raw", "distance"):
+            low, high = stage.labelled_range
             # A record's other parts may score far above the weakest, on which it was fitted.
-            far = math.inf if policy.unit == "cluster" else max(high + (high - low) / 4, 1.0)
-            far = min(far, _SURE_LOGIT) if policy.scale == "logit" else far
+            far = math.inf if stage.unit == "cluster" else max(high + (high - low) / 4, 1.0)
+            far = min(far, _SURE_LOGIT) if stage.scale == "logit" else far
             spans["percents"] = (0.0, 100.0), (far if far < 100 else 0.0, 100.0)
             # Low logits are common, but do not crowd just under 0 as log-probabilities do.
-            deepest = -_HUGE if policy.scale != "logit" and low >= 0 else -math.log(2)
+            deepest = -_HUGE if stage.scale != "logit" and low >= 0 else -math.log(2)
             spans["log-probabilities"] = (-_HUGE, 0.0), (deepest, 0.0)
         # The rows of one cluster are alike, so it takes more of them to show anything.
-        found, size = [], min(max(each.largest_cluster or 1 for each in policy.segments), 5)
+        found, size = [], min(max(each.largest_cluster or 1 for each in stage.segments), 5)
         for name, (span, core) in spans.items():
             # The chance for each row in the core. There are under 4^k ways for k to be most.
             chance = self._share(core) * (1 if span == core else 4)
@@ -91,10 +91,10 @@ class ScaleCheck:
 
     def _share(self, span: Span) -> float:
         """Return an upper bound on the share of the rows at fit that lay in `span`."""
-        policy, axis = self.policy, self.policy.axis
+        stage, axis = self.stage, self.stage.axis
         low, high = sorted(axis.flip(end / self.unit) for end in span)
-        cuts = [(axis.flip(score), share) for score, share in policy.profile]
-        seen = [*map(axis.flip, policy.labelled_range or ()), *(rank for rank, _ in cuts)]
+        cuts = [(axis.flip(score), share) for score, share in stage.profile]
+        seen = [*map(axis.flip, stage.labelled_range or ()), *(rank for rank, _ in cuts)]
         if high < min(seen) or low > max(seen):
             return 0.0
         from_low = min((share for rank, share in cuts if rank <= low), default=1.0)
@@ -102,12 +102,12 @@ class ScaleCheck:
 
     def _masks(self, x: Expr) -> list[Expr]:
         """Return the regions. A zero is in none, as it tells no scale from another."""
-        low, high = (end * self.unit for end in RANGES[self.policy.scale])
+        low, high = (end * self.unit for end in RANGES[self.stage.scale])
         outside = ((x < low - 0.01) | (x > high + 0.01)) & (x > -_HUGE) & (x < _HUGE)
         spans = [span for each in self.lookalikes for span in (each.span, each.core)]
         inside = [(x > low) & (x <= high) & (x != 0.0) for low, high in spans]
         regions = [(x < 0.0) | (x > 0.0), outside]
-        if self.policy.axis.is_probability:
+        if self.stage.axis.is_probability:
             regions = [region & (x != NO_SCORE) for region in regions]
         return [*regions, *inside]
 
@@ -199,7 +199,7 @@ class ScaleCheck:
                 raise self._question(each, looks, f"From {start(number)} on, column {column!r}")
 
     def _question(self, regions: Floats, looks: str, subject: str) -> InputError:
-        scale, (_, low, high) = self.policy.scale, regions[0]
+        scale, (_, low, high) = self.stage.scale, regions[0]
         if looks == "another scale" and scale == "probability" and 0 <= low <= high <= 100:
             looks = "percents"
         remedy = {
@@ -214,7 +214,7 @@ class ScaleCheck:
 
     def classes(self, table: Table, logits: Logits) -> None:
         """Refuse probabilities or percents in place of logits, and the other way round."""
-        known, rows = self.policy.classes, table.height
+        known, rows = self.stage.classes, table.height
         assert known is not None
         values = logits.values[:: rows // GLIMPSE + 1][logits.usable[:: rows // GLIMPSE + 1]]
         if known.kind == "probs":
@@ -236,7 +236,7 @@ class ScaleCheck:
             raise InputError(
                 f"The policy reads {reads} for its classes, but most rows of {table.name} hold "
                 f"{looks}. Give them as they were at fit, or fit again on these. If they really "
-                f"are {reads}, add `scale={_scale_read(self.policy)}`."
+                f"are {reads}, add `scale={_scale_read(self.stage)}`."
             )
 
 
@@ -255,9 +255,9 @@ def _total(parts: Sequence[Floats]) -> Floats:
     return np.column_stack([rows.sum(axis=0), low.min(axis=0), high.max(axis=0)])
 
 
-def is_stated(policy: PolicyFile, scale: str | None) -> bool:
+def is_stated(stage: Stage, scale: str | None) -> bool:
     """Return whether the user has said that a batch is on the policy's scale."""
-    if scale not in (None, own := _scale_read(policy)):
+    if scale not in (None, own := _scale_read(stage)):
         raise InputError(
             f"`scale={scale}` is not the policy's, which reads {_READS[own]}. "
             "Convert the scores, or fit again on that scale."
@@ -265,6 +265,6 @@ def is_stated(policy: PolicyFile, scale: str | None) -> bool:
     return scale is not None
 
 
-def _scale_read(policy: PolicyFile) -> str:
+def _scale_read(stage: Stage) -> str:
     """Return the scale of the cells that the policy reads."""
-    return "logit" if policy.classes and policy.classes.kind == "logits" else policy.scale
+    return "logit" if stage.classes and stage.classes.kind == "logits" else stage.scale

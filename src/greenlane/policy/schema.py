@@ -1,16 +1,15 @@
 """The policy as plain data. `docs/policy-format.md` says how to apply it in any language."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from msgspec import UNSET, Meta, UnsetType
+import msgspec
+from msgspec import Meta
 
 from greenlane.errors import InputError
 from greenlane.io.roles import Columns
-from greenlane.result import Record, Result
+from greenlane.record import Findings, Reason, Reasons, Record, Span
 from greenlane.stats.classes import ClassMap, SetRule
 from greenlane.stats.scales import Axis, Scale
-
-VERSION = 1
 
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0)]
@@ -33,18 +32,35 @@ class Evidence(Record, frozen=True, kw_only=True):
     accepted_share: Fraction  # Of all rows, checked or not.
 
 
-class Segment(Record, frozen=True, kw_only=True):
-    """The calibration and threshold of one segment; of all rows if there is no `by`."""
+class Region(Record, frozen=True, kw_only=True):
+    """The scores from `threshold` to one end of the scale, and what is done with their rows."""
 
-    key: tuple[str, ...]
-    labels: Count
-    errors: Count
-    probabilities: tuple[Fraction, ...] | None  # One per knot. None: the score stays raw.
-    threshold: float | None  # None: nothing is accepted.
-    gaps: tuple[Gap, ...]
-    largest_cluster: Count | None
-    evidence: Evidence | None
-    why: str | None  # Why nothing is accepted.
+    action: Literal["accept"]  # It runs to the safe end.
+    threshold: float
+
+
+class StoredSegment(Record, frozen=True, kw_only=True):
+    """The calibration and regions of one segment; of all rows if there is no `by`."""
+
+    key: tuple[str, ...] = ()
+    labels: Count = 0
+    errors: Count = 0
+    probabilities: tuple[Fraction, ...] | None = None  # One per knot. None: the score stays raw.
+    regions: tuple[Region, ...] = ()  # A row in none of them is reviewed.
+    gaps: tuple[Gap, ...] = ()
+    largest_cluster: Count | None = None
+    alpha: Fraction | None = None  # Its share of the chance that the promise is false.
+    evidence: Evidence | None = None
+    reason: Reason | None = None  # Why nothing is accepted.
+
+    @property
+    def threshold(self) -> float | None:
+        """The least safe score that is accepted, if any is."""
+        return self.regions[0].threshold if self.regions else None
+
+
+def accepting(threshold: float | None) -> tuple[Region, ...]:
+    return () if threshold is None else (Region(action="accept", threshold=threshold),)
 
 
 class Rule(Record, frozen=True, kw_only=True):
@@ -58,6 +74,7 @@ class Rule(Record, frozen=True, kw_only=True):
     review_budget: Fraction | None = None
     threshold: float | None = None
     set_coverage: Fraction | None = None
+    max_cluster_size: Count | None = None
 
     @property
     def has_threshold(self) -> bool:
@@ -70,17 +87,15 @@ class Rule(Record, frozen=True, kw_only=True):
         return self.has_threshold or self.set_coverage is not None
 
 
-class Verdict(Record, frozen=True, kw_only=True):
+class Certificate(Record, frozen=True, kw_only=True):
     """What came of the rule."""
 
     proved: bool  # There is an error limit, and some rows are accepted under it.
-    statement: str
-    assumes: str | None
-    next_step: str
+    reasons: Reasons  # For "statement", "assumes" and "next_step".
     evidence: Evidence
-    provable_limit: Fraction | None
-    labels_needed: Count | None
-    largest_weight: float | None
+    provable_limit: Fraction | None = None
+    labels_needed: Count | None = None
+    largest_weight: float | None = None
 
 
 class Change(Record, frozen=True, kw_only=True):
@@ -160,16 +175,16 @@ class Classes(Record, frozen=True, kw_only=True):
     kind: Literal["probs", "logits"]
     names: tuple[str, ...]
     columns: tuple[str, ...]
-    map: ClassMap | None
-    calibrated: tuple[bool, ...]  # Per segment.
-    ranked_by: Literal["model", "calibrated"]
-    sets: SetRule | None
-    unlabelled: tuple[str, ...]  # Classes that no checked row had.
-    accuracy: Change | None  # On held-out rows, of which `changed` got another answer.
-    changed: Count | None
+    map: ClassMap | None = None
+    calibrated: tuple[bool, ...] = ()  # Per segment.
+    ranked_by: Literal["model", "calibrated"] = "model"
+    sets: SetRule | None = None
+    unlabelled: tuple[str, ...] = ()  # Classes that no checked row had.
+    accuracy: Change | None = None  # On held-out rows, of which `changed` got another answer.
+    changed: Count | None = None
     sums_to_one: bool = False  # The probabilities at fit did, so a row far from that is at fault.
-    by_name: bool | UnsetType = UNSET  # Each cell names its classes.
-    wide: bool | UnsetType = UNSET  # Margins are huge: the floors under logits are lowered.
+    by_name: bool = False  # Each cell names its classes.
+    wide: bool = False  # Margins are huge: the floors under logits are lowered.
 
 
 class Hold(Record, frozen=True, kw_only=True, omit_defaults=True):
@@ -186,6 +201,9 @@ class SampledPool(Record, frozen=True, kw_only=True):
     rows: Count  # Or records.
     band: tuple[float, float] | None
     planned: Count  # Checks, over all rounds.
+    proved: bool  # Then other rows are refused.
+    # For each segment, pairs of a score and the pool's rows (or records) with it or a safer one.
+    counts: tuple[tuple[tuple[float, Count], ...], ...] = ()
 
 
 class Vector(Record, frozen=True, kw_only=True):
@@ -196,58 +214,42 @@ class Vector(Record, frozen=True, kw_only=True):
     decision: Literal["accept", "review"] | None
 
 
-class PolicyFile(Result, frozen=True, kw_only=True, dict=True, omit_defaults=True):
-    """Everything that is saved. A field added later has a default, and is left out at it."""
+class Stage(Record, frozen=True, kw_only=True):
+    """One model's scorer, and the regions of its scores. A decision depends on nothing else."""
 
-    view: ClassVar[str] = "policy"
-
-    format: Literal["greenlane-policy"]
-    version: int
-    model_id: str | None
+    name: str = "model"
+    model_id: str | None = None
     columns: Columns
-    scale: Scale
-    unit: Literal["row", "cluster"]
-    method: str
-    base_rate: Fraction | None
-    labels: Count
-    rule: Rule | None
-    verdict: Verdict | None
-    held_out: HeldOut | None
-    side_columns: SideColumns | None
-    notes: tuple[str, ...]
-    labelled_range: tuple[float, float] | None
-    parts: Parts | None
-    ranking: Ranking | None
-    knots: tuple[float, ...]
-    segments: tuple[Segment, ...]
-    vectors: tuple[Vector, ...]
-    checksum: str
-    classes: Classes | None = None
+    scale: Scale = "probability"
+    unit: Literal["row", "cluster"] = "row"
+    parts: Parts | None = None
+    decides_by: Literal["regions", "sets"] | None = None  # None: it only calibrates.
+    pooled: bool = False  # The promise is about all segments together.
+    shared_rule: bool = False  # An unseen segment then follows the regions of the first.
     holds: tuple[Hold, ...] = ()
+    pool: SampledPool | None = None  # None: the promise covers future rows.
+    method: str
+    base_rate: Fraction | None = None
+    labels: Count = 0
+    held_out: HeldOut | None = None
+    side_columns: SideColumns | None = None
+    labelled_range: Span | None = None
     # Pairs of a score and the share of all rows that had it or a safer one.
     profile: tuple[tuple[float, Fraction], ...] = ()
-    pool: SampledPool | None = None  # None: the promise covers future rows.
-    # For each segment, pairs of a score and the pool's rows (or records) with it or a safer one.
-    pool_counts: tuple[tuple[tuple[float, Count], ...], ...] = ()
-    # The promise is about all segments together, so an unseen one follows the rule of the first.
-    shared_rule: bool = False
+    classes: Classes | None = None
+    ranking: Ranking | None = None
+    knots: tuple[float, ...] = ()
+    segments: tuple[StoredSegment, ...]
 
     @property
-    def covers(self) -> Literal["future", "pool"]:
-        """Whether a promise is about future rows, or only about the pool that was sampled."""
-        return "future" if self.pool is None else "pool"
+    def noun(self) -> str:
+        """What gets accepted or reviewed."""
+        return "record" if self.unit == "cluster" else "row"
 
     @property
-    def proved(self) -> bool:
-        """Whether the limit is proved: with a given `threshold`, at that very one."""
-        if self.rule is None or self.verdict is None or not self.verdict.proved:
-            return False
-        given, sign = self.rule.threshold, self.axis.sign
-        return given is None or all(
-            segment.threshold == given
-            and all(gap.stop is None or sign * gap.stop <= sign * given for gap in segment.gaps)
-            for segment in self.segments
-        )
+    def on_own_score(self) -> bool:
+        """Whether the regions are of the model's own score."""
+        return not (self.ranking or (self.classes and self.classes.ranked_by == "calibrated"))
 
     @property
     def axis(self) -> Axis:
@@ -287,11 +289,61 @@ class PolicyFile(Result, frozen=True, kw_only=True, dict=True, omit_defaults=Tru
         fitted = self.classes.map if self.classes else any(s.probabilities for s in self.segments)
         return "calibrated" if fitted else "raw"
 
-    def check_model(self, model_id: str | None) -> None:
-        """Refuse scores from another model than the one that the policy was fitted for."""
-        if model_id is not None and str(model_id) != self.model_id:
-            mine = "no stated model" if self.model_id is None else f"model {self.model_id!r}"
-            raise InputError(
-                f"The policy was fitted for {mine}, but the `model_id` is {model_id!r}. "
-                "A calibration holds for one model only: check some of its rows and fit again."
-            )
+
+def check_model(fitted_for: str | None, model_id: str | None) -> None:
+    """Refuse scores from another model than the one that a policy was fitted for."""
+    if model_id is not None and str(model_id) != fitted_for:
+        mine = "no stated model" if fitted_for is None else f"model {fitted_for!r}"
+        raise InputError(
+            f"The policy was fitted for {mine}, but the `model_id` is {model_id!r}. "
+            "A calibration holds for one model only: check some of its rows and fit again."
+        )
+
+
+class SourceFile(Record, frozen=True, kw_only=True):
+    name: str  # Without its folder.
+    bytes: Count
+    sha256: str
+
+
+class Provenance(Record, frozen=True, kw_only=True):
+    """What a policy was fitted on. The counts are of rows, or records, that have a score."""
+
+    files: tuple[SourceFile, ...]
+    rows: Count
+    checked: Count
+    errors: Count
+
+
+class StoredPolicy(Findings, frozen=True, kw_only=True, dict=True):
+    """Everything that is saved."""
+
+    view: ClassVar[str] = "policy"
+
+    rule: Rule | None = None
+    certificate: Certificate | None = None
+    fitted_on: Provenance | None = None
+    notes: tuple[str, ...] = ()
+    chain: Annotated[tuple[Stage, ...], Meta(min_length=1)] = msgspec.field(name="stages")
+
+    @property
+    def stage(self) -> Stage:
+        """The first stage, which most policies have alone."""
+        return self.chain[0]
+
+    def with_stage(self, **changes: Any) -> Self:
+        """Return the policy with those fields of its first stage changed."""
+        first = msgspec.structs.replace(self.stage, **changes)
+        return msgspec.structs.replace(self, chain=(first, *self.chain[1:]))
+
+    @property
+    def proved(self) -> bool:
+        """Whether the limit is proved: with a given `threshold`, at that very one."""
+        if self.rule is None or self.certificate is None or not self.certificate.proved:
+            return False
+        given, sign = self.rule.threshold, self.stage.axis.sign
+        return given is None or all(
+            segment.threshold == given
+            and all(gap.stop is None or sign * gap.stop <= sign * given for gap in segment.gaps)
+            for segment in self.stage.segments
+        )

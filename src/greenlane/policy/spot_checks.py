@@ -6,11 +6,13 @@ from scipy.special import bdtr
 
 from greenlane.io.keys import read_segments
 from greenlane.io.table import Table
-from greenlane.policy.schema import PolicyFile
+from greenlane.policy.schema import Stage
 from greenlane.stats.arrays import Bools, Floats, Ints
 
 
-def choose(draws: Floats, segment: Ints, share: float, floor: int) -> tuple[Bools, Floats]:
+def pick_spot_checks(
+    draws: Floats, segment: Ints, share: float, floor: int
+) -> tuple[Bools, Floats]:
     """Return which rows are picked, and each row's chance of that. Equal draws are one unit.
 
     A unit is picked if its draw is below `share`, or among the `floor` lowest of its segment. Of n
@@ -30,13 +32,13 @@ def choose(draws: Floats, segment: Ints, share: float, floor: int) -> tuple[Bool
 
 
 def spot_columns(
-    policy: PolicyFile, table: Table, accepted: Ints, draws: Floats, share: float, floor: int
+    stage: Stage, table: Table, accepted: Ints, draws: Floats, share: float, floor: int
 ) -> dict[str, pl.Series]:
     """Return `spot_check` and `spot_weight`, given the positions and draws of accepted rows."""
     segment: Ints = np.zeros(len(accepted), np.intp)
-    if floor and policy.segment_columns:
-        segment = read_segments(table, policy.segment_columns)[0][accepted]
-    picked, chance = choose(draws, segment, share, floor)
+    if floor and stage.segment_columns:
+        segment = read_segments(table, stage.segment_columns)[0][accepted]
+    picked, chance = pick_spot_checks(draws, segment, share, floor)
     weight = np.full(table.height, np.nan)
     weight[accepted[picked]] = 1 / chance[picked]
     return {

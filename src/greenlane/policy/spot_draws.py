@@ -42,10 +42,10 @@ def lottery(
     router: Router, tables: Iterable[Table], *, ids: Sequence[str], score: str | None, seed: int
 ) -> Lottery:
     """Return the lottery of `tables`, which are gone through more than once."""
-    policy, start, by_id = router.policy, _hash(str(seed)), None
+    stage, start, by_id = router.stage, _hash(str(seed)), None
     salt, first = _hash(f"{seed}:{list(_first_rows(tables))}"), next(iter(tables))
-    if policy.unit == "cluster":
-        names: Sequence[str] = policy.columns.cluster
+    if stage.unit == "cluster":
+        names: Sequence[str] = stage.columns.cluster
         if isinstance(first, FieldTable) and not all(map(first.wide.find, names)):  # Row numbers.
             names, start = ids or names, start if ids else salt
         by_id = np.concatenate([_named(table, names, start) for table in tables])
@@ -65,7 +65,7 @@ def _identified(
     router: Router, table: Table, ids: Sequence[str], score: str | None, start: int
 ) -> Hashes:
     """An id may name a document, whose rows often fail together. Each needs its own number."""
-    names = (*router.policy.columns.by, *fitting(table, "part")[:1], "item")
+    names = (*router.stage.columns.by, *fitting(table, "part")[:1], "item")
     others = [_column(table, column) for column in names if table.find(column)]
     return _named(table, ids, start, _bits(router.read(table, score).values), *others)
 

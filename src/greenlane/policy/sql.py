@@ -12,11 +12,11 @@ from greenlane.policy.columns import refuse_clashes
 from greenlane.policy.expressions import added_expressions
 from greenlane.policy.pool import refuse_unseen_rows
 from greenlane.policy.scale_check import ScaleCheck, is_stated
-from greenlane.policy.schema import PolicyFile
+from greenlane.policy.schema import Stage
 
 
 def to_sql(
-    policy: PolicyFile,
+    stage: Stage,
     *,
     table: str | Sequence[str],
     dialect: str,
@@ -34,17 +34,17 @@ def to_sql(
         raise InputError(
             f"`table={table}` is not a table's name. Give one like `table=sales.rows`."
         )
-    refuse_unseen_rows(policy, "SQL")
-    if policy.columns.fields:
+    refuse_unseen_rows(stage, "SQL")
+    if stage.columns.fields:
         raise InputError(
             "A policy that was fitted on one row per document cannot run in SQL. Use `apply`, or "
             "fit on a table or view with one row per field: document, field, score and correct."
         )
     other_scale: Expr = False
-    if not is_stated(policy, scale):
-        check, own = ScaleCheck(policy), SqlSteps(steps.dialect)
-        values = check.expressions(own, policy.columns.score or "")
+    if not is_stated(stage, scale):
+        check, own = ScaleCheck(stage), SqlSteps(steps.dialect)
+        values = check.expressions(own, stage.columns.score or "")
         other_scale = steps.let(summary(own, parts, values, check.any_sign))
-    added = added_expressions(policy, steps, other_scale=other_scale)
+    added = added_expressions(stage, steps, other_scale=other_scale)
     refuse_clashes([prefix + name for name in added], list(steps.inputs), "The table", prefix)
     return select(steps, parts, {prefix + name: value for name, value in added.items()})

@@ -16,11 +16,21 @@ from greenlane.io.files.streams import FileStream, open_stream
 from greenlane.io.files.write import refuse_input, write_table
 from greenlane.io.files.write_batches import takes_batches, write_batches
 from greenlane.io.roles import fitting
+from greenlane.io.sources import Reading
 from greenlane.io.table import Data, Table
-from greenlane.policy.apply import Applying, as_given, check_pool, columns_for, open_rows
+from greenlane.options import ApplyOptions
+from greenlane.policy.apply import (
+    as_given,
+    check_pool,
+    columns_for,
+    header_names,
+    open_rows,
+    spot_draws,
+    spot_rule,
+)
 from greenlane.policy.columns import refuse_clashes
 from greenlane.policy.router import Router
-from greenlane.policy.schema import PolicyFile
+from greenlane.policy.schema import Stage
 
 Batch = tuple[Table, Mapping[str, pl.Series]]
 
@@ -45,50 +55,61 @@ class Written:
 
 
 def apply_to_file(
-    router: Router, files: Data, how: Applying, output: str, inputs: Collection[Path]
+    router: Router, files: Data, how: ApplyOptions, output: str, inputs: Collection[Path]
 ) -> Written:
     """Write the rows with their added columns to `output`, which may be none of `inputs`."""
-    written, stream = Written(), open_stream(files, Wanted(how.needs(router.policy)), how.reading)
-    columns = router.policy.columns
+    written, stream = (
+        Written(),
+        open_stream(
+            files,
+            Wanted(header_names(router.stage, how)),
+            Reading(sheet=how["sheet"], encoding=how["encoding"]),
+        ),
+    )
+    columns = router.stage.columns
     truth = (columns.correct, columns.outcome, columns.label)
     if (
         stream
         and takes_batches(output, from_text=stream.first.dialect is not None)
-        and not open_rows(router.policy, stream.first, how).fields
+        and not open_rows(router.stage, stream.first, how).fields
     ):
         refuse_input(output, stream.paths)
         refuse_to_lose_checks(output, stream, truth)
         check_pool(router, files, how)
-        routed = (written.add(batch, how.prefix) for batch in _routed(router, stream, how))
+        routed = (written.add(batch, how["prefix"]) for batch in _routed(router, stream, how))
         write_batches(routed, output, [*inputs, *stream.paths])
         written.notes = stream.notes
     else:
-        table = open_rows(router.policy, files, how)
+        table = open_rows(router.stage, files, how)
         refuse_input(output, table.paths)
-        batch = as_given(router.policy, table, added := columns_for(router, table, how), how.prefix)
+        batch = as_given(
+            router.stage, table, added := columns_for(router, table, how), how["prefix"]
+        )
         refuse_to_lose_checks(output, [batch[0]], truth)
-        written.by_field = bool(table.fields) and router.policy.unit == "row"
-        written.add((table, added) if written.by_field else batch, how.prefix)
+        written.by_field = bool(table.fields) and router.stage.unit == "row"
+        written.add((table, added) if written.by_field else batch, how["prefix"])
         check_pool(router, table, how)
         write_table(*batch, output, inputs=inputs)
         written.notes = table.notes
     return written
 
 
-def _routed(router: Router, stream: FileStream, how: Applying) -> Iterator[Batch]:
-    policy, everything, start = router.policy, None, 0
-    sized = policy.unit == "cluster" or any(each.largest_cluster for each in policy.segments)
-    spot, score = how.spot(policy), how.score or policy.columns.score
+def _routed(router: Router, stream: FileStream, how: ApplyOptions) -> Iterator[Batch]:
+    stage, everything, start = router.stage, None, 0
+    sized = stage.unit == "cluster" or any(each.largest_cluster for each in stage.segments)
+    spot, score = spot_rule(stage, how), how["score"] or stage.columns.score
     check = router.scale_check
     # Otherwise only invalid scores can show another scale, and any of those stops the run.
-    if check and (check.lookalikes or how.skip_invalid) and score and stream.first.find(score):
+    if check and (check.lookalikes or how["skip_invalid"]) and score and stream.first.find(score):
         check.stream(stream, score)
         router = router.trusting()
-    numbers = how.lottery(router, stream) if spot else None
+    numbers = spot_draws(router, stream, how) if spot else None
     if sized or (spot and spot[1]):  # A row's answer then depends on other rows.
-        held = FileSource(stream).hold(_read_by(policy, stream.first, how), how.needs(policy)[0])
+        held = FileSource(stream).hold(
+            _read_by(stage, stream.first, how), header_names(stage, how)[0]
+        )
         everything = columns_for(router, held, how, 0, numbers)
-        refuse_clashes(list(everything), stream.first.columns, stream.name, how.prefix)
+        refuse_clashes(list(everything), stream.first.columns, stream.name, how["prefix"])
     for table in stream:
         if everything is not None:
             yield table, {name: x.slice(start, table.height) for name, x in everything.items()}
@@ -103,10 +124,10 @@ def _routed(router: Router, stream: FileStream, how: Applying) -> Iterator[Batch
         start += table.height
 
 
-def _read_by(policy: PolicyFile, table: Table, how: Applying) -> list[str]:
+def _read_by(stage: Stage, table: Table, how: ApplyOptions) -> list[str]:
     """Return the columns on which a decision may depend."""
-    names = [*how.needs(policy), *policy.columns.cluster, *policy.columns.using]
-    names += [column for hold in policy.holds for column in hold.columns]
-    names += [*(policy.classes.columns if policy.classes else ()), "model_id"]
+    names = [*header_names(stage, how), *stage.columns.cluster, *stage.columns.using]
+    names += [column for hold in stage.holds for column in hold.columns]
+    names += [*(stage.classes.columns if stage.classes else ()), "model_id"]
     names += fitting(table, "part")[:1]
     return list(dict.fromkeys(filter(None, map(table.find, names))))

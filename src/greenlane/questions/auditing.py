@@ -1,14 +1,15 @@
 """audit for typed questions: what a saved policy comes to on labels that it has not seen."""
 
 import os
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Unpack
 
 import numpy as np
 
-from greenlane import settings
 from greenlane.arguments import vet_arguments
+from greenlane.certify.rule import make_rule
 from greenlane.errors import InputError
 from greenlane.io.class_scores import Logits
+from greenlane.options import LimitOptions
 from greenlane.policy.classes import answer
 from greenlane.policy.schema import Change
 from greenlane.questions import features as heads
@@ -16,13 +17,13 @@ from greenlane.questions.examples import Labels, LabelSet, ModelAnswers
 from greenlane.questions.policy import Questions
 from greenlane.questions.question import ROLES, Question
 from greenlane.questions.storage import load
-from greenlane.result import Record, Result, span
-from greenlane.results.audit import Audit, Span
-from greenlane.settings import Share
+from greenlane.record import Record, Span, span
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.classes import class_scores, log_probabilities, softmax
 from greenlane.stats.intervals import interval
+from greenlane.tasks.audit.task import Audit
 from greenlane.tasks.audit.task import audit as audit_table
+from greenlane.tasks.result import Result
 from greenlane.words import listed
 
 
@@ -39,6 +40,7 @@ class QuestionAudit(Record, frozen=True, kw_only=True):
 
 class QuestionsAudit(Result, frozen=True, kw_only=True):
     view: ClassVar[str] = "questions"
+    text_module: ClassVar[str | None] = "greenlane.questions.text"
 
     set_coverage: float | None  # What the policy aims at.
     max_error: float | None
@@ -60,9 +62,8 @@ def audit(
     answers: ModelAnswers,
     *,
     policy: Questions | str | os.PathLike[str],
-    max_error: Share | None = None,
-    confidence_level: Share = 0.95,
     features: Any = None,
+    **options: Unpack[LimitOptions],
 ) -> QuestionsAudit:
     """Judge a questions policy, or vegaml's calibration.json, on examples that it has not seen.
 
@@ -70,8 +71,8 @@ def audit(
     answers to, if not the policy's own.
     """
     saved = policy if isinstance(policy, Questions) else load(policy)
-    limit = settings.share("max_error", max_error) or saved.max_error
-    level = settings.share("confidence_level", confidence_level)
+    rule = make_rule(options)
+    limit, level = rule.max_error or saved.max_error, rule.confidence_level
     data = LabelSet.read(labels)
     labelled = {name for example in data.examples for name in example.labels}
     fitted = [name for name, each in saved.questions.items() if each.policy is not None]
@@ -121,8 +122,8 @@ def _judge(
 ) -> QuestionAudit:
     policy, inputs = question.policy, question.inputs(values, features)
     assert policy is not None
-    assert policy.classes is not None
-    given = answer(policy.classes, Logits.of(log_probabilities(inputs)), None)
+    assert policy.stage.classes is not None
+    given = answer(policy.stage.classes, Logits.of(log_probabilities(inputs)), None)
     before = class_scores(softmax(log_probabilities(values)), label, None)
     after = class_scores(given.probabilities, label, None)
     coverage = ends = size = None

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal, get_args
+from typing import Any, Unpack
 
 import msgspec
 import numpy as np
 
-from greenlane import settings, words
-from greenlane.arguments import vet_arguments
+from greenlane import words
+from greenlane.arguments import settled, vet_arguments
+from greenlane.certify.rule import make_rule
+from greenlane.combinations import refuse_combinations
 from greenlane.errors import InputError
+from greenlane.options import FitOptions, QuestionOptions
 from greenlane.policy.schema import Change
 from greenlane.questions import features as heads
 from greenlane.questions import vegaml
@@ -19,8 +22,6 @@ from greenlane.questions.policy import Questions, plain
 from greenlane.questions.question import ROLES, Question
 from greenlane.settings import Share
 from greenlane.stats.arrays import Bools, Floats, Ints
-from greenlane.stats.classes import ClassMethod, SetKind
-from greenlane.tasks.fit.deciding import make_rule
 from greenlane.tasks.fit.task import fit as fit_table
 from greenlane.words import listed
 
@@ -34,18 +35,10 @@ def fit(
     answers: ModelAnswers,
     *,
     set_coverage: Share | None = 0.9,
-    max_error: Share | None = None,
-    confidence_level: Share = 0.95,
-    method: ClassMethod | Literal["none"] = "auto",
-    set_kind: SetKind = "smallest",
-    keep_winner: bool = False,
     features: Any = None,
-    for_vegaml: bool = False,
-    min_labels: int = 10,
-    model_id: str | None = None,
-    seed: int = 0,
+    **options: Unpack[QuestionOptions],
 ) -> Questions:
-    """Calibrate each typed question on labelled examples.
+    """Calibrate each typed question on labelled examples. Each has its own promise.
 
     Args:
         labels: A labels file or its content: `{"questions": ..., "examples": ...}`.
@@ -53,40 +46,16 @@ def fit(
             examples: a list, or a JSON or JSON Lines file.
         set_coverage: Prediction sets hold the true option this often. Without `max_error`, an
             answer abstains unless its set is one clear option.
-        max_error: Promise, for each question, that at most this share of the answers that do not
-            abstain is wrong.
-        confidence_level: How sure each question's promise is.
-        method: How to calibrate.
-        set_kind: The smallest sets, adaptive ones, or sets that cover each option.
-        keep_winner: Never change which option wins.
         features: Try a head on these: a row per example, a mapping from question to such rows, or
             a function of the text.
-        for_vegaml: Fit only what vegaml's calibration.json can hold, and follow its rule.
-        min_labels: A question with fewer labels than this passes through.
-        model_id: A name for the model, to be checked when the policy is loaded.
-        seed: For the random splits.
     """
     # The settings are checked first, because asking the model may be slow or cost money.
-    rule = make_rule(
-        "probability",
-        segmented=False,
-        max_error=max_error,
-        confidence_level=confidence_level,
-        set_coverage=set_coverage,
+    how = settled(
+        {**options, **ROLES, "set_coverage": set_coverage, "all_checked": True}, FitOptions
     )
-    options: dict[str, Any] = {
-        "set_coverage": rule.set_coverage,
-        "max_error": rule.max_error,
-        "confidence_level": rule.confidence_level,
-        "method": settings.choice("method", method, ("none", *get_args(ClassMethod))),
-        "set_kind": settings.choice("set_kind", set_kind, get_args(SetKind)),
-        "keep_winner": keep_winner,
-        "min_labels": settings.whole("min_labels", min_labels, 1),
-        "model_id": None if model_id is None else str(model_id),
-        "seed": settings.whole("seed", seed),
-        "all_checked": True,
-    }
-    _check(options, with_features=features is not None, for_vegaml=for_vegaml)
+    for_vegaml = options["for_vegaml"]
+    _check(how, with_features=features is not None, for_vegaml=for_vegaml)
+    rule = make_rule(how)
     data = LabelSet.read(labels)
     features = heads.computed(features, data.texts)
     if isinstance(features, Mapping) and (strays := features.keys() - data.questions.keys()):
@@ -101,9 +70,9 @@ def fit(
         definition = None if reworded else plain(data.definitions[name])
         question = msgspec.structs.replace(question, definition=definition, labels=len(label))
         own = None if (rows := vectors[name]) is None else rows[chosen]
-        questions[name] = _fit_question(question, values, label, own, options, for_vegaml)
-    return Questions.of(
-        questions,
+        questions[name] = _fit_question(question, values, label, own, how, for_vegaml)
+    return Questions(
+        questions=questions,
         set_coverage=rule.set_coverage,
         max_error=rule.max_error,
         confidence_level=rule.confidence_level,
@@ -112,12 +81,11 @@ def fit(
     )
 
 
-def _check(options: dict[str, Any], *, with_features: bool, for_vegaml: bool) -> None:
+def _check(options: FitOptions, *, with_features: bool, for_vegaml: bool) -> None:
     method, kind = options["method"], options["set_kind"]
     if options["set_coverage"] is None and options["max_error"] is None:
         raise InputError("Abstaining needs `set_coverage` or `max_error`. Give one, or both.")
-    if options["set_coverage"] is None and kind != "smallest":
-        raise InputError("`set_kind` needs `set_coverage`.")
+    refuse_combinations(options, "classes")
     plain_method = method in ("auto", "temperature")
     clashes = {
         ("`for_vegaml=True`", for_vegaml): {
@@ -145,7 +113,7 @@ def _fit_question(
     values: Floats,
     label: Ints,
     features: Floats | None,
-    options: dict[str, Any],
+    options: Any,
     for_vegaml: bool,
 ) -> Question:
     rng, coverage = np.random.default_rng(options["seed"]), options["set_coverage"]
@@ -167,7 +135,7 @@ def _fit_question(
         )
     if features is not None and teaching.sum() >= _LEAST_FOR_HEAD:
         return fit_with_head(question, values, label, features, teaching, options, rng)
-    policy = fit_table(question.table(values, label), **options, **ROLES)
+    policy = fit_table(question.table(values, label), **options)
     if features is not None:
         question = msgspec.structs.replace(question, head_log_loss=Change(before=None, after=None))
     return msgspec.structs.replace(question, policy=policy)

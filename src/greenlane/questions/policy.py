@@ -2,23 +2,22 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import msgspec
 
 from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
 from greenlane.io.files.write import write_atomic
-from greenlane.policy.policy import Policy
-from greenlane.policy.schema import Fraction
-from greenlane.policy.storage import checksum
+from greenlane.policy.envelope import QUESTIONS, enveloped, laid_out
+from greenlane.policy.schema import Fraction, check_model
+from greenlane.policy.vectors import content_of
 from greenlane.questions import features as heads
 from greenlane.questions import shapes
 from greenlane.questions.question import Question
-from greenlane.result import Result
+from greenlane.tasks.policy import Policy
+from greenlane.tasks.result import Result
 from greenlane.words import listed
-
-VERSION = 1
 
 Decide = Callable[..., Mapping[str, Any]]
 """A model: `decide(text, questions)` returns `{"answers": {question: answer}}`."""
@@ -28,43 +27,14 @@ class Questions(Result, frozen=True, kw_only=True):
     """Calibrates typed answers. It is immutable, and safe between threads."""
 
     view: ClassVar[str] = "questions"
+    text_module: ClassVar[str | None] = "greenlane.questions.text"
 
-    format: Literal["greenlane-questions"]
-    version: int
-    model_id: str | None
+    model_id: str | None = None
     set_coverage: Fraction | None
-    max_error: Fraction | None
-    confidence_level: Fraction
-    vegaml: bool  # Probabilities, sets and abstention follow vegaml's rule.
+    max_error: Fraction | None = None
+    confidence_level: Fraction = 0.95
+    vegaml: bool = False  # Probabilities, sets and abstention follow vegaml's rule.
     questions: dict[str, Question]
-    checksum: str
-
-    @classmethod
-    def of(
-        cls,
-        questions: dict[str, Question],
-        *,
-        set_coverage: float | None,
-        max_error: float | None = None,
-        confidence_level: float = 0.95,
-        vegaml: bool = False,
-        model_id: str | None = None,
-    ) -> "Questions":
-        """Return the sealed policy."""
-        return cls(
-            format="greenlane-questions",
-            version=VERSION,
-            model_id=model_id,
-            set_coverage=set_coverage,
-            max_error=max_error,
-            confidence_level=confidence_level,
-            vegaml=vegaml,
-            questions=questions,
-            checksum="",
-        ).sealed()
-
-    def sealed(self) -> "Questions":
-        return msgspec.structs.replace(self, checksum=checksum(self))
 
     @property
     def uncalibrated(self) -> tuple[str, ...]:
@@ -77,18 +47,25 @@ class Questions(Result, frozen=True, kw_only=True):
         write_atomic(path, self.to_json())
 
     def to_json(self) -> bytes:
-        """Return the saved file's content, with each question on one line."""
+        """Return the saved file's content."""
+        return laid_out(enveloped(QUESTIONS, self._content())) + b"\n"
 
-        def lines(fields: Mapping[str, Any], indent: bytes) -> bytes:
-            pairs = (indent + msgspec.json.encode({k: v})[1:-1] for k, v in fields.items())
-            return b"{\n%b\n%b}" % (b",\n".join(pairs), indent[2:])
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints: the saved file, and beside its content the members."""
+        members = super().to_dict()
+        for name, each in self.questions.items():
+            members["questions"][name]["policy"] = each.policy and each.policy.to_dict()
+        return enveloped(QUESTIONS, self._content()) | members
 
-        questions = msgspec.Raw(lines(self.questions, b"    "))
-        return lines(msgspec.structs.asdict(self) | {"questions": questions}, b"  ") + b"\n"
+    def _content(self) -> dict[str, Any]:
+        content = super().to_dict()
+        for name, each in self.questions.items():
+            content["questions"][name]["policy"] = each.policy and content_of(each.policy)
+        return content
 
     def check_model(self, model_id: str | None) -> None:
         """Refuse answers from another model than the one that the policy was fitted for."""
-        Policy.check_model(self, model_id)  # type: ignore[arg-type]  # It reads only `model_id`.
+        check_model(self.model_id, model_id)
 
     def policy(self, question: str | None = None) -> Policy:
         """Return a question's Policy, which reads columns `p_<option>`. One needs no naming."""

@@ -15,12 +15,12 @@ from greenlane.io.sources import open_table
 from greenlane.io.table import Table
 from greenlane.io.values import title_key
 from greenlane.policy.classes import own_scores
-from greenlane.policy.policy import Policy
 from greenlane.policy.router import Routed
 from greenlane.policy.schema import Change, Count
-from greenlane.result import Record
+from greenlane.record import Record
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.classes import Head, log_probabilities, softmax
+from greenlane.tasks.policy import Policy
 from greenlane.words import listed
 
 QuestionType = Literal["boolean", "choice", "score"]

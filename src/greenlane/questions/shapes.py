@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from greenlane.errors import InputError
-from greenlane.policy.reasons import Reason
+from greenlane.policy.reasons import Why
 from greenlane.questions.question import Question
 from greenlane.stats.arrays import Floats
 from greenlane.words import listed
@@ -119,7 +119,7 @@ def calibrated(
         members = [
             spelt(place, like) for place in np.flatnonzero(routed.answers.member[0]).tolist()
         ]
-    abstain = reason != Reason.ACCEPTED
+    abstain = reason != Why.ACCEPTED
     return {
         **new,
         **derived,

@@ -12,17 +12,16 @@ import numpy as np
 from msgspec import Meta
 from scipy.special import log_softmax
 
-from greenlane.arguments import vet_arguments
+from greenlane.arguments import kind, vet_arguments
 from greenlane.errors import InputError
 from greenlane.io import cells
 from greenlane.io.roles import Columns
-from greenlane.policy.policy import Policy
-from greenlane.policy.schema import VERSION, Classes, Count, Rule, Segment
-from greenlane.policy.storage import seal
+from greenlane.policy.schema import Classes, Count, Rule, Stage, StoredSegment, accepting
 from greenlane.questions.policy import Questions
 from greenlane.questions.question import Question, QuestionType, checked_options
 from greenlane.stats import classes as stats
 from greenlane.stats.arrays import Bools, Floats, Ints
+from greenlane.tasks.policy import Policy
 from greenlane.words import listed
 
 _FLOOR = 1e-6
@@ -42,9 +41,9 @@ class _VegamlFile(msgspec.Struct):
     questions: dict[str, _Fitted]
 
 
-def from_vegaml(content: bytes, name: str) -> Questions:
+def from_vegaml(content: dict[str, Any], name: str) -> Questions:
     try:
-        file = msgspec.json.decode(content, type=_VegamlFile)
+        file = msgspec.convert(content, _VegamlFile)
     except msgspec.MsgspecError as error:
         raise InputError(f"{name} is not a vegaml calibration ({error}). Restore it.") from None
     coverage, questions = round(1 - file.alpha, 12), {}
@@ -59,10 +58,10 @@ def from_vegaml(content: bytes, name: str) -> Questions:
             )
         question = msgspec.structs.replace(question, labels=each.examples)
         questions[key] = _calibrated(question, each.temperature, each.qhat, coverage, None)
-    return Questions.of(questions, set_coverage=coverage, vegaml=True)
+    return Questions(questions=questions, set_coverage=coverage, vegaml=True)
 
 
-@vet_arguments(policy=(lambda x: isinstance(x, Questions), "what `questions.load` returned"))
+@vet_arguments(policy=kind(lambda x: isinstance(x, Questions), "what `questions.load` returned"))
 def to_vegaml(policy: Questions) -> dict[str, Any]:
     """Return the content of a calibration.json under which vegaml answers as `policy` does."""
     if not policy.vegaml or policy.set_coverage is None:
@@ -76,7 +75,7 @@ def to_vegaml(policy: Questions) -> dict[str, Any]:
         report[name] = {"calibrated": each.calibrated, "examples": each.labels, "reason": each.why}
         if each.policy is None:
             continue
-        classes = each.policy.classes
+        classes = each.policy.stage.classes
         assert classes is not None
         assert classes.map is not None
         assert classes.sets is not None
@@ -93,7 +92,7 @@ def to_vegaml(policy: Questions) -> dict[str, Any]:
 def _beyond(policy: Questions) -> str:
     parts = ["the `max_error` threshold"] if policy.max_error is not None else []
     for name, each in policy.questions.items():
-        classes = each.policy.classes if each.policy else None
+        classes = each.policy.stage.classes if each.policy else None
         if each.head is not None:
             parts.append(f"the head of {name!r}")
         elif classes and classes.map:
@@ -159,43 +158,17 @@ def _calibrated(
             labels=((labels,),),
             needed=((0,),),
         ),
-        unlabelled=(),
-        accuracy=None,
-        changed=None,
     )
-    segment = Segment(
-        key=(),
-        labels=labels,
-        errors=0,
-        probabilities=None,
-        threshold=cut,
-        gaps=(),
-        largest_cluster=None,
-        evidence=None,
-        why=None,
-    )
-    policy = Policy(
-        format="greenlane-policy",
-        version=VERSION,
+    stage = Stage(
         model_id=model_id,
         columns=Columns(probs="p_*", label="label"),
-        scale="probability",
-        unit="row",
+        decides_by="regions",
         method="temperature",
-        base_rate=None,
         labels=labels,
-        rule=Rule(threshold=cut, set_coverage=coverage),
-        verdict=None,
-        held_out=None,
-        side_columns=None,
-        notes=tuple(notes),
-        labelled_range=None,
-        parts=None,
-        ranking=None,
-        knots=(),
-        segments=(segment,),
-        vectors=(),
-        checksum="",
         classes=classes,
+        segments=(StoredSegment(labels=labels, regions=accepting(cut)),),
     )
-    return msgspec.structs.replace(question, floor=_FLOOR, policy=seal(policy))
+    policy = Policy(
+        rule=Rule(threshold=cut, set_coverage=coverage), notes=tuple(notes), chain=(stage,)
+    )
+    return msgspec.structs.replace(question, floor=_FLOOR, policy=policy)

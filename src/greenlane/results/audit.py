@@ -3,11 +3,12 @@
 from typing import ClassVar, Literal
 
 from greenlane.io.roles import Columns
-from greenlane.policy.schema import SideColumns, Verdict
-from greenlane.result import Record, Result
-from greenlane.stats.scales import Scale
+from greenlane.policy.schema import SideColumns
+from greenlane.record import Findings, Reasons, Record, Span
+from greenlane.results.verdict import Verdict
+from greenlane.stats.scales import Axis, Scale
 
-Span = tuple[float, float]
+USUAL_THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 class Band(Record, frozen=True, kw_only=True, gc=False):
@@ -108,7 +109,7 @@ class Summary(Record, frozen=True, kw_only=True):
     calibration: str
 
 
-class Proof(Record, frozen=True, kw_only=True):
+class AuditProof(Record, frozen=True, kw_only=True):
     """What `fit` would promise for the same limit."""
 
     max_error: float
@@ -193,12 +194,12 @@ class Costs(Record, frozen=True, kw_only=True):
     error_cost: float | None
 
 
-class Audit(Figures, Result, frozen=True, kw_only=True):
+class AuditFindings(Figures, Findings, frozen=True, kw_only=True):
     """Whether a score ranks errors, whether it is a probability, and what each threshold does."""
 
     view: ClassVar[str] = "audit"
 
-    summary: Summary
+    reasons: Reasons  # For "ranking" and "calibration".
     columns: Columns
     scale: Scale
     unit: Literal["row", "cluster"]
@@ -212,7 +213,7 @@ class Audit(Figures, Result, frozen=True, kw_only=True):
     costs: Costs | None
     sweep_given: bool  # The thresholds were asked for, and not chosen to suit the scores.
     curve: tuple[Cut, ...]  # A finer sweep, for plots.
-    proof: Proof | None
+    proof: AuditProof | None
     policy: PolicyCheck | None
     segments: dict[str, Figures]  # Worst first.
     periods: dict[str, Figures]
@@ -224,11 +225,12 @@ class Audit(Figures, Result, frozen=True, kw_only=True):
     form_only_examples: tuple[Example, ...]
 
     @property
+    def axis(self) -> Axis:
+        return Axis(self.scale, self.event_rate is not None)
+
+    @property
     def proved(self) -> bool:
         """Whether the error limit is proved: for the policy if one was given."""
         if self.policy is not None:
             return self.policy.status == "proved"
         return self.proof is not None and self.proof.proved
-
-    def __repr__(self) -> str:
-        return self.to_text()

@@ -3,16 +3,29 @@
 A `row` is a position in the checks as they were given, from 0.
 """
 
-import os
+from enum import StrEnum
 from typing import ClassVar, Literal
 
 from greenlane.io.roles import Columns
-from greenlane.policy.policy import Policy
 from greenlane.policy.schema import Hold
-from greenlane.result import Record, Result
-from greenlane.tasks.monitor.holds import with_holds
+from greenlane.record import Findings, Reasons, Record
 
 Status = Literal["ok", "alarm", "insufficient"]
+
+
+class Doubt(StrEnum):
+    """Why checks that raise no alarm do not clear the limit."""
+
+    NO_CHECKS = "no checks"
+    OVER_LIMIT = "over the limit, perhaps by chance"
+    PENDING = "unfinished checks that may be errors"
+    FEW_CHECKS = "too few checks"
+    FEW_FOR_WEIGHTS = "too few checks for their weights"
+    FEW_CLUSTERS = "too few clusters"
+    LATELY_HIGH = "lately high, perhaps by chance"
+    FILLED_IN = "results that seem filled in, not checked"
+    ONLY_TICKS = "blanks that may be errors"
+    ALL_HELD = "every row is held for review"
 
 
 class Place(Record, frozen=True, kw_only=True):
@@ -48,7 +61,7 @@ class Stream(Record, frozen=True, kw_only=True):
     """The checks of all accepted rows, or of one segment's."""
 
     status: Status
-    why: str | None  # Why it is insufficient.
+    why: Doubt | None
     checks: int
     errors: int
     error_rate: float | None
@@ -75,15 +88,11 @@ class Drift(Record, frozen=True, kw_only=True):
     cannot_see: str
 
 
-class Monitor(Result, frozen=True, kw_only=True):
-    """Whether a policy still keeps its limit."""
-
+class MonitorFindings(Findings, frozen=True, kw_only=True):
     view: ClassVar[str] = "monitor"
 
     status: Status
-    statement: str
-    next_step: str
-    guarantee: str
+    reasons: Reasons  # For "statement", "next_step" and "guarantee".
     max_error: float
     confidence_level: float
     unit: Literal["row", "cluster"]
@@ -95,7 +104,3 @@ class Monitor(Result, frozen=True, kw_only=True):
     drift: Drift | None
     columns: Columns
     notes: tuple[str, ...]
-
-    def hold(self, policy: Policy | str | os.PathLike[str]) -> Policy:
-        """Return `policy` with the failing segments sent to review; with no alarm, as it is."""
-        return with_holds(policy, self.holds)

@@ -11,9 +11,10 @@ from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
-from greenlane.arguments import vetted
+from greenlane.arguments import declared, settled, vetted
 from greenlane.errors import InputError
 from greenlane.io.sources import open_table
+from greenlane.options import FitOptions
 from greenlane.policy.columns import SCORE_TYPES
 from greenlane.policy.router import Routed
 from greenlane.settings import Share
@@ -25,7 +26,6 @@ from greenlane.stats.arrays import Bools, Floats
 from greenlane.stats.classes import SetKind, softmax
 
 _OWN_METADATA = ("groups", "sample_weight")
-_NOT_FOR_THE_POLICY = ("estimator", "cv", "holdout", "per_class", "min_per_side", "random_state")
 
 
 class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -110,10 +110,10 @@ class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
                 row stands for. That is not a named parameter, which in scikit-learn would claim
                 that a weight of 9 equals nine rows. Here it is still the evidence of one.
         """
-        options = {
-            name: None if value is None and name != "confidence_level" else vetted(name, value)
-            for name, value in self.get_params(deep=False).items()
-        }
+        given = self.get_params(deep=False)
+        for name in given.keys() - declared(FitOptions).keys():
+            if given[name] is not None:
+                vetted(name, given[name])
         training = Training(
             estimator=self._base(),
             cv=self.cv,
@@ -121,7 +121,7 @@ class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
             per_class=self.per_class,
             min_per_side=self.min_per_side,
             seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
-            options={name: options[name] for name in options if name not in _NOT_FOR_THE_POLICY},
+            options=settled(given | {"all_checked": True}, FitOptions),
         )
         examples = self._examples(X, y, groups, params)
         self.estimator_, self.classes_, self.policy_ = training.run(examples)
@@ -210,17 +210,17 @@ class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
 
     def _scores(self, X: Any) -> Floats:
         check_is_fitted(self)
-        if self.policy_.classes is None:
+        if self.policy_.stage.classes is None:
             return np.asarray(self.estimator_.scores(X))
-        return models.scores(self.estimator_, X, self.classes_, self.policy_.classes.kind)
+        return models.scores(self.estimator_, X, self.classes_, self.policy_.stage.classes.kind)
 
     def _columns(self, scores: Floats, groups: Any = None) -> dict[str, Any]:
         """Return what the policy reads. Without `groups`, each row is its own."""
-        if self.policy_.classes is None:
+        if self.policy_.stage.classes is None:
             answers = self.estimator_.answers(scores)
             columns = {"score": winner_score(answers, self._fitted_method)}
         else:
-            prefix = PREFIXES[self.policy_.classes.kind]
+            prefix = PREFIXES[self.policy_.stage.classes.kind]
             columns = class_columns(class_names(self.classes_), scores, prefix)
         codes = read_groups(groups, len(scores))
         return {**columns, "cluster": np.arange(len(scores)) if codes is None else codes}
@@ -245,7 +245,7 @@ class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
         )
 
     def _raw(self, scores: Floats) -> Predictions:
-        known = self.policy_.classes
+        known = self.policy_.stage.classes
         return Predictions.raw(softmax(scores) if known and known.kind == "logits" else scores)
 
     @property
@@ -259,7 +259,7 @@ class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
 
     def _decisions(self, scores: Floats, groups: Any) -> dict[str, Any]:
         answers, policy = self._calibrated(scores), self.policy_
-        if groups is None and (largest := policy.segments[0].largest_cluster):
+        if groups is None and (largest := policy.stage.segments[0].largest_cluster):
             raise InputError(
                 f"The error limit was proved for groups of up to {largest:,} rows. Pass `groups` "
                 "too; if each row is a group of its own, pass range(len(X))."
@@ -273,7 +273,8 @@ class GreenlaneClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
         if policy.rule is None:
             return columns
         applied = policy.apply(
-            self._columns(scores, groups), scale="logit" if policy.columns.logits else "probability"
+            self._columns(scores, groups),
+            scale="logit" if policy.stage.columns.logits else "probability",
         )
         columns |= {name: applied[name].to_list() for name in ("decision", "reason")}
         if "prediction_set" in applied.columns:

@@ -1,29 +1,29 @@
 """Judge a way of training on grouped folds, with and without calibration."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, Unpack
 
 import msgspec
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from greenlane import settings, words
+from greenlane import words
 from greenlane.arguments import vet_arguments
+from greenlane.certify.rule import make_rule
 from greenlane.checks.classes import gather_classes
-from greenlane.checks.weighting import study
-from greenlane.policy.policy import Policy
-from greenlane.results.audit import Audit
-from greenlane.settings import Share
+from greenlane.checks.weighting import weigh
+from greenlane.options import EvaluateOptions
 from greenlane.sklearn.classifier import GreenlaneClassifier
 from greenlane.sklearn.examples import Examples, class_columns, class_names, label_column, places
 from greenlane.sklearn.per_class import Predictions
 from greenlane.stats.arrays import Bools, Ints
 from greenlane.stats.folds import FOLDS
-from greenlane.tasks import policy_check
 from greenlane.tasks.audit.classes import class_report
-from greenlane.tasks.audit.task import audit
+from greenlane.tasks.audit.task import Audit, audit
+from greenlane.tasks.policy import Policy
+from greenlane.tasks.policy_check import check_decisions
 
 
 class Evaluation(Audit, frozen=True, kw_only=True):
@@ -42,10 +42,7 @@ def evaluate(
     sample_weight: Any = None,
     params: Mapping[str, Any] | None = None,
     cv: Any = FOLDS,
-    threshold: Share | None = None,
-    thresholds: Sequence[Share] | None = None,
-    confidence_level: Share = 0.95,
-    seed: int = 0,
+    **options: Unpack[EvaluateOptions],
 ) -> Evaluation:
     """Train throwaway copies of `estimator` on folds, and audit their answers on the rest.
 
@@ -60,15 +57,10 @@ def evaluate(
         sample_weight: How many rows in use each row stands for.
         params: More for the classifier's `fit`.
         cv: A number of folds, a splitter or a list of splits. A row counts once.
-        threshold: One threshold, at which classes get their precision and recall.
-        thresholds: The thresholds to compare.
-        confidence_level: For every interval.
-        seed: For the folds.
     """
-    examples, seed = Examples.read(X, y, groups, sample_weight), settings.whole("seed", seed)
+    examples, seed = Examples.read(X, y, groups, sample_weight), options["seed"]
     examples = replace(examples, params=dict(params or {}))
-    level = settings.share("confidence_level", confidence_level)
-    cut = None if threshold is None else settings.cut("threshold", threshold, "probability")
+    cut = make_rule(options).threshold
     splits, template = examples.folds(cv, np.random.default_rng(seed)), _wrapped(estimator, seed)
     calibrated, raw, labels, decisions = [], [], [], []
     classes = np.unique(examples.y)
@@ -93,10 +85,8 @@ def evaluate(
             score="score",
             correct="correct",
             scale="probability",
-            threshold=cut,
-            thresholds=thresholds,
-            confidence_level=level,
             all_checked=True,
+            **options,
             **roles,
         )
         accepted = answers.chance >= (cut or 0)
@@ -144,14 +134,17 @@ def _by_class(
 ) -> Audit:
     table, roles = rows.table(columns)
     wanted: Any = {"probs": "p_*", "label": "label", **roles}
-    data, level = gather_classes(table, wanted), report.confidence_level
-    found = study(data.rows, all_checked=True)
+    checks, level = weigh(gather_classes(table, wanted), all_checked=True), report.confidence_level
+    outputs, accepted = checks.rows.classes, table["accepted"][checks.rows.positions]
+    assert outputs is not None
     return msgspec.structs.replace(
         report,
-        notes=tuple(dict.fromkeys([*report.notes, *data.rows.notes])),
-        classes=class_report(data, found, table["accepted"][found.rows.positions], cut, level),
+        notes=tuple(dict.fromkeys([*report.notes, *checks.rows.notes])),
+        classes=class_report(outputs, checks, accepted, cut, level),
         # No limit is passed: each fold has its own policy, so there is no one promise to prove.
-        policy=policy_check.check(policy, found, table["decided"], None, level) if policy else None,
+        policy=check_decisions(policy.stage, checks, table["decided"], None, level)
+        if policy
+        else None,
     )
 
 

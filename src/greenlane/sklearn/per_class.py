@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from greenlane.policy.policy import Policy
 from greenlane.sklearn import models
 from greenlane.sklearn.examples import Examples, Split
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.classes import softmax
 from greenlane.tasks.fit.task import fit
+from greenlane.tasks.policy import Policy
 
 _LEAST = 1e-12  # Keeps a row in which every model says no from being all zeros.
 

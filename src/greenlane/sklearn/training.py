@@ -1,26 +1,23 @@
 """Choose which rows train the classifier and which judge it, and fit the policy on the latter."""
 
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from greenlane import settings, words
+from greenlane.certify.rule import make_rule
+from greenlane.combinations import refuse_combinations
 from greenlane.errors import InputError
 from greenlane.io.class_scores import Kind
-from greenlane.policy.policy import Policy
-from greenlane.policy.schema import Rule
-from greenlane.policy.storage import seal
 from greenlane.sklearn import models
 from greenlane.sklearn.examples import Examples, class_columns, class_names, label_column, places
 from greenlane.sklearn.per_class import PerClass, Predictions, fit_per_class
 from greenlane.stats.arrays import Floats
-from greenlane.stats.calibration.tables import Method
-from greenlane.stats.classes import ClassMethod
 from greenlane.stats.folds import FOLDS
-from greenlane.tasks.fit.deciding import make_rule
 from greenlane.tasks.fit.task import fit
+from greenlane.tasks.policy import Policy
 from greenlane.words import listed
 
 PREFIXES = {"probs": "p_", "logits": "logit_"}
@@ -67,18 +64,10 @@ class Training:
         """Refuse bad settings before any time is spent on training."""
         options = self.options
         models.kind_of(self.estimator)
-        rule = {name: options[name] for name in Rule.__struct_fields__ if name in options}
-        make_rule("probability", segmented=False, **rule)
-        methods = get_args(Method) if self.per_class else ("none", *get_args(ClassMethod))
-        settings.choice("method", options["method"], methods)
+        make_rule(options)
+        refuse_combinations(options, "a single score" if self.per_class else "classes")
         settings.whole("min_per_side", self.min_per_side, 1)
-        if self.per_class:
-            self._refuse(
-                "`per_class=True`",
-                set_coverage=options["set_coverage"] is not None,
-                keep_winner=options["keep_winner"],
-            )
-        elif self.cv is not None:
+        if not self.per_class and self.cv is not None:
             self._refuse(
                 "`cv`, as it needs the served model to be judged on rows held out of its training",
                 **{name: options[name] is not None for name in ("max_error", "set_coverage")},
@@ -147,7 +136,8 @@ class Training:
         named: dict[str, Any] = {
             name: name for name in ("score", "correct", "label") if name in columns
         }
-        return fit(table, all_checked=True, seed=self.seed, **(self.options | roles | named | more))
+        options: Any = self.options | {"seed": self.seed} | roles | named | more
+        return fit(table, **options)
 
     def _notes(self, taught: Examples, held: Examples | None, classes: np.ndarray) -> list[str]:
         rows = words.count(len(taught.y), "row")
@@ -182,4 +172,4 @@ def winner_score(answers: Predictions, method: str) -> Floats:
 
 
 def _noted(policy: Policy, notes: list[str]) -> Policy:
-    return seal(msgspec.structs.replace(policy, notes=(*notes, *policy.notes)))
+    return msgspec.structs.replace(policy, notes=(*notes, *policy.notes))

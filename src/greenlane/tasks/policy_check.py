@@ -6,12 +6,14 @@ from typing import Any, Literal, cast
 import msgspec
 import numpy as np
 
-from greenlane.checks.classes import ClassRows, verdicts
+from greenlane.checks.checks import Checks
+from greenlane.checks.classes import verdicts
 from greenlane.checks.columns import rows_of
 from greenlane.checks.events import recalled
-from greenlane.checks.rows import Rows, greatest
-from greenlane.checks.weighting import Study, study
+from greenlane.checks.rows import ClassOutputs, Rows
+from greenlane.checks.weighting import weigh
 from greenlane.checks.worksheets.roles import refuse_worksheets
+from greenlane.combinations import refuse_combinations
 from greenlane.errors import InputError
 from greenlane.io import cells
 from greenlane.io.class_scores import UNLABELLED, is_single, read_labels
@@ -21,13 +23,15 @@ from greenlane.io.roles import Roles, fitting, resolve, several
 from greenlane.io.scores import Scores
 from greenlane.io.table import Data, Table
 from greenlane.policy.apply import require_score
-from greenlane.policy.policy import Policy
-from greenlane.policy.reasons import Reason
-from greenlane.result import defined
+from greenlane.policy.reasons import Why
+from greenlane.policy.router import Router
+from greenlane.policy.schema import Stage
+from greenlane.record import defined
 from greenlane.results.audit import PolicyCheck
 from greenlane.stats.arrays import Bools, Floats
 from greenlane.stats.classes import log_probabilities
 from greenlane.stats.intervals import error_bounds
+from greenlane.stats.records import Records
 from greenlane.stats.tally import UNCHECKED, Tally
 
 FILLED_IN = (
@@ -45,25 +49,23 @@ class Judged:
     rows: Rows
     accepted: Bools
     own_rank: Floats  # Per row of the table: the model's own score, on the policy's axis.
-    classes: ClassRows | None = None
 
 
-def policy_roles(policy: Policy, table: Table, roles: Roles) -> Roles:
+def policy_roles(stage: Stage, table: Table, roles: Roles) -> Roles:
     """Fill in the roles that were left out with the policy's own, where the table has them."""
-    if roles.get("using") is not None:
-        raise InputError("`using` is settled by the policy. Leave it out.")
+    refuse_combinations(roles, "a policy")
     own: dict[str, Any] = {
-        role: getattr(policy.columns, role) for role in ("score", "probs", "logits", "by")
+        role: getattr(stage.columns, role) for role in ("score", "probs", "logits", "by")
     }
-    truth = [] if any(map(roles.get, _TRUTH)) else [r for r in _TRUTH if getattr(policy.columns, r)]
+    truth = [] if any(map(roles.get, _TRUTH)) else [r for r in _TRUTH if getattr(stage.columns, r)]
     for group in (["cluster"], ["weight"], truth):
-        names = {role: several(getattr(policy.columns, role)) for role in group}
+        names = {role: several(getattr(stage.columns, role)) for role in group}
         if all(each and all(map(table.find, each)) for each in names.values()):
             own |= names
-    if "label" in truth and (marks := _marks_for_labels(table, policy.columns.label or "")):
+    if "label" in truth and (marks := _marks_for_labels(table, stage.columns.label or "")):
         own |= {"correct": marks, "predicted": None, "label": None}
     own |= {role: value for role, value in roles.items() if value is not None}
-    return cast("Roles", own | {"event": recalled(policy.columns, roles)})
+    return cast("Roles", own | {"event": recalled(stage.columns, roles)})
 
 
 def _marks_for_labels(table: Table, label: str) -> str | None:
@@ -84,48 +86,53 @@ def _marks_for_labels(table: Table, label: str) -> str | None:
     return found[0] if np.any(marked & ~labelled) else None
 
 
-def judge(policy: Policy, data: Data, roles: Roles, *, checked: bool = True) -> Judged:
-    wanted = roles | {"score": roles.get("score") or policy.columns.score}
-    table = open_for(data, wanted, policy.field_names)
-    if not table.height:
+def open_for_stage(stage: Stage, data: Data, roles: Roles) -> Table:
+    wanted = roles | {"score": roles.get("score") or stage.columns.score}
+    if not (table := open_for(data, wanted, stage.field_names)).height:
         raise InputError(f"{table.name} has no rows.")
+    return table
+
+
+def judge(router: Router, data: Data, roles: Roles, *, checked: bool = True) -> Judged:
+    stage = router.stage
+    table = open_for_stage(stage, data, roles)
     refuse_worksheets(table, "they cannot test a policy. Use the spot checks of `greenlane apply`")
     if not roles.get("score"):
-        require_score(policy, table)
-    roles, known = policy_roles(policy, table, roles), policy.classes
+        require_score(stage, table)
+    roles, known = policy_roles(stage, table, roles), stage.classes
     if known and roles.get("correct"):  # It is then about the policy's own answer.
         columns = resolve(table, roles | {"correct": None}, checked=False)
         marks = table.column(several(roles["correct"])[0]).name
         columns = msgspec.structs.replace(columns, correct=marks, label=None)
     else:
         columns = resolve(table, roles, checked=checked)
-    if (columns.outcome is not None) != policy.axis.event:
-        needed = "outcome" if policy.axis.event else "correct"
+    if (columns.outcome is not None) != stage.axis.event:
+        needed = "outcome" if stage.axis.event else "correct"
         raise InputError(f"The policy was fitted with `{needed}`. Give that role here too.")
     router, skip = (
-        policy.router.for_checks(table, roles.get("scale")),
+        router.for_checks(table, roles.get("scale")),
         bool(roles.get("skip_invalid")),
     )
     scores = router.read(table, columns.score)
     routed = router.route(table, scores, skip_invalid=skip)
-    own_rank, accepted = policy.axis.flip(scores.values), routed.reason == Reason.ACCEPTED
+    own_rank, accepted = stage.axis.flip(scores.values), routed.reason == Why.ACCEPTED
     probability, given = routed.probability, np.arange(table.height)
 
     def route_again() -> None:
         """Decide as `apply` did, which saw only the rows that the model gave, each once."""
         part = table.take(given)
         again = router.route(part, router.trusting().read(part, columns.score), skip_invalid=skip)
-        accepted[given], probability[given] = again.reason == Reason.ACCEPTED, again.probability
+        accepted[given], probability[given] = again.reason == Why.ACCEPTED, again.probability
 
-    if policy.unit == "cluster" and not scores.complete:
+    if stage.unit == "cluster" and not scores.complete:
         unscored = rows_of(table, columns, roles | {"id": False}, scores, checked=False).unscored
         if unscored is not None and unscored.wrong.any():  # Fields that the model missed.
             given = np.setdiff1d(given, unscored.positions[unscored.wrong])
             probability = probability.copy()
             route_again()
-    if policy.axis.makes_claim or policy.score_type == "calibrated":
+    if stage.axis.makes_claim or stage.score_type == "calibrated":
         scores = Scores(probability.copy(), "probability", scores.fault, complete=False)
-    classes, verdict = None, None
+    verdict = None
     if known and routed.answers and not columns.correct:
         label, predicted = np.full(table.height, UNLABELLED), routed.answers.predicted
         if columns.label is not None:
@@ -133,65 +140,59 @@ def judge(policy: Policy, data: Data, roles: Roles, *, checked: bool = True) -> 
             label = read_labels(table, columns.label, known.names, single=single)
         verdict = verdicts(predicted, label)
     rows = rows_of(table, columns, roles, scores, checked=checked, verdict=verdict, own=own_rank)
-    if rows.repeats is not None and policy.columns.cluster:
+    if rows.repeats is not None and stage.columns.cluster:
         given, accepted[rows.repeats] = np.setdiff1d(given, rows.repeats), False
         route_again()
     if known and routed.answers and verdict is not None:
-        classes = ClassRows(
-            rows=rows,
-            kind=known.kind,
-            names=known.names,
-            columns=known.columns,
-            logits=log_probabilities(routed.answers.probabilities),
-            label=label,
-            predicted=predicted,
-        )
-    return Judged(rows=rows, accepted=accepted, own_rank=own_rank, classes=classes)
+        logits = log_probabilities(routed.answers.probabilities)
+        outputs = ClassOutputs(layout=known, logits=logits, label=label, predicted=predicted)
+        rows = replace(rows, classes=outputs)
+    return Judged(rows=rows, accepted=accepted, own_rank=own_rank)
 
 
-def seems_filled_in(policy: Policy, judged: Judged) -> bool:
+def seems_filled_in(stage: Stage, judged: Judged) -> bool:
     """Return whether accepted rows seem to have been marked right without a check.
 
     Either errors stop dead at a round score, or there is none where the policy expects many.
     """
     rows = judged.rows.settled()
     passed = judged.accepted[rows.positions] & (rows.verdict != UNCHECKED)
-    expected = np.nansum(rows.axis.risk(rows.rank[passed])) if policy.score_type != "raw" else 0
+    expected = np.nansum(rows.axis.risk(rows.rank[passed])) if stage.score_type != "raw" else 0
     if expected > _MANY_ERRORS and not rows.wrong[passed].any():
         return True
-    own = replace(rows, axis=policy.axis, rank=judged.own_rank[rows.positions])
-    return study(own).filled_from is not None
+    own = replace(rows, axis=stage.axis, rank=judged.own_rank[rows.positions])
+    return weigh(own).filled_from is not None
 
 
-def check(
-    policy: Policy,
-    found: Study,
+def check_decisions(
+    stage: Stage,
+    checks: Checks,
     accepted: Bools,
     limit: float | None,
     level: float,
-    worst: Study | None = None,
+    worst: Checks | None = None,
     *,
     doubted: bool = False,
 ) -> PolicyCheck:
     """Bound the error among accepted rows. A promise per segment is checked in each of them.
 
-    `worst` is the same study with the doubtful rows as errors, and gives the upper bounds.
+    `worst` is the same checks with the doubtful rows as errors, and gives the upper bounds.
     """
-    worst = worst or found
-    tally, wary = _by_decision(found, accepted), _by_decision(worst, accepted)
-    overall = _check(tally, wary, limit, level, found.unscored.total())
-    unseen = bool(np.any(accepted[found.rows.positions] & ~found.trusted_rows()))
+    worst = worst or checks
+    tally, wary = _by_decision(checks, accepted), _by_decision(worst, accepted)
+    overall = _check(tally, wary, limit, level, checks.unscored.total())
+    unseen = bool(np.any(accepted[checks.rows.positions] & ~checks.trusted_rows()))
     if overall.status == "proved" and (unseen or doubted):
         overall = msgspec.structs.replace(overall, status="undecided")
     if tally.segment is None:
         return overall
     active = max(len(np.unique(tally.segment[tally.edges[tally.level] > 0])), 1)
     parts = dict(
-        zip(found.rows.segment_keys, tally.split(tally.segment, found.segments), strict=True)
+        zip(checks.rows.segment_keys, tally.split(tally.segment, checks.segments), strict=True)
     )
     segments = {
         segment_name(key): _check(
-            parts.get(key, own), own, limit, level, found.unscored[key], active
+            parts.get(key, own), own, limit, level, checks.unscored[key], active
         )
         for key, own in zip(
             worst.rows.segment_keys, wary.split(wary.segment, worst.segments), strict=True
@@ -199,21 +200,21 @@ def check(
         if parts.get(key, own).rows.any()
     }
     status = overall.status
-    if status and policy.rule and policy.rule.promise == "each" and policy.segment_columns:
+    if status and not stage.pooled and stage.segment_columns:
         statuses = {each.status for each in segments.values() if each.accepted} | {status}
         status = next(s for s in ("broken", "undecided", "proved") if s in statuses)
     return msgspec.structs.replace(overall, status=status, segments=segments)
 
 
-def _by_decision(found: Study, accepted: Bools) -> Tally:
+def _by_decision(checks: Checks, accepted: Bools) -> Tally:
     """Tally the rows with a rank of 1 if they are accepted, and 0 if not."""
-    rank = accepted[found.rows.positions] * 1.0
-    tally = found.ranked_by(replace(found.rows, rank=rank)).everything
-    if tally.weight is None or found.everything.max_weight is not None:
+    rank = accepted[checks.rows.positions] * 1.0
+    tally = checks.ranked_by(replace(checks.rows, rank=rank)).everything
+    if tally.weight is None or checks.everything.max_weight is not None:
         return tally
     # The weights follow the score, so the rows on each side show the most that they can weigh.
-    side = tally.level + (0 if tally.segment is None else 2 * tally.segment)
-    return replace(tally, max_weight=greatest(tally.weight, side, int(side.max()) + 1)[side])
+    sides = Records.of(tally.level + (0 if tally.segment is None else 2 * tally.segment))
+    return replace(tally, max_weight=sides.greatest(tally.weight)[sides.record])
 
 
 def _check(

@@ -12,7 +12,7 @@ from greenlane.io.sources import Reading, open_table
 from greenlane.io.table import Data
 
 
-@vet_arguments(path=None)
+@vet_arguments(path=lambda _, data: data)
 def read(
     path: Data, *, labels: Data = None, sheet: str | None = None, encoding: str | None = None
 ) -> pl.DataFrame:

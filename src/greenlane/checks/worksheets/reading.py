@@ -1,8 +1,7 @@
 """Read filled-in worksheets as checks of a pool, whatever a spreadsheet has done to them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from greenlane import words
 from greenlane.checks.repeats import merge
 from greenlane.checks.rows import Rows
+from greenlane.checks.worksheets.draw import Draw, band_name
 from greenlane.checks.worksheets.roles import ticket_texts
 from greenlane.checks.worksheets.ticket import CHANCE, TICKET, Design, Ticket
 from greenlane.errors import InputError
@@ -20,62 +20,13 @@ from greenlane.io.scores import Scores
 from greenlane.io.table import Table
 from greenlane.policy.classes import own_scores
 from greenlane.stats.arrays import Bools, Floats, Ints
-from greenlane.stats.bands import band_ranks
-from greenlane.stats.coverage import NOTHING_CHECKED, Coverage, coverage
 from greenlane.stats.directed import DrawnChecks, chances, read_tickets
-from greenlane.stats.tally import RIGHT, UNCHECKED, WRONG, Tally, members
+from greenlane.stats.tally import RIGHT, UNCHECKED, WRONG, members
 
 _AS_PLAIN = (
     "A first round drawn without `max_error` or `by` is a plain random sample: to use it as "
     f"one, delete its columns {TICKET!r} and {CHANCE!r}."
 )
-_OF_CLASSES = "it acts on calibrated classes, and the rows were drawn by the model's own score"
-_UNSUITED = {
-    "promise": "each segment is proved by itself, which keeps the limit overall too",
-    "max_cluster_size": "their promise holds for the pool, whatever its clusters",
-    "set_coverage": "sets need rows that were drawn with known chances",
-    "review_budget": "they know only the rows in their band",
-    "base_rate": "their weights already give the pool's own rate",
-    "review_cost": _OF_CLASSES,
-    "threshold": _OF_CLASSES,
-}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Sheets:
-    """All the rounds of one draw."""
-
-    design: Design
-    checks: Mapping[Key, DrawnChecks]  # By segment, with an entry for each row or record.
-    tickets: Sequence[Ticket]
-    future: bool  # The promise is about future rows, and not only the pool.
-
-    @property
-    def checked(self) -> int:
-        return sum(int((each.verdict != UNCHECKED).sum()) for each in self.checks.values())
-
-    @cached_property
-    def scored(self) -> dict[Key, int]:
-        """The rows of each segment, with those that could not be drawn."""
-        return {ticket.stub.segment: ticket.stub.scored for ticket in self.tickets}
-
-    @cached_property
-    def stands_for(self) -> dict[Key, int]:
-        return {ticket.stub.segment: ticket.stub.stands_for for ticket in self.tickets}
-
-    def refuse(self, **given: bool) -> None:
-        for name in (name for name, is_given in given.items() if is_given):
-            raise InputError(
-                f"That `{name}` cannot be used with these worksheets: {_UNSUITED[name]}. "
-                "Leave it out."
-            )
-
-
-@dataclass(frozen=True, kw_only=True)
-class SheetRows(Rows):
-    """Rows of worksheets, each once. Their weights describe the pool, and prove nothing."""
-
-    sheets: Sheets
 
 
 def top_classes(table: Table, columns: Columns) -> tuple[Scores, Ints]:
@@ -86,10 +37,15 @@ def top_classes(table: Table, columns: Columns) -> tuple[Scores, Ints]:
     return scores, scores.logits.top_ids()
 
 
+def is_worksheet(table: Table) -> bool:
+    return any(map(table.find, (TICKET, CHANCE)))
+
+
 def from_sheets(rows: Rows, covers: str | None = None) -> Rows:
-    """Return `SheetRows` if these rows come from worksheets, and otherwise the rows as they are."""
-    if isinstance(rows, SheetRows) or not any(map(rows.table.find, (TICKET, CHANCE))):
-        return rows
+    """Return the rows of worksheets, each once, with their `draw`.
+
+    Their weights describe the pool, and prove nothing.
+    """
     rows, tickets = _ticketed(rows)
     design = tickets[0].design
     columns, notes = _columns(rows, design), list(rows.notes)
@@ -126,9 +82,8 @@ def from_sheets(rows: Rows, covers: str | None = None) -> Rows:
     tickets = [tickets[row] for row in kept.tolist()]
     future = _covers_future(merged, design, covers)
     rows, checks = _as_checks(merged, tickets, unit[kept], future)
-    sheets = Sheets(design=design, checks=checks, tickets=tickets, future=future)
-    own = {field.name: getattr(rows, field.name) for field in fields(rows)}
-    return SheetRows(**own, sheets=sheets).noted(_note(sheets))
+    draw = Draw(design=design, checks=checks, tickets=tickets, future=future)
+    return replace(rows, draw=draw).noted(_note(draw))
 
 
 def _covers_future(rows: Rows, design: Design, covers: str | None) -> bool:
@@ -181,12 +136,6 @@ def _ticketed(rows: Rows) -> tuple[Rows, list[Ticket]]:
 def _columns(rows: Rows, design: Design) -> Columns:
     """Return the columns with the draw's segments and records. Refuse roles that it cannot bear."""
     columns = rows.columns
-    for role, cause in (
-        ("weight", "their tickets say how each row was drawn"),
-        ("using", "they were drawn by the model's own score, and vouch only for that"),
-    ):
-        if getattr(columns, role):
-            raise InputError(f"`{role}` cannot be used with worksheets: {cause}. {_AS_PLAIN}")
     if rows.axis.event != ("outcome" in design.roles):
         needed = "without" if rows.axis.event else "with"
         raise InputError(f"The worksheets were drawn {needed} `outcome`. Do the same here.")
@@ -235,15 +184,10 @@ def _as_checks(
 ) -> tuple[Rows, dict[Key, DrawnChecks]]:
     """Return the rows with weights, and each segment's checks."""
     first = np.unique(unit, return_index=True)[1]
-    wrong = (
-        np.bincount(
-            unit,
-            rows.wrong
-            if rows.misses_part is None or tickets[0].design.unit == "row"
-            else rows.wrong | rows.misses_part,
-        )
-        > 0
-    )
+    erred = rows.wrong
+    if rows.misses_part is not None and tickets[0].design.unit == "cluster":
+        erred |= rows.misses_part
+    wrong = np.bincount(unit, erred) > 0
     # A record is right only if all the parts that it was drawn with are here and right.
     right = np.bincount(unit, rows.verdict == RIGHT) == [tickets[row].stub.parts for row in first]
     verdict = np.select([wrong, right], [WRONG, RIGHT], UNCHECKED).astype(np.int8)
@@ -257,40 +201,16 @@ def _as_checks(
     return replace(rows, verdict=settled, weight=weight[unit]), checks
 
 
-def _note(sheets: Sheets) -> str:
-    design = sheets.design
+def _note(draw: Draw) -> str:
+    design = draw.design
     text = (
         f"These are worksheets from a pool of {words.count(design.rows, design.noun)}"
         f"{' (one to a cluster)' * design.thinned}, with "
-        f"{sheets.checked:,} of {design.total:,} planned checks done. "
+        f"{draw.checked:,} of {design.total:,} planned checks done. "
         "Rates are weighted to the pool."
     )
-    if absent := design.segments - len(sheets.checks):
+    if absent := design.segments - len(draw.checks):
         text += f" They have no row from {words.count(absent, 'segment')} of it."
     if design.band:
         text += f" They say nothing of scores outside the band {band_name(design)}."
     return text
-
-
-def band_name(design: Design) -> str:
-    assert design.band is not None
-    return words.score_range(*design.band, design.roles.get("scale", "probability"))
-
-
-def sheet_coverages(rows: SheetRows, parts: Sequence[Tally]) -> list[Coverage]:
-    """Each segment with a verdict is covered throughout the band, and nowhere else.
-
-    Future rows may have scores far above any in the pool, and those are not covered.
-    """
-    floor, top = band_ranks(rows.sheets.design.band, rows.axis)
-    found = []
-    for part in parts:
-        checked = part.checked()
-        far = coverage(checked, rows.axis).starts[1:].tolist() if rows.sheets.future else []
-        ceiling = min([top, *far])
-        starts = np.unique([-np.inf, floor, *[ceiling] * bool(np.isfinite(ceiling))])
-        inside = starts == floor
-        found.append(
-            Coverage(starts, inside * 1.0, inside) if len(checked.edges) else NOTHING_CHECKED
-        )
-    return found

@@ -2,20 +2,25 @@
 
 import base64
 import hashlib
+import os
 import re
+from collections.abc import Collection
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import greenlane
+import greenlane as greenlane
 from greenlane.errors import InputError
-from greenlane.report import view_module
+from greenlane.io.files.write import write_atomic
+from greenlane.record import Findings
+from greenlane.report import view_module, write_text
 from greenlane.report.html.sheet import Section, Sheet
 from greenlane.report.html.transcript import transcribe
 from greenlane.report.plots import charts_of
 from greenlane.report.plots.chart import Chart
-from greenlane.report.text.page import as_flags, printable
-from greenlane.result import Result
+from greenlane.report.text.page import Page, as_flags, printable
+from greenlane.version import __version__
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -23,9 +28,17 @@ if TYPE_CHECKING:
 _NOTEBOOK_CHARTS = 3
 
 
-def page(result: Result, audit: Result | None = None, *, flags: bool = False) -> str:
+def write_page(
+    result: Findings,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    audit: Findings | None = None,
+    flags: bool = False,
+    inputs: Collection[Path] = (),
+) -> str:
+    """Return the page, and write it to `path`. With `flags`, settings are spelled as options."""
     script = _asset("slider.js")
-    return (
+    html = (
         _templates()
         .get_template("page.html")
         .render(
@@ -34,19 +47,24 @@ def page(result: Result, audit: Result | None = None, *, flags: bool = False) ->
             style=_asset("page.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            version=greenlane.__version__,
+            version=__version__,
         )
     )
+    if path is not None:
+        write_atomic(path, html.encode(), inputs=inputs)
+    return html
 
 
-def fragment(result: Result) -> str:
+def fragment(result: Findings) -> str:
     """Return the first screen and the main plots, with no style sheet and no script."""
     charts = list(charts_of(result).values())[:_NOTEBOOK_CHARTS]
     template = _templates().get_template("notebook.html")
-    return template.render(sheet=_sheet(result, None), charts=charts, result=result, flags=False)
+    return template.render(
+        sheet=_sheet(result, None), charts=charts, text=write_text(result, Page()), flags=False
+    )
 
 
-def _sheet(result: Result, audit: Result | None) -> Sheet:
+def _sheet(result: Findings, audit: Findings | None) -> Sheet:
     if audit is not None and (result.view, getattr(audit, "view", None)) != ("policy", "audit"):
         raise InputError("`audit` is for a policy's page, and takes what greenlane.audit returns.")
     if (module := view_module("html", result)) is None:

@@ -7,11 +7,11 @@ from greenlane.report.html.sheet import Headline, Sheet
 from greenlane.report.html.terms import Nouns
 from greenlane.report.html.transcript import for_analysts
 from greenlane.report.plots import charts_of
-from greenlane.results.audit import Audit
+from greenlane.results.audit import AuditFindings
 from greenlane.words import count
 
 
-def sheet(audit: Audit) -> Sheet:
+def sheet(audit: AuditFindings) -> Sheet:
     terms, charts = Nouns(audit.unit, audit.event_rate is not None, audit.scale), charts_of(audit)
     proof = audit.proof
     lines = methods.how_computed(
@@ -41,7 +41,7 @@ def sheet(audit: Audit) -> Sheet:
     )
 
 
-def _headline(audit: Audit, terms: Nouns) -> Headline:
+def _headline(audit: AuditFindings, terms: Nouns) -> Headline:
     if audit.policy:
         return headline.of_check(audit.policy, audit.confidence_level, terms)
     if (proof := audit.proof) is None:

@@ -8,11 +8,12 @@ from greenlane.report.html.terms import Nouns
 from greenlane.report.plots.chart import Chart
 from greenlane.report.plots.groups import error_range, worst_first
 from greenlane.report.text.common import WEIGHTED, any_weighted, between
-from greenlane.results.audit import Audit, Example
+from greenlane.report.wording.audit import summary_of
+from greenlane.results.audit import AuditFindings, Example
 from greenlane.words import count, percent, score, score_range
 
 
-def thresholds(audit: Audit, chosen: float | None, terms: Nouns) -> Section:
+def thresholds(audit: AuditFindings, chosen: float | None, terms: Nouns) -> Section:
     text = (
         f"A looser threshold saves more work and lets more {terms.errors} through. This is what "
         f"each would have done to the {count(audit.rows, 'checked ' + terms.row)}."
@@ -31,8 +32,8 @@ def thresholds(audit: Audit, chosen: float | None, terms: Nouns) -> Section:
     return Section("Try another threshold", [Text(text), slider(audit, chosen, terms)])
 
 
-def ranking(audit: Audit, charts: Mapping[str, Chart], terms: Nouns) -> Section:
-    blocks: list[Block] = [Text(audit.summary.ranking, strong=True)]
+def ranking(audit: AuditFindings, charts: Mapping[str, Chart], terms: Nouns) -> Section:
+    blocks: list[Block] = [Text(summary_of(audit).ranking, strong=True)]
     if audit.invented and audit.invented.rows:
         blocks.append(
             Text(
@@ -44,7 +45,7 @@ def ranking(audit: Audit, charts: Mapping[str, Chart], terms: Nouns) -> Section:
     return Section(f"Does the score point to the {terms.errors}?", [*blocks, Pair(plots)])
 
 
-def calibration(audit: Audit, chart: Chart, terms: Nouns) -> Section:
+def calibration(audit: AuditFindings, chart: Chart, terms: Nouns) -> Section:
     rows = [
         [
             score_range(b.low, b.high, audit.scale),
@@ -59,11 +60,11 @@ def calibration(audit: Audit, chart: Chart, terms: Nouns) -> Section:
     table = without_blanks(header, rows, "Each group of scores", words=("Score is",))
     return Section(
         "Does the score mean what it says?",
-        [Text(audit.summary.calibration, strong=True), Pair([chart, table])],
+        [Text(summary_of(audit).calibration, strong=True), Pair([chart, table])],
     )
 
 
-def segments(audit: Audit, charts: Mapping[str, Chart], terms: Nouns) -> list[Section]:
+def segments(audit: AuditFindings, charts: Mapping[str, Chart], terms: Nouns) -> list[Section]:
     """Return the sections on segments and periods, where there are any."""
     sections = []
     if audit.segments:
@@ -91,7 +92,7 @@ def segments(audit: Audit, charts: Mapping[str, Chart], terms: Nouns) -> list[Se
     return sections
 
 
-def classes(audit: Audit, charts: Mapping[str, Chart]) -> list[Section]:
+def classes(audit: AuditFindings, charts: Mapping[str, Chart]) -> list[Section]:
     if audit.classes is None:
         return []
     seen = [item for item in audit.classes.per_class.items() if item[1].support or item[1].accepted]
@@ -113,7 +114,7 @@ def classes(audit: Audit, charts: Mapping[str, Chart]) -> list[Section]:
     return [Section("Which classes go wrong?", [Text(text), Pair(blocks)])]
 
 
-def examples(audit: Audit, terms: Nouns) -> list[Section]:
+def examples(audit: AuditFindings, terms: Nouns) -> list[Section]:
     title = "The events that looked safest" if terms.event else "The most confident errors"
     sections = []
     if audit.confident_errors:

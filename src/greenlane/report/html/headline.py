@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 
-from greenlane.policy.schema import Verdict
 from greenlane.report.html.sheet import Headline, Tile, Tone
 from greenlane.report.html.terms import Nouns
 from greenlane.report.text.common import between
-from greenlane.results.audit import Audit, Costs, Cut, PolicyCheck, Proof
+from greenlane.report.wording.audit import summary_of
+from greenlane.results.audit import AuditFindings, AuditProof, Costs, Cut, PolicyCheck
+from greenlane.results.verdict import Verdict
 from greenlane.words import count, is_weighted, money, percent, setting
 
 _USEFUL = ("strong", "good")
@@ -34,7 +35,7 @@ def threshold_tile(thresholds: Collection[float | None], learnt: bool, terms: No
     return Tile("Threshold", "By segment", f"{accepting:,} of {len(thresholds):,} have one")
 
 
-def savings(saved: Proof | Cut | None, costs: Costs | None, terms: Nouns) -> list[Tile]:
+def savings(saved: AuditProof | Cut | None, costs: Costs | None, terms: Nouns) -> list[Tile]:
     if saved is None or costs is None:
         return []
     tiles, among = [], f"per {count(costs.rows, terms.row)}"
@@ -133,7 +134,7 @@ def of_check(check: PolicyCheck, level: float, terms: Nouns) -> Headline:
     )
 
 
-def of_score(audit: Audit, terms: Nouns) -> Headline:
+def of_score(audit: AuditFindings, terms: Nouns) -> Headline:
     """Return the first screen for an audit that was given no limit."""
     step = (
         f"Decide what share of {terms.errors} you can live with among accepted {terms.rows}, and "
@@ -141,9 +142,9 @@ def of_score(audit: Audit, terms: Nouns) -> Headline:
         "skip review."
     )
     tone: Tone = "plain"
-    statement = f"Does it point to the {terms.errors}? {audit.summary.ranking}"
+    statement = f"Does it point to the {terms.errors}? {summary_of(audit).ranking}"
     if audit.ranking in (*_USEFUL, "weak"):
-        statement = f"Does it mean what it says? {audit.summary.calibration}"
+        statement = f"Does it mean what it says? {summary_of(audit).calibration}"
         title = f"The score {'points' if audit.ranking in _USEFUL else 'points weakly'} to the "
         title += terms.errors
         if audit.calibration not in ("plausible", "unknown"):

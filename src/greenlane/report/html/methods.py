@@ -3,7 +3,7 @@
 from greenlane.io.roles import Columns
 from greenlane.report.html.sheet import Section, TableBlock, Text
 from greenlane.report.html.terms import Nouns
-from greenlane.results.audit import Audit, Costs
+from greenlane.results.audit import AuditFindings, Costs
 from greenlane.words import count, money, score, setting
 
 
@@ -49,7 +49,12 @@ def what_would_change(terms: Nouns) -> Section:
 
 
 def how_computed(
-    columns: Columns, terms: Nouns, level: float, *, limit: float | None, audit: Audit | None
+    columns: Columns,
+    terms: Nouns,
+    level: float,
+    *,
+    limit: float | None,
+    audit: AuditFindings | None,
 ) -> list[tuple[str, str]]:
     """Return each figure's name and its working."""
     rows, errors, sure = terms.rows, terms.errors, setting(level)

@@ -7,7 +7,8 @@ from greenlane.report.html.terms import Nouns
 from greenlane.report.html.transcript import for_analysts
 from greenlane.report.plots import charts_of
 from greenlane.report.text.monitor import rate_heading
-from greenlane.results.monitor import Drift, Monitor, Place
+from greenlane.report.wording.monitor import monitor_words
+from greenlane.results.monitor import Drift, MonitorFindings, Place
 from greenlane.words import count, percent, setting
 
 _STATES: dict[str, tuple[Tone, str, str]] = {
@@ -17,7 +18,7 @@ _STATES: dict[str, tuple[Tone, str, str]] = {
 }
 
 
-def sheet(result: Monitor) -> Sheet:
+def sheet(result: MonitorFindings) -> Sheet:
     terms = Nouns(result.unit, result.columns.outcome is not None)
     sections = [_alarms(result, terms)] if result.alarms else []
     if charts := charts_of(result):
@@ -38,7 +39,7 @@ def sheet(result: Monitor) -> Sheet:
     )
 
 
-def _headline(result: Monitor, terms: Nouns) -> Headline:
+def _headline(result: MonitorFindings, terms: Nouns) -> Headline:
     tone, status, title = _STATES[result.status]
     seen, errors = result.overall, terms.errors.capitalize()
     tiles = [
@@ -59,10 +60,10 @@ def _headline(result: Monitor, terms: Nouns) -> Headline:
         tone=tone,
         status=status,
         title=title,
-        statement=result.statement,
+        statement=monitor_words(result)["statement"],
         tiles=tiles,
-        next_step=result.next_step,
-        small_print=[result.guarantee],
+        next_step=monitor_words(result)["next_step"],
+        small_print=[monitor_words(result)["guarantee"]],
     )
 
 
@@ -70,7 +71,7 @@ def _place(place: Place) -> str:
     return place.time or place.where
 
 
-def _alarms(result: Monitor, terms: Nouns) -> Section:
+def _alarms(result: MonitorFindings, terms: Nouns) -> Section:
     rows = [
         [
             "Overall" if alarm.segment is None else alarm.segment,
@@ -93,7 +94,7 @@ def _alarms(result: Monitor, terms: Nouns) -> Section:
     )
 
 
-def _streams(result: Monitor, terms: Nouns) -> TableBlock:
+def _streams(result: MonitorFindings, terms: Nouns) -> TableBlock:
     rows = [
         [name, f"{s.checks:,}", f"{s.errors:,}", percent(s.error_rate), s.why or s.status]
         for name, s in [("Overall", result.overall), *result.segments.items()]
@@ -121,7 +122,7 @@ def _drift(drift: Drift, terms: Nouns) -> Section:
     )
 
 
-def _how_computed(result: Monitor, terms: Nouns) -> list[tuple[str, str]]:
+def _how_computed(result: MonitorFindings, terms: Nouns) -> list[tuple[str, str]]:
     return [
         (
             "Rate",

@@ -3,14 +3,16 @@
 from msgspec.structs import replace
 
 from greenlane.io.keys import segment_name
-from greenlane.policy.policy import Policy
-from greenlane.policy.schema import Rule, Segment
+from greenlane.policy.schema import Rule, Stage, StoredPolicy
 from greenlane.report.html import findings, headline, methods
 from greenlane.report.html.sheet import Block, Headline, Pair, Section, Sheet, Text, Tile
 from greenlane.report.html.terms import Nouns
 from greenlane.report.html.transcript import for_analysts
 from greenlane.report.plots import charts_of, tradeoff
-from greenlane.results.audit import Audit, Cut, Proof
+from greenlane.report.wording.audit import summary_of
+from greenlane.report.wording.verdict import segments_of, verdict_of
+from greenlane.results.audit import AuditFindings, AuditProof, Cut
+from greenlane.results.verdict import Segment
 from greenlane.words import count, listed, percent
 
 _GAPS = "Ranges of scores in which next to nothing was checked are always reviewed."
@@ -21,13 +23,14 @@ _CORRECTION = (
 )
 
 
-def sheet(policy: Policy, audit: Audit | None = None) -> Sheet:
-    terms, rule = Nouns(policy.unit, policy.axis.event, policy.scale), policy.rule or Rule()
+def sheet(policy: StoredPolicy, audit: AuditFindings | None = None) -> Sheet:
+    stage = policy.stage
+    terms, rule = Nouns(stage.unit, stage.axis.event, stage.scale), policy.rule or Rule()
     calibration, rules = _calibration(policy, audit), _segments(policy, terms)
     sections = rules + calibration
     if audit is not None:
         audit = _as_proved_by(policy, rule, audit)
-        chosen = policy.threshold if _on_plain_score(policy) else None
+        chosen = stage.threshold if _on_own_score(stage) else None
         charts = charts_of(audit)
         charts["error_rate"] = tradeoff.error_rate(audit, rule.max_error, chosen)
         sections = [
@@ -40,87 +43,91 @@ def sheet(policy: Policy, audit: Audit | None = None) -> Sheet:
             *findings.examples(audit, terms),
         ]
     lines = methods.how_computed(
-        policy.columns, terms, rule.confidence_level, limit=rule.max_error, audit=audit
+        stage.columns, terms, rule.confidence_level, limit=rule.max_error, audit=audit
     )
-    model = "" if policy.model_id is None else f", for model {policy.model_id}"
+    model = "" if stage.model_id is None else f", for model {stage.model_id}"
     return Sheet(
-        subject=f"Policy from {count(policy.labels, 'checked ' + terms.row)}{model}",
+        subject=f"Policy from {count(stage.labels, 'checked ' + terms.row)}{model}",
         headline=_headline(policy, rule, audit, terms),
-        notes=[*policy.notes, *[_GAPS] * any(segment.gaps for segment in policy.segments)],
+        notes=[*policy.notes, *[_GAPS] * any(segment.gaps for segment in stage.segments)],
         sections=[
             *sections,
             methods.what_would_change(terms),
-            methods.workings(lines + [_CORRECTION] * (policy.score_type == "calibrated")),
+            methods.workings(lines + [_CORRECTION] * (stage.score_type == "calibrated")),
             for_analysts(policy),
         ],
     )
 
 
-def _on_plain_score(policy: Policy) -> bool:
-    """Return whether the policy's thresholds refer to the score that an audit sees."""
-    if policy.ranking or (policy.rule and not policy.rule.has_threshold):
-        return False
-    return policy.classes is None or policy.classes.ranked_by == "model"
-
-
-def _as_proved_by(policy: Policy, rule: Rule, audit: Audit) -> Audit:
+def _as_proved_by(policy: StoredPolicy, rule: Rule, audit: AuditFindings) -> AuditFindings:
     """Drop the audit's marks of proof, unless it ran the very test that the policy did."""
+    stage = policy.stage
     same_test = (
         audit.proof is not None
         and (audit.proof.max_error, audit.confidence_level)
         == (rule.max_error, rule.confidence_level)
-        and (rule.threshold, rule.set_coverage, policy.base_rate) == (None, None, None)
-        and _on_plain_score(policy)
-        and (rule.promise == "overall" or len(policy.segments) == 1)
+        and (rule.threshold, rule.set_coverage, stage.base_rate) == (None, None, None)
+        and _on_own_score(stage)
+        and (rule.promise == "overall" or len(stage.segments) == 1)
     )
     if same_test:
         return audit
     return replace(audit, curve=tuple(replace(cut, proved=None) for cut in audit.curve))
 
 
-def _saved(policy: Policy, audit: Audit) -> Proof | Cut | None:
+def _saved(policy: StoredPolicy, audit: AuditFindings) -> AuditProof | Cut | None:
     """Return the audit's prices for what the policy accepts, if it has them."""
-    if audit.proof and policy.verdict and audit.proof.verdict.evidence == policy.verdict.evidence:
+    stage = policy.stage
+    if (
+        audit.proof
+        and policy.certificate
+        and audit.proof.verdict.evidence == policy.certificate.evidence
+    ):
         return audit.proof
-    gaps = any(segment.gaps for segment in policy.segments)
-    sets = policy.classes and policy.classes.sets
-    if gaps or sets or policy.base_rate or not _on_plain_score(policy):
+    gaps = any(segment.gaps for segment in stage.segments)
+    sets = stage.classes and stage.classes.sets
+    if gaps or sets or stage.base_rate or not _on_own_score(stage):
         return None
-    return next((cut for cut in audit.curve if cut.threshold == policy.threshold), None)
+    return next((cut for cut in audit.curve if cut.threshold == stage.threshold), None)
 
 
-def _threshold(policy: Policy, rule: Rule, terms: Nouns) -> Tile:
+def _threshold(policy: StoredPolicy, rule: Rule, terms: Nouns) -> Tile:
+    stage = policy.stage
     if not rule.has_threshold:
         return Tile("Threshold", "By sets", "accept when one class is left")
-    cuts = [segment.threshold for segment in policy.segments]
-    tile = headline.threshold_tile(cuts, policy.ranking is not None, terms)
-    if policy.classes and policy.classes.ranked_by == "calibrated":
+    cuts = [segment.threshold for segment in stage.segments]
+    tile = headline.threshold_tile(cuts, stage.ranking is not None, terms)
+    if stage.classes and stage.classes.ranked_by == "calibrated":
         return Tile(tile.label, tile.value, f"{tile.note}, once corrected")
     return tile
 
 
-def _headline(policy: Policy, rule: Rule, audit: Audit | None, terms: Nouns) -> Headline:
-    if policy.holds:
+def _headline(
+    policy: StoredPolicy, rule: Rule, audit: AuditFindings | None, terms: Nouns
+) -> Headline:
+    stage = policy.stage
+    if stage.holds:
         return _on_hold(policy, terms)
-    if policy.verdict:
+    if verdict := verdict_of(policy):
         saved = headline.savings(_saved(policy, audit), audit.costs, terms) if audit else []
         threshold = _threshold(policy, rule, terms)
-        return headline.of_verdict(policy.verdict, rule.max_error, threshold, saved, terms)
-    calibrated = policy.score_type == "calibrated"
+        return headline.of_verdict(verdict, rule.max_error, threshold, saved, terms)
+    calibrated = stage.score_type == "calibrated"
     return Headline(
         tone="plain" if calibrated else "wait",
         status="No error limit was set",
         title="Each score now has a probability" if calibrated else "The score is left as it is",
         statement=f"This policy does not decide which {terms.rows} skip review.",
-        tiles=[Tile("Checked", f"{policy.labels:,}", terms.rows)],
+        tiles=[Tile("Checked", f"{stage.labels:,}", terms.rows)],
         next_step="To decide as well, fit again with a limit, as in `max_error=2%`.",
     )
 
 
-def _on_hold(policy: Policy, terms: Nouns) -> Headline:
+def _on_hold(policy: StoredPolicy, terms: Nouns) -> Headline:
     """After an alarm, the verdict from the fit would be a false comfort."""
-    names = [segment_name(key) for hold in policy.holds for key in hold.keys]
-    everything = not all(hold.columns for hold in policy.holds)
+    stage = policy.stage
+    names = [segment_name(key) for hold in stage.holds for key in hold.keys]
+    everything = not all(hold.columns for hold in stage.holds)
     held = f"Every {terms.row} goes" if everything else f"Rows from {listed(names, 5)} go"
     return Headline(
         tone="bad",
@@ -132,23 +139,24 @@ def _on_hold(policy: Policy, terms: Nouns) -> Headline:
     )
 
 
-def _calibration(policy: Policy, audit: Audit | None) -> list[Section]:
+def _calibration(policy: StoredPolicy, audit: AuditFindings | None) -> list[Section]:
     if not (charts := charts_of(policy)):
         return []
-    blocks: list[Block] = [Text(audit.summary.calibration, strong=True)] if audit else []
+    blocks: list[Block] = [Text(summary_of(audit).calibration, strong=True)] if audit else []
     text = "The policy corrects each score to the rate that was really seen at that score."
     blocks += [Text(text), Pair(list(charts.values()))]
     return [Section("Does the score mean what it says?", blocks)]
 
 
-def _segments(policy: Policy, terms: Nouns) -> list[Section]:
-    if not (policy.segment_columns and policy.rule):
+def _segments(policy: StoredPolicy, terms: Nouns) -> list[Section]:
+    stage = policy.stage
+    if not (stage.segment_columns and policy.rule):
         return []
 
     def rule(segment: Segment) -> str:
         if segment.why:
             return f"review all: {segment.why}"
-        return "learnt" if policy.ranking else terms.score(segment.threshold)
+        return "learnt" if stage.ranking else terms.score(segment.threshold)
 
     rows = [
         [
@@ -158,8 +166,13 @@ def _segments(policy: Policy, terms: Nouns) -> list[Section]:
             percent(each.evidence.accepted_share if each.evidence else None),
             rule(each) if policy.rule.has_threshold else "-",
         ]
-        for each in sorted(policy.segments, key=lambda each: -each.labels)
+        for each in sorted(segments_of(policy), key=lambda each: -each.labels)
     ]
     header = ["Segment", "Checked", terms.errors.capitalize(), "Skip review", "Threshold"]
     table = findings.without_blanks(header, rows, "Largest first", ("Threshold",))
     return [Section("The rule for each segment", [table])]
+
+
+def _on_own_score(stage: Stage) -> bool:
+    """Return whether the thresholds refer to the score that an audit sees."""
+    return stage.on_own_score and stage.decides_by != "sets"

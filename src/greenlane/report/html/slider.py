@@ -6,11 +6,11 @@ from greenlane.report.html.headline import hours
 from greenlane.report.html.sheet import Slider, Stop
 from greenlane.report.html.terms import Nouns
 from greenlane.report.text.common import any_weighted
-from greenlane.results.audit import Audit, Cut
+from greenlane.results.audit import AuditFindings, Cut
 from greenlane.words import money, percent
 
 
-def slider(audit: Audit, chosen: float | None, terms: Nouns) -> Slider:
+def slider(audit: AuditFindings, chosen: float | None, terms: Nouns) -> Slider:
     """The slider starts at `chosen`, or failing that where a quarter is reviewed."""
     cuts = sorted(audit.curve, key=lambda cut: cut.threshold, reverse=terms.axis.sign > 0)
     weighted = any_weighted((cut.error_rate, cut.errors, cut.accepted) for cut in cuts)

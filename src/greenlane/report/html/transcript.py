@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from greenlane.record import Findings
 from greenlane.report import write_text
 from greenlane.report.html.sheet import Block, Section, TableBlock, Text
 from greenlane.report.text.page import Page
-from greenlane.result import Result
 
 
 @dataclass(kw_only=True)
@@ -30,11 +30,11 @@ class Transcript(Page):
         self.blocks.append(TableBlock(header=header, rows=rows, left=left))
 
 
-def transcribe(result: Result) -> list[Block]:
+def transcribe(result: Findings) -> list[Block]:
     page = Transcript(detail=True)
     write_text(result, page)
     return page.blocks
 
 
-def for_analysts(result: Result) -> Section:
+def for_analysts(result: Findings) -> Section:
     return Section("Every figure, for an analyst", transcribe(result), folded=True)

@@ -3,21 +3,21 @@
 from typing import TYPE_CHECKING
 
 from greenlane.errors import InputError
+from greenlane.record import Findings
 from greenlane.report import view_module
 from greenlane.report.plots.chart import WIDTH, Chart
-from greenlane.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def charts_of(result: Result) -> dict[str, Chart]:
+def charts_of(result: Findings) -> dict[str, Chart]:
     module = view_module("plots", result)
     found: dict[str, Chart] = module.charts(result) if module else {}
     return found
 
 
-def plot(result: Result, kind: str | None, ax: "Axes | None") -> "Axes":
+def plot(result: Findings, kind: str | None, ax: "Axes | None") -> "Axes":
     charts = charts_of(result)
     if not charts:
         raise InputError(f"This {result.view} has nothing to plot.")

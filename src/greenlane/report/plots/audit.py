@@ -4,10 +4,10 @@ from greenlane.report.plots import groups, tradeoff
 from greenlane.report.plots.chart import Chart
 from greenlane.report.plots.confusion import confusion
 from greenlane.report.plots.reliability import reliability
-from greenlane.results.audit import Audit
+from greenlane.results.audit import AuditFindings
 
 
-def charts(audit: Audit) -> dict[str, Chart]:
+def charts(audit: AuditFindings) -> dict[str, Chart]:
     promise = audit.proof or audit.policy
     limit = promise.max_error if promise else None
     chosen = audit.proof.threshold if audit.proof else None

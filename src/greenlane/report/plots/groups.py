@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from greenlane.record import Span
 from greenlane.report.plots.chart import (
     BLUE,
     GREY,
@@ -12,7 +13,7 @@ from greenlane.report.plots.chart import (
     short,
     two_lines,
 )
-from greenlane.results.audit import Audit, Figures, Span
+from greenlane.results.audit import AuditFindings, Figures
 from greenlane.words import setting
 
 if TYPE_CHECKING:
@@ -26,12 +27,12 @@ def error_range(figures: Figures) -> Span:
     return 1 - figures.accuracy_interval[1], 1 - figures.accuracy_interval[0]
 
 
-def worst_first(audit: Audit) -> list[str]:
+def worst_first(audit: AuditFindings) -> list[str]:
     """Name the segments, with the tiny ones last: one wrong row of one is not the worst news."""
     return sorted(audit.segments, key=lambda name: audit.segments[name].rows < _FEWEST_ROWS)
 
 
-def segments(audit: Audit) -> Chart:
+def segments(audit: AuditFindings) -> Chart:
     names = worst_first(audit)[:_MOST_SEGMENTS]
     shown = [audit.segments[name] for name in names]
 
@@ -59,7 +60,7 @@ def segments(audit: Audit) -> Chart:
     )
 
 
-def periods(audit: Audit) -> Chart:
+def periods(audit: AuditFindings) -> Chart:
     names, shown = list(audit.periods), list(audit.periods.values())
 
     def draw(ax: "Axes") -> None:
@@ -80,5 +81,5 @@ def periods(audit: Audit) -> Chart:
     )
 
 
-def _rate(audit: Audit) -> str:
+def _rate(audit: AuditFindings) -> str:
     return "Share wrong" if audit.event_rate is None else "Share with the event"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from greenlane.report.plots.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, dress, short
-from greenlane.results.monitor import Alarm, Monitor, Point
+from greenlane.results.monitor import Alarm, MonitorFindings, Point
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 _LINES = ((BLUE, "-"), (ORANGE, "-"), (GREEN, "-."), (GREY, ":"))
 
 
-def charts(result: Monitor) -> dict[str, Chart]:
+def charts(result: MonitorFindings) -> dict[str, Chart]:
     return {"evidence": evidence(result)} if result.overall.series else {}
 
 
-def evidence(result: Monitor) -> Chart:
+def evidence(result: MonitorFindings) -> Chart:
     worst = [name for name, stream in result.segments.items() if stream.series]
 
     def draw(ax: "Axes") -> None:

@@ -1,17 +1,18 @@
 """The charts of a policy."""
 
-from greenlane.policy.policy import Policy
+from greenlane.policy.schema import StoredPolicy
 from greenlane.report.plots.chart import Chart
 from greenlane.report.plots.reliability import before_and_after, meaning
 
 
-def charts(policy: Policy) -> dict[str, Chart]:
+def charts(policy: StoredPolicy) -> dict[str, Chart]:
+    stage = policy.stage
     found = {}
-    if policy.held_out and policy.held_out.bands:
-        found["reliability"] = before_and_after(policy.held_out, policy.axis.event)
-    one_map = len(policy.segments) == 1 and not (policy.ranking or policy.classes)
-    if one_map and policy.score_type == "calibrated" and policy.labelled_range:
-        low, high = policy.labelled_range
+    if stage.held_out and stage.held_out.bands:
+        found["reliability"] = before_and_after(stage.held_out, stage.axis.event)
+    one_map = len(stage.segments) == 1 and not (stage.ranking or stage.classes)
+    if one_map and stage.score_type == "calibrated" and stage.labelled_range:
+        low, high = stage.labelled_range
         if -1e6 < low < high < 1e6:  # An infinite logit leaves no range to draw.
             found["calibration"] = meaning(policy, low, high)
     return found

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from greenlane.policy.policy import Policy
-from greenlane.policy.schema import HeldOut
+from greenlane.policy.router import Router
+from greenlane.policy.schema import HeldOut, StoredPolicy
+from greenlane.record import Span
 from greenlane.report.plots.chart import BLUE, GREY, ORANGE, Chart, as_percent, dress
 from greenlane.report.plots.stretch import Stretch
-from greenlane.results.audit import Audit, Span
+from greenlane.results.audit import AuditFindings
 from greenlane.words import setting
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ _SAYS = "What the score says"
 _STRETCHED = " The scale is stretched near 0% and 100%, where these scores crowd."
 
 
-def reliability(audit: Audit) -> Chart:
+def reliability(audit: AuditFindings) -> Chart:
     event = audit.event_rate is not None
     bands = [band for band in audit.bands if band.rows]
     ranges = [(band.low, band.high) for band in bands if band.mean_score is None]
@@ -94,22 +95,23 @@ def before_and_after(held: HeldOut, event: bool) -> Chart:
     )
 
 
-def meaning(policy: Policy, low: float, high: float) -> Chart:
+def meaning(policy: StoredPolicy, low: float, high: float) -> Chart:
     """Chart the saved map, for a policy that has one map for all rows."""
-    chances, stretch = policy.axis.is_probability, Stretch(None)
-    if chances and policy.profile:
-        stretch = Stretch.suiting([score for score, _ in policy.profile])
+    stage = policy.stage
+    chances, stretch = stage.axis.is_probability, Stretch(None)
+    if chances and policy.stage.profile:
+        stretch = Stretch.suiting([score for score, _ in policy.stage.profile])
 
     def draw(ax: "Axes") -> None:
         start, stop = stretch.forward([low, high]).tolist()
         scores = stretch.inverse(np.linspace(start, stop, 200)).clip(low, high)
-        means = policy.router.lookup.many(scores)
+        means = Router(stage).lookup.many(scores)
         if chances:
             _diagonal(ax, stretch, [low, high, means.min(), means.max()])
         else:
             as_percent(ax, "y")
         ax.plot(scores, means, color=BLUE, linewidth=2, label="What it means")
-        fate = "the event" if policy.axis.event else "being right"
+        fate = "the event" if stage.axis.event else "being right"
         dress(ax, _SAYS if chances else "Score", f"Chance of {fate}")
 
     return Chart(

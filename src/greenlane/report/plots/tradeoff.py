@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from greenlane.report.plots.chart import BLUE, GREEN, GREY, RED, Chart, as_percent, dress
-from greenlane.results.audit import Audit
+from greenlane.results.audit import AuditFindings
 from greenlane.words import setting
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _FEW_CUTS = 12  # With no more than this, each is marked: nothing lies between them.
 
 
-def errors_caught(audit: Audit) -> Chart:
+def errors_caught(audit: AuditFindings) -> Chart:
     errors = "errors" if audit.event_rate is None else "events"
     points = sorted({(cut.review_share, cut.errors_caught or 0) for cut in audit.curve} | {(1, 1)})
 
@@ -36,7 +36,7 @@ def errors_caught(audit: Audit) -> Chart:
     )
 
 
-def error_rate(audit: Audit, limit: float | None, chosen: float | None) -> Chart:
+def error_rate(audit: AuditFindings, limit: float | None, chosen: float | None) -> Chart:
     """`chosen` is the threshold to point out."""
     errors = "errors" if audit.event_rate is None else "events"
     cuts = sorted((cut for cut in audit.curve if cut.accepted), key=lambda cut: -cut.review_share)

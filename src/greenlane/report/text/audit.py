@@ -5,27 +5,29 @@ from collections.abc import Mapping, Sequence
 from greenlane.report.text import classes, common
 from greenlane.report.text.common import between, figure
 from greenlane.report.text.page import Page
-from greenlane.results.audit import Audit, Cut, Example, Figures, PolicyCheck
-from greenlane.stats.scales import Axis
-from greenlane.tasks.audit.layout import USUAL_THRESHOLDS
+from greenlane.report.wording.audit import summary_of
+from greenlane.results.audit import (
+    USUAL_THRESHOLDS,
+    AuditFindings,
+    Cut,
+    Example,
+    Figures,
+    PolicyCheck,
+)
 from greenlane.words import count, is_weighted, money, on_scale, percent, rate, score_range, setting
 
 _SHOWN_CUTS = 7
 
 
-def _axis(audit: Audit) -> Axis:
-    return Axis(audit.scale, audit.event_rate is not None)
-
-
-def write(audit: Audit, page: Page) -> None:
+def write(audit: AuditFindings, page: Page) -> None:
     event, noun = audit.event_rate is not None, "record" if audit.unit == "cluster" else "row"
-    errors, end = "events" if event else "errors", "bottom" if _axis(audit).sign > 0 else "top"
+    errors, end = "events" if event else "errors", "bottom" if audit.axis.sign > 0 else "top"
     page.say(
-        f"Does the score put the {errors} at the {end}? {audit.summary.ranking}",
+        f"Does the score put the {errors} at the {end}? {summary_of(audit).ranking}",
         style="strong",
         hang=2,
     )
-    page.say(f"Does it mean what it says? {audit.summary.calibration}", style="strong", hang=2)
+    page.say(f"Does it mean what it says? {summary_of(audit).calibration}", style="strong", hang=2)
     page.gap()
     _facts(audit, noun, page)
     page.notes(audit.notes)
@@ -63,7 +65,7 @@ def write(audit: Audit, page: Page) -> None:
     _examples("Equal apart from their form", audit.form_only_examples, page)
 
 
-def _facts(audit: Audit, noun: str, page: Page) -> None:
+def _facts(audit: AuditFindings, noun: str, page: Page) -> None:
     event = audit.event_rate is not None
     low, high = audit.accuracy_interval
     found = (
@@ -95,12 +97,12 @@ def _facts(audit: Audit, noun: str, page: Page) -> None:
     common.guessed(audit.columns, page)
 
 
-def _proof(audit: Audit, noun: str, page: Page) -> None:
+def _proof(audit: AuditFindings, noun: str, page: Page) -> None:
     proof = audit.proof
     assert proof is not None
     lead = None
     if proof.threshold is not None:
-        lead = common.accept_at(on_scale(proof.threshold, audit.scale), _axis(audit))
+        lead = common.accept_at(on_scale(proof.threshold, audit.scale), audit.axis)
     elif not proof.thresholds:
         lead = "By the learnt confidence"
     common.verdict(proof.verdict, lead, noun, page)
@@ -129,8 +131,8 @@ def _policy(check: PolicyCheck, noun: str, page: Page) -> None:
         page.say(f"The {setting(check.max_error)} limit {says}.", style=style)
 
 
-def _bands(audit: Audit, page: Page) -> None:
-    event, claims = audit.event_rate is not None, _axis(audit).makes_claim
+def _bands(audit: AuditFindings, page: Page) -> None:
+    event, claims = audit.event_rate is not None, audit.axis.makes_claim
     header = ["Each band", "Rows", "Says" if claims else "Mean", "Events" if event else "Right"]
     rows = [
         [
@@ -141,12 +143,12 @@ def _bands(audit: Audit, page: Page) -> None:
             between(band.interval),
             band.verdict or "",
         ]
-        for band in audit.bands[:: -_axis(audit).sign]
+        for band in audit.bands[:: -audit.axis.sign]
     ]
     page.table([*header, f"{setting(audit.confidence_level)} interval", "Score is"], rows, (0, 5))
 
 
-def _chosen(audit: Audit) -> list[Cut]:
+def _chosen(audit: AuditFindings) -> list[Cut]:
     """Return the few thresholds that say most: the proved one, the usual ones, then the rest."""
     usual = {round(1 - t, 2) if audit.event_rate is not None else t for t in USUAL_THRESHOLDS}
     proved = audit.proof and audit.proof.threshold
@@ -160,12 +162,12 @@ def _chosen(audit: Audit) -> list[Cut]:
     return sorted(chosen or audit.sweep[:_SHOWN_CUTS], key=lambda cut: cut.threshold)
 
 
-def _sweep(audit: Audit, page: Page) -> None:
+def _sweep(audit: AuditFindings, page: Page) -> None:
     event = audit.event_rate is not None
     cuts = list(audit.sweep) if page.detail or audit.sweep_given else _chosen(audit)
-    cuts = cuts[:: -_axis(audit).sign]
+    cuts = cuts[:: -audit.axis.sign]
     names = [on_scale(cut.threshold, audit.scale) + " proved" * bool(cut.proved) for cut in cuts]
-    lead = "Accept up to" if _axis(audit).sign < 0 else "Accept from"
+    lead = "Accept up to" if audit.axis.sign < 0 else "Accept from"
     weighted = common.any_weighted((cut.error_rate, cut.errors, cut.accepted) for cut in cuts)
     header = [
         lead,
@@ -203,7 +205,7 @@ def _sweep(audit: Audit, page: Page) -> None:
         page.table([lead, *more], list(zip(names, *more.values(), strict=True)))
 
 
-def _groups(title: str, groups: Mapping[str, Figures], audit: Audit, page: Page) -> None:
+def _groups(title: str, groups: Mapping[str, Figures], audit: AuditFindings, page: Page) -> None:
     if not groups:
         return
     names, periods = list(groups), groups is audit.periods
@@ -237,7 +239,7 @@ def _groups(title: str, groups: Mapping[str, Figures], audit: Audit, page: Page)
         page.say(f"... and {hidden:,} {'earlier' if periods else 'more'}.")
 
 
-def _comparison(audit: Audit, page: Page) -> None:
+def _comparison(audit: AuditFindings, page: Page) -> None:
     def change(value: float | None, ends: tuple[float, float] | None) -> str:
         return "" if not value or not ends else f"{value:+.3f} ({ends[0]:+.3f}, {ends[1]:+.3f})"
 
@@ -256,7 +258,7 @@ def _comparison(audit: Audit, page: Page) -> None:
     page.table(["Score", "AUROC", "Difference", "Brier", "Difference"], rows)
 
 
-def _metrics(audit: Audit, page: Page) -> None:
+def _metrics(audit: AuditFindings, page: Page) -> None:
     def ends(span: tuple[float, float] | None) -> str:
         return "" if span is None else f"{figure(span[0])} to {figure(span[1])}"
 
@@ -273,11 +275,8 @@ def _metrics(audit: Audit, page: Page) -> None:
         ("ECE, 15 bins", audit.ece, f"a perfect score shows {figure(audit.ece_floor)}"),
         ("ECE, debiased", audit.ece_debiased, "root mean square"),
     ]  # fmt: skip
-    shown = [
-        line
-        for line in lines
-        if line[1] is not None or (line[2][:1].isdigit() and bounds and " to " in line[2])
-    ]
+    bounded = {"AUROC": bounds.get("auroc"), "Brier score": bounds.get("brier")}
+    shown = [line for line in lines if line[1] is not None or bounded.get(line[0])]
     page.table(
         ["Figure", "Value", "Range or meaning"], [[a, figure(b), c] for a, b, c in shown], (0, 2)
     )

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from greenlane.io.roles import Columns, several
-from greenlane.policy.schema import SideColumns, Verdict
+from greenlane.policy.schema import SideColumns
 from greenlane.report.text.page import Page
+from greenlane.results.verdict import Verdict
 from greenlane.stats.scales import Axis
 from greenlane.words import is_weighted, listed, percent
 

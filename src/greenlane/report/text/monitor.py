@@ -4,22 +4,23 @@ from collections.abc import Sequence
 
 from greenlane.report.text import common
 from greenlane.report.text.page import Page
-from greenlane.results.monitor import Alarm, Drift, Monitor, Place, Stream
+from greenlane.report.wording.monitor import monitor_words
+from greenlane.results.monitor import Alarm, Drift, MonitorFindings, Place, Stream
 from greenlane.words import count, percent, rate
 
 _LEADS = {"ok": ("OK", "good"), "alarm": ("ALARM", "bad"), "insufficient": ("Not known", "warning")}
 _SHOWN_ALARMS = 5
 
 
-def write(result: Monitor, page: Page) -> None:
+def write(result: MonitorFindings, page: Page) -> None:
     lead, style = _LEADS[result.status]
-    page.say(f"{lead}. {result.statement}", style=style)
+    page.say(f"{lead}. {monitor_words(result)['statement']}", style=style)
     alarms = result.alarms if page.detail else result.alarms[:_SHOWN_ALARMS]
     for alarm in alarms:
         _alarm(alarm, page)
     if hidden := len(result.alarms) - len(alarms):
         page.say(f"... and {count(hidden, 'more alarm')} (`detail`).", indent=2)
-    page.say(f"Next: {result.next_step}")
+    page.say(f"Next: {monitor_words(result)['next_step']}")
     if result.segments or result.alarms:
         _streams(result, page)
     if result.drift:
@@ -27,7 +28,7 @@ def write(result: Monitor, page: Page) -> None:
     page.gap()
     page.notes(result.notes)
     common.guessed(result.columns, page)
-    page.say(result.guarantee)
+    page.say(monitor_words(result)["guarantee"])
 
 
 def _place(place: Place) -> str:
@@ -50,7 +51,7 @@ def rate_heading(lines: Sequence[Stream | Alarm]) -> str:
     return "Weighted rate" if weighted else "Rate"
 
 
-def _streams(result: Monitor, page: Page) -> None:
+def _streams(result: MonitorFindings, page: Page) -> None:
     segments = list(result.segments.items())
     shown = segments if page.detail else segments[: common.SHOWN_SEGMENTS]
     heading = rate_heading([result.overall, *(stream for _, stream in shown)])

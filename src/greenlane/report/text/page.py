@@ -6,19 +6,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
+from greenlane.options import all_options
+
 WIDTH = 80
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_SETTINGS = (
-    "accuracy all_checked band bands base_rate by check checked cluster confidence_level "
-    "correct covers decide detail dialect encoding error_cost even_bins event expected_error "
-    "features for_vegaml hourly_rate html id json keep_winner label labels logits margin match "
-    "max_cluster_size max_error method min_labels model_id new outcome output policy predicted "
-    "prefix probs promise question review_budget review_cost scale score seconds seed "
-    "set_coverage set_kind sheet show_rows size skip_invalid spot_check spot_floor table "
-    "threshold thresholds time to total unit using weight"
+_OWN_FLAGS = (
+    "check checked decide detail dialect even_bins features html json new output policy "
+    "question size table to"
 )
+_SETTINGS = "|".join([*all_options(), *_OWN_FLAGS.split()])
 # msgspec quotes the fields of a file in the same way, as in "unknown field `seed`".
-_SETTING = re.compile(rf"(?<!field )`({_SETTINGS.replace(' ', '|')})(?:=([^`]*))?`")
+_SETTING = re.compile(rf"(?<!field )`({_SETTINGS})(?:=([^`]*))?`")
 _STYLES = {"strong": "1", "good": "1;32", "bad": "1;31", "warning": "33"}
 
 

@@ -2,13 +2,15 @@
 
 from greenlane.report.text import common
 from greenlane.report.text.page import Page
-from greenlane.results.plan import Effort, Plan
+from greenlane.report.wording.plan import plan_words
+from greenlane.results.plan import Effort, PlanFindings
 from greenlane.words import money, percent, score_range, setting
 
 
-def write(plan: Plan, page: Page) -> None:
+def write(plan: PlanFindings, page: Page) -> None:
+    worded = plan_words(plan)
     lead = "" if plan.band is None else f"Scores {score_range(*plan.band, plan.scale)}: "
-    page.say(lead + plan.statement, style="strong")
+    page.say(lead + worded["statement"], style="strong")
     if plan.question != "more":
         _efforts(plan, page)
     elif plan.steps:
@@ -17,10 +19,10 @@ def write(plan: Plan, page: Page) -> None:
         _segments(plan, page)
     page.gap()
     page.say("Arithmetic", style="strong")
-    for line in plan.arithmetic:
+    for line in worded["arithmetic"]:
         page.say(line, indent=2, hang=2)
     page.gap()
-    page.notes(plan.notes)
+    page.notes(worded["notes"])
     if plan.columns:
         common.guessed(plan.columns, page)
 
@@ -34,7 +36,7 @@ def _cells(effort: Effort) -> list[str]:
     return _costs(effort.checks, effort.hours, effort.money)
 
 
-def _efforts(plan: Plan, page: Page) -> None:
+def _efforts(plan: PlanFindings, page: Page) -> None:
     exact = "Exact" if plan.question == "margin" else "With no error"
     rows = [
         [exact, *_costs(plan.checks, plan.hours, plan.money)],
@@ -50,7 +52,7 @@ def _efforts(plan: Plan, page: Page) -> None:
     page.table(["", "Checks", "Hours", "Money"][: len(rows[0])], rows)
 
 
-def _steps(plan: Plan, page: Page) -> None:
+def _steps(plan: PlanFindings, page: Page) -> None:
     costs = ["More checks", "Hours", "Money"][: len(_cells(plan.steps[0]))]
     rows = [
         [*_cells(step), percent(step.accepted_share), common.between(step.accepted_range)]
@@ -60,7 +62,7 @@ def _steps(plan: Plan, page: Page) -> None:
     page.table([*costs, "Accepted", "Range"], rows, ())
 
 
-def _segments(plan: Plan, page: Page) -> None:
+def _segments(plan: PlanFindings, page: Page) -> None:
     segments = list(plan.segments.items())
     shown = segments if page.detail else segments[: common.SHOWN_SEGMENTS]
     page.gap()

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from greenlane.checks.classes import ClassRows
-from greenlane.checks.weighting import Study
-from greenlane.result import defined
-from greenlane.results.audit import ClassFigures, ClassReport, Confusion, Span
+from greenlane.checks.checks import Checks
+from greenlane.checks.rows import ClassOutputs
+from greenlane.record import Span, defined
+from greenlane.results.audit import ClassFigures, ClassReport, Confusion
 from greenlane.stats import classes as stats
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.calibration.tables import evidence_per_mass
@@ -18,20 +18,24 @@ _MOST_CONFUSIONS = 200
 
 
 def class_report(
-    data: ClassRows, found: Study, accepted: Bools, threshold: float | None, level: float
+    data: ClassOutputs, checks: Checks, accepted: Bools, threshold: float | None, level: float
 ) -> ClassReport:
     """`accepted` has an entry for each row of `found`."""
-    checked = found.rows.verdict != UNCHECKED
+    checked = checks.rows.verdict != UNCHECKED
     positions, accepted, weight = (
-        found.rows.positions[checked],
+        checks.rows.positions[checked],
         accepted[checked],
-        found.row_weights(),
+        checks.row_weights(),
     )
-    weight = None if weight is None or found.tally.weight is None else weight[checked]
-    predicted, label, size = data.predicted[positions], data.label[positions], len(data.names)
+    weight = None if weight is None or checks.tally.weight is None else weight[checked]
+    predicted, label, size = (
+        data.predicted[positions],
+        data.label[positions],
+        len(data.layout.names),
+    )
     mass = stats.class_counts(predicted, label, accepted, classes=size, weight=weight)
     count = stats.class_counts(predicted, label, accepted, classes=size)
-    worth = evidence_per_mass(found.tally)
+    worth = evidence_per_mass(checks.tally)
 
     def rates(hits: Floats, total: Floats) -> list[tuple[float | None, Span | None]]:
         """Return each class's rate with its interval, and last the rate over all classes."""
@@ -73,11 +77,11 @@ def class_report(
         log_loss=defined(scores.log_loss),
         brier=defined(scores.brier),
         overall=overall,
-        per_class=dict(zip(data.names, each, strict=True)),
+        per_class=dict(zip(data.layout.names, each, strict=True)),
         confusions=tuple(
             Confusion(
-                label=data.names[truth] if truth >= 0 else None,
-                predicted=data.names[said],
+                label=data.layout.names[truth] if truth >= 0 else None,
+                predicted=data.layout.names[said],
                 rows=rows,
             )
             for truth, said, rows in np.c_[pairs.label, pairs.predicted, pairs.rows][

@@ -7,8 +7,9 @@ import numpy as np
 
 from greenlane.checks.rows import Rows
 from greenlane.errors import InputError
+from greenlane.io.roles import Roles
 from greenlane.io.scores import Scores, read_scores
-from greenlane.result import defined, span
+from greenlane.record import defined, span
 from greenlane.results.audit import Rival
 from greenlane.stats import metrics
 from greenlane.stats.arrays import Floats
@@ -16,22 +17,25 @@ from greenlane.stats.intervals import margin, variance_of_sum
 from greenlane.stats.scales import Axis, Scale
 from greenlane.stats.tally import UNCHECKED, Tally
 
-Terms = tuple[float, Floats, Floats]  # A value, and what a wrong or right row adds to its error.
+Influence = tuple[
+    float, Floats, Floats
+]  # A value, and what a wrong or right row adds to its error.
 
 
 def compare_scores(
-    rows: Rows, others: Sequence[str], scale: Scale | None, level: float, *, skip_invalid: bool
+    rows: Rows, others: Sequence[str], roles: Roles, level: float
 ) -> tuple[Rival, ...]:
     if rows.count is not None:
         raise InputError("Several `score` columns can be compared only on rows held in memory.")
     ranks = {rows.columns.score or "": (rows.axis, rows.rank)}
     for column in others:
-        scores = _read(rows, column, scale)
-        if len(scores.fault.rows) and not skip_invalid:
+        scores = _read(rows, column, roles.get("scale"))
+        if len(scores.fault.rows) and not roles.get("skip_invalid"):
             remedy = "Correct it, or leave such rows out with `skip_invalid=True`."
             raise scores.fault.error(rows.table, remedy)
         axis = Axis(scores.scale, rows.axis.event)
-        ranks[column] = axis, axis.flip(scores.values[rows.positions])
+        rank = axis.flip(scores.values[rows.parts.positions])
+        ranks[column] = axis, rank if rows.records is None else rank[rows.records.weakest(rank)]
     shared = (rows.verdict != UNCHECKED) & ~np.isnan([rank for _, rank in ranks.values()]).any(0)
     if not shared.any():
         raise InputError("No checked row has all of the `score` columns, so none can be compared.")
@@ -64,12 +68,12 @@ def _read(rows: Rows, column: str, scale: Scale | None) -> Scores:
         return read_scores(rows.table, column, "raw")
 
 
-def _auroc_terms(tally: Tally) -> Terms:
+def _auroc_terms(tally: Tally) -> Influence:
     value, wrong, right = metrics.auroc_terms(tally)
     return value, wrong[tally.level], right[tally.level]
 
 
-def _brier_terms(tally: Tally, axis: Axis) -> Terms:
+def _brier_terms(tally: Tally, axis: Axis) -> Influence:
     losses = metrics.squared_errors(axis.risk(tally.centers))
     value = metrics.mean_loss(tally.mass, tally.error_mass, losses)
     wrong, right = (((loss - value) / tally.mass.sum())[tally.level] for loss in losses)
@@ -77,7 +81,7 @@ def _brier_terms(tally: Tally, axis: Axis) -> Terms:
 
 
 def _paired(
-    tally: Tally, mine: Terms, first: Terms, level: float
+    tally: Tally, mine: Influence, first: Influence, level: float
 ) -> tuple[float | None, tuple[float, float] | None]:
     difference = mine[0] - first[0]
     half = margin(*variance_of_sum(tally, mine[1] - first[1], mine[2] - first[2]), level)

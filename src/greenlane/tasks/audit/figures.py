@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from greenlane.result import defined, span
+from greenlane.record import defined, span
 from greenlane.results.audit import Band, Caught, Costs, Cut, Decomposition, Figures, Invented
 from greenlane.stats import metrics
 from greenlane.stats.arrays import Floats

@@ -7,11 +7,11 @@ from numbers import Integral
 import numpy as np
 
 from greenlane import settings
+from greenlane.checks.checks import Checks
 from greenlane.checks.rows import Rows
-from greenlane.checks.weighting import Study
 from greenlane.errors import InputError
-from greenlane.results.audit import Costs
-from greenlane.settings import Share
+from greenlane.results.audit import USUAL_THRESHOLDS, Costs
+from greenlane.settings import MOST_CUTS, Share, ranks
 from greenlane.stats.arrays import Floats
 from greenlane.stats.bands import band_cuts, default_band_count
 from greenlane.stats.rounding import roundest
@@ -19,13 +19,11 @@ from greenlane.stats.scales import Axis
 from greenlane.stats.tally import Tally
 from greenlane.tasks.audit.figures import Layout
 
-USUAL_THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
-MOST_CUTS = 1000
 _CURVE_POINTS = 40
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wishes:
+class RequestedCuts:
     """The bands and thresholds that were asked for, as rising ranks."""
 
     axis: Axis
@@ -37,21 +35,21 @@ class Wishes:
     @classmethod
     def read(
         cls, axis: Axis, bands: int | Sequence[Share] | None, thresholds: Sequence[Share] | None
-    ) -> "Wishes":
+    ) -> "RequestedCuts":
         count = settings.whole("bands", int(bands), 1) if isinstance(bands, Integral) else None
         if count and count > MOST_CUTS:
             raise InputError(f"`bands={count}` is over the limit of {MOST_CUTS:,}.")
         return cls(
             axis=axis,
             band_count=count,
-            band_edges=None if count else _ranks("bands", bands, axis),
-            thresholds=_ranks("thresholds", thresholds, axis),
+            band_edges=None if count or bands is None else np.array(ranks("bands", bands, axis)),
+            thresholds=None
+            if thresholds is None
+            else np.array(ranks("thresholds", thresholds, axis)),
         )
 
-    def suited_to(self, rows: Rows) -> "Wishes":
+    def suited_to(self, rows: Rows) -> "RequestedCuts":
         """Refuse what band counts cannot answer."""
-        if rows.top is not None and (self.band_count or self.band_edges is not None):
-            raise InputError("Band counts cannot be cut into other `bands`. Leave it out.")
         for rank in self.cuts:
             rows.refuse_inside_band("thresholds", rank)
         return replace(self, top=rows.top)
@@ -101,11 +99,11 @@ class Wishes:
         return np.union1d(own, (usual - 1).round(2) if self.axis.event else usual)
 
     def layout(
-        self, found: Study, level: float, costs: Costs | None, proved: float | None
+        self, checks: Checks, level: float, costs: Costs | None, proved: float | None
     ) -> tuple[Layout, Floats]:
         """Return the layout, and the finer thresholds of the curve, with the `proved` score."""
-        tally, rows = found.tally, found.rows
-        gaps = [] if found.trusted.all() or found.segments > 1 else found.coverages[0].gaps()
+        tally, rows = checks.tally, checks.rows
+        gaps = [] if checks.trusted.all() or checks.segments > 1 else checks.coverages[0].gaps()
         bands = self.bands(tally, gaps[-1][0] if gaps else np.inf)
         sweep = self.sweep(tally, bands)
         marked = sweep if proved is None else np.union1d(sweep, [self.axis.flip(proved)])
@@ -115,19 +113,9 @@ class Wishes:
             band_edges=bands,
             thresholds=marked if self.thresholds is None else sweep,
             tops=None if rows.top is None else rows.top[np.unique(rows.rank, return_index=True)[1]],
-            covered=float(found.population @ found.trusted / found.total) or 1.0,
+            covered=float(checks.population @ checks.trusted / checks.total) or 1.0,
             costs=costs,
             compared=rows.columns.predicted is not None,
         )
         finer = [tally.edges[0], *band_cuts(tally.edges, tally.mass, _CURVE_POINTS)]
         return layout, np.union1d(marked, finer)
-
-
-def _ranks(name: str, given: object, axis: Axis) -> Floats | None:
-    if given is None:
-        return None
-    values = np.atleast_1d(np.array(given, dtype=object)).tolist()
-    if not 0 < len(values) <= MOST_CUTS:
-        raise InputError(f"`{name}` takes from 1 to {MOST_CUTS:,} scores, not {len(values):,}.")
-    cuts = (settings.cut(name, x, axis.scale, event=axis.event, beside=values) for x in values)
-    return np.unique([axis.flip(cut) for cut in cuts])

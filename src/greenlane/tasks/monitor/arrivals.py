@@ -10,18 +10,25 @@ import numpy as np
 
 from greenlane import words
 from greenlane.checks.records import as_records, scored_throughout
-from greenlane.checks.rows import Rows, greatest
+from greenlane.checks.rows import Rows
 from greenlane.checks.screening import ticks_only
-from greenlane.checks.spot_checks import SPOT_WEIGHT, as_drawn, decisions, spot_weight_column
+from greenlane.checks.spot_checks import (
+    SPOT_WEIGHT,
+    decisions,
+    spot_weight_column,
+    with_spot_weights,
+)
 from greenlane.errors import InputError
 from greenlane.io import cells
 from greenlane.io.keys import Key
 from greenlane.io.roles import Columns, Roles
 from greenlane.io.table import Table
-from greenlane.policy.policy import Policy
-from greenlane.results.monitor import Place
+from greenlane.policy.router import Router
+from greenlane.policy.schema import Stage
+from greenlane.results.monitor import Doubt, Place
 from greenlane.stats.arrays import Bools, Floats, Ints
-from greenlane.stats.tally import UNCHECKED, dense_codes
+from greenlane.stats.records import Records
+from greenlane.stats.tally import UNCHECKED
 from greenlane.tasks.policy_check import FILLED_IN, judge, seems_filled_in
 
 _FEWEST_RECENT = 1000
@@ -53,7 +60,7 @@ class Arrivals:
 
     rows: Rows  # The checks, as `checks` has them.
     pending: CheckSequence  # Blank, unreadable or unfinished ones, which may be errors.
-    doubt: str | None  # Why the results as a whole cannot clear the limit.
+    doubt: Doubt | None  # Why the results as a whole cannot clear the limit.
     table: Table
     columns: Columns
     accepted: Bools  # Per row of the table, as are `times`.
@@ -80,16 +87,17 @@ class Arrivals:
         return Place(row=row, where=self.table.where(row), time=self.time(row))
 
 
-def read_checks(policy: Policy, table: Table, roles: Roles, *, all_checked: bool) -> Arrivals:
+def read_arrivals(router: Router, table: Table, roles: Roles, *, all_checked: bool) -> Arrivals:
+    stage = router.stage
     given: dict[str, Any] = {**roles, "labels": None}  # The table has them already.
     spot = spot_weight_column(table, roles)
     if spot:  # It is blank on rows that were not drawn, which is no fault.
         given["weight"] = ()
-    if not given.get("time") and policy.columns.time and table.find(policy.columns.time):
-        given["time"] = policy.columns.time
-    if policy.unit == "cluster":
-        given["cluster"] = policy.columns.cluster
-    judged = judge(policy, table, cast("Roles", given), checked=False)
+    if not given.get("time") and stage.columns.time and table.find(stage.columns.time):
+        given["time"] = stage.columns.time
+    if stage.unit == "cluster":
+        given["cluster"] = stage.columns.cluster
+    judged = judge(router, table, cast("Roles", given), checked=False)
     rows, columns = judged.rows, judged.rows.columns
     if not (columns.correct or columns.outcome or columns.label):
         how = "".join(f"Add columns like '{field}_correct'" for field in table.fields[:1])
@@ -98,17 +106,17 @@ def read_checks(policy: Policy, table: Table, roles: Roles, *, all_checked: bool
             f"{how or 'Name it with `correct=COLUMN`'}, or give unchecked rows as `new`."
         )
     doubt = None
-    if not all_checked and seems_filled_in(policy, judged):
-        rows, doubt = rows.noted(FILLED_IN), "results that seem filled in, not checked"
+    if not all_checked and seems_filled_in(stage, judged):
+        rows, doubt = rows.noted(FILLED_IN), Doubt.FILLED_IN
     elif not (all_checked or spot) and (question := ticks_only(rows)):
-        rows, doubt = rows.noted(question), "blanks that may be errors"
-    accepted = judged.accepted & ~_reviewed_in_use(policy, table)
+        rows, doubt = rows.noted(question), Doubt.ONLY_TICKS
+    accepted = judged.accepted & ~_reviewed_in_use(stage, table)
     checked, everyone = rows.verdict != UNCHECKED, rows
     if reviewed := int((checked & ~accepted[rows.positions]).sum()):
         rows = rows.noted(
             f"Left out {words.count(reviewed, 'checked row')} that the policy sends to review."
         )
-    rows = scored_throughout(rows) if policy.unit == "cluster" else rows
+    rows = scored_throughout(rows) if stage.unit == "cluster" else rows
     rows = rows.take(accepted[rows.positions])
     if spot:
         rows, columns = _spot_checks(rows, spot), msgspec.structs.replace(columns, weight=spot)
@@ -121,7 +129,7 @@ def read_checks(policy: Policy, table: Table, roles: Roles, *, all_checked: bool
         )
     doubtful = np.zeros(len(rows.rank), bool) if rows.doubtful is None else rows.doubtful
     usable = (rows.verdict != UNCHECKED) & ~doubtful
-    if policy.unit == "cluster" and len(rows.rank):
+    if stage.unit == "cluster" and len(rows.rank):
         rows, usable, doubtful = _whole_records(rows, usable)
     return Arrivals(
         rows=rows.take(usable),
@@ -147,7 +155,7 @@ def _as_checks(rows: Rows) -> CheckSequence:
 
 
 def _spot_checks(rows: Rows, column: str) -> Rows:
-    rows, drawn = as_drawn(rows, column)
+    rows, drawn = with_spot_weights(rows, column)
     if extra := int(np.count_nonzero((rows.verdict != UNCHECKED) & ~drawn)):
         rows = rows.noted(
             f"Left out {words.count(extra, 'checked row')} with no {column!r}: only a random "
@@ -193,9 +201,9 @@ def _order_of_files(table: Table) -> list[str]:
     ]
 
 
-def _reviewed_in_use(policy: Policy, table: Table) -> Bools:
+def _reviewed_in_use(stage: Stage, table: Table) -> Bools:
     """Return the rows that `apply` reviewed when it saw the rest of their cluster."""
-    by_cluster = policy.unit == "cluster" or any(s.largest_cluster for s in policy.segments)
+    by_cluster = stage.unit == "cluster" or any(s.largest_cluster for s in stage.segments)
     marks = [name for name in table.columns if name.endswith(("score_type", SPOT_WEIGHT))]
     prefix = marks[-1].removesuffix("score_type").removesuffix(SPOT_WEIGHT) if marks else ""
     return decisions(table, prefix, "review") if by_cluster else np.zeros(table.height, bool)
@@ -203,8 +211,8 @@ def _reviewed_in_use(policy: Policy, table: Table) -> Bools:
 
 def last_of_each(cluster: Ints) -> tuple[Ints, Ints]:
     """Return each cluster's last position, rising, and each position's place among those."""
-    used, code = dense_codes(cluster, int(cluster.max(initial=0)) + 1)
-    last = greatest(np.arange(len(code)), code, len(used))
+    code = (clusters := Records.of(cluster)).record
+    last = clusters.greatest(np.arange(len(code)))
     is_last = np.zeros(len(code), bool)
     is_last[last] = True
     return np.flatnonzero(is_last), (np.cumsum(is_last) - 1)[last[code]]
@@ -215,14 +223,15 @@ def _whole_records(parts: Rows, usable: Bools) -> tuple[Rows, Bools, Bools]:
 
     One that was checked in part counts, as right so far: otherwise only the wrong ones would.
     """
-    records, record = as_records(parts)
+    records = as_records(parts)
+    assert records.records is not None
     assert records.doubtful is not None
-    if records.segment is not None and np.any(parts.segment != records.segment[record]):
+    if records.segment is not None and np.any(parts.segment != records.per_part(records.segment)):
         raise InputError(
             f"`by={','.join(parts.columns.by)}` varies within a record, but the policy accepts "
             "whole records. Use columns that describe the record."
         )
-    last = greatest(np.where(usable, np.arange(len(record)), -1), record, len(records.rank))
+    last = records.records.greatest(np.where(usable, np.arange(len(usable)), -1))
     counts, order = (last >= 0) | records.known_wrong, np.argsort(last, kind="stable")
     if partly := records.number(records.doubtful):
         records = records.noted(

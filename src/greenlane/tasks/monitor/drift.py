@@ -2,20 +2,20 @@
 
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
 from greenlane import words
-from greenlane.checks.rows import weakest_parts
 from greenlane.io.keys import read_clusters, read_segments, segment_name
 from greenlane.io.roles import Roles, several
 from greenlane.io.table import Table
-from greenlane.policy.policy import Policy
-from greenlane.policy.reasons import Reason
+from greenlane.policy.reasons import Why
+from greenlane.policy.router import Router
 from greenlane.results.monitor import Drift, Shift
 from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+from greenlane.stats.records import Records
 from greenlane.stats.shift import shifts
 from greenlane.stats.tally import dense_codes
+from greenlane.tasks.policy import Policy
 from greenlane.words import listed, percent
 
 _NAMED = 5
@@ -45,30 +45,29 @@ class _Traffic:
         return np.bincount(group) / np.maximum(sum_by(group, mates), 1)
 
 
-def decide(policy: Policy, table: Table, roles: Roles) -> tuple[Floats, Bools]:
+def decide(router: Router, table: Table, roles: Roles) -> tuple[Floats, Bools]:
     """Return each row's score, and whether it is accepted."""
-    router = policy.router.for_checks(table, roles.get("scale"))
+    router = router.for_checks(table, roles.get("scale"))
     scores = router.read(table, next(iter(several(roles.get("score"))), None))
-    routed = policy.router.route(table, scores, skip_invalid=bool(roles.get("skip_invalid")))
-    return scores.values, routed.reason == Reason.ACCEPTED
+    routed = router.route(table, scores, skip_invalid=bool(roles.get("skip_invalid")))
+    return scores.values, routed.reason == Why.ACCEPTED
 
 
 def compare(policy: Policy, table: Table, roles: Roles) -> Drift:
     """Holds are lifted for the comparison, since they are not a change in the rows."""
-    unheld = msgspec.structs.replace(policy, holds=()) if policy.holds else policy
-    scores, accepted = decide(unheld, table, roles)
-    rank = policy.axis.flip(scores)
+    unheld = policy.with_stage(holds=()) if policy.stage.holds else policy
+    scores, accepted = decide(unheld.router, table, roles)
+    rank = policy.stage.axis.flip(scores)
     cluster = None
-    if policy.columns.cluster and all(map(table.find, policy.columns.cluster)):
-        cluster = read_clusters(table, policy.columns.cluster)
-    if policy.unit == "cluster" and cluster is not None:
-        used, record = dense_codes(cluster + 1, int(cluster.max()) + 2)
-        weakest = weakest_parts(rank, record, len(used))
+    if policy.stage.columns.cluster and all(map(table.find, policy.stage.columns.cluster)):
+        cluster = read_clusters(table, policy.stage.columns.cluster)
+    if policy.stage.unit == "cluster" and cluster is not None:
+        weakest = Records.of(cluster).weakest(rank)
         table, rank, accepted, cluster = table.take(weakest), rank[weakest], accepted[weakest], None
     traffic = _Traffic(table=table, rank=rank, accepted=accepted, cluster=cluster)
     worth = float(traffic.worth(np.zeros(len(rank), np.intp))[0])
     warnings = [*_scores(policy, traffic, worth), *_load(policy, traffic, worth)]
-    if policy.segment_columns:
+    if policy.stage.segment_columns:
         warnings += _segments(policy, traffic)
     return Drift(
         rows=len(rank),
@@ -89,29 +88,29 @@ def compare_latest(policy: Policy, table: Table, latest: Ints, roles: Roles) -> 
 
 def _scores(policy: Policy, traffic: _Traffic, worth: float) -> list[Shift]:
     rank = np.sort(traffic.rank[~np.isnan(traffic.rank)])
-    if not policy.profile or not len(rank):
+    if not policy.stage.profile or not len(rank):
         return []
-    cuts, before = np.array(policy.profile).T
-    after = 1 - np.searchsorted(rank, policy.axis.flip(cuts)) / len(rank)
-    moved = shifts(before, policy.labels * worth, after, len(rank) * worth) > 0
+    cuts, before = np.array(policy.stage.profile).T
+    after = 1 - np.searchsorted(rank, policy.stage.axis.flip(cuts)) / len(rank)
+    moved = shifts(before, policy.stage.labels * worth, after, len(rank) * worth) > 0
     if not moved.any():
         return []
     place = int((np.abs(after - before) * moved).argmax())
     was, now = float(before[place]), float(after[place])
     message = (
-        f"Scores have {'risen' if (now - was) * policy.axis.sign > 0 else 'fallen'}: "
-        f"{percent(now)} are {words.on_scale(float(cuts[place]), policy.scale)} or "
-        f"{policy.axis.side}, against {percent(was)} at fit."
+        f"Scores have {'risen' if (now - was) * policy.stage.axis.sign > 0 else 'fallen'}: "
+        f"{percent(now)} are {words.on_scale(float(cuts[place]), policy.stage.scale)} or "
+        f"{policy.stage.axis.side}, against {percent(was)} at fit."
     )
     return [Shift(kind="scores", segment=None, before=was, after=now, message=message)]
 
 
 def _load(policy: Policy, traffic: _Traffic, worth: float) -> list[Shift]:
-    if policy.verdict is None or not all(hold.columns for hold in policy.holds):
+    if policy.certificate is None or not all(hold.columns for hold in policy.stage.holds):
         return []
-    before = 1 - policy.verdict.evidence.accepted_share
+    before = 1 - policy.certificate.evidence.accepted_share
     after, rows = 1 - float(traffic.accepted.mean()), len(traffic.rank)
-    moved = shifts(np.array([before]), policy.labels * worth, np.array([after]), rows * worth)
+    moved = shifts(np.array([before]), policy.stage.labels * worth, np.array([after]), rows * worth)
     return [_load_shift(None, before, after)] if moved[0] else []
 
 
@@ -122,9 +121,9 @@ def _load_shift(segment: str | None, before: float, after: float) -> Shift:
 
 
 def _segments(policy: Policy, traffic: _Traffic) -> list[Shift]:
-    codes, keys = read_segments(traffic.table, policy.segment_columns)
+    codes, keys = read_segments(traffic.table, policy.stage.segment_columns)
     rows = np.bincount(codes)
-    known = {segment.key: segment for segment in policy.segments}
+    known = {segment.key: segment for segment in policy.stage.segments}
     before, labels = np.zeros((2, len(keys)))
     for place, key in enumerate(keys):
         if key in known and (seen := known[key].evidence):

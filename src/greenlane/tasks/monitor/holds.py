@@ -1,65 +1,36 @@
 """Send the rows that raised an alarm to review, in a new policy."""
 
-import os
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from greenlane.io.keys import segment_name
-from greenlane.policy.policy import Policy
-from greenlane.policy.schema import Hold, Verdict
-from greenlane.policy.storage import load, seal
-from greenlane.words import listed
+from greenlane.policy.schema import Certificate, Hold, Stage
+from greenlane.record import Reasons, reason
+from greenlane.tasks.policy import Policy
 
-REFIT = "Find the cause, check rows from after it is mended, and fit again."
 _AS_FITTED = "The shares and the evidence shown are from the fit, before any hold."
 
 
-def as_policy(policy: Policy | str | os.PathLike[str]) -> Policy:
-    return policy if isinstance(policy, Policy) else load(policy)
-
-
-def describe(hold: Hold) -> str:
-    """Name the rows that are held."""
-    if not hold.columns:
-        return "every row"
-    return f"{segment_name(hold.columns)} {listed(map(segment_name, hold.keys), 5)}"
-
-
-def with_holds(policy: Policy | str | os.PathLike[str], holds: Sequence[Hold]) -> Policy:
-    policy = as_policy(policy)
-    added = [hold for hold in holds if hold not in policy.holds]
-    if not added:
+def with_holds(policy: Policy, holds: Sequence[Hold]) -> Policy:
+    stage, certificate, notes = policy.stage, policy.certificate, policy.notes
+    if not (added := [hold for hold in holds if hold not in stage.holds]):
         return policy
-    notes = policy.notes if _AS_FITTED in policy.notes else (*policy.notes, _AS_FITTED)
-    verdict = policy.verdict and _verdict(policy, policy.verdict, added)
-    holds = (*policy.holds, *added)
-    return seal(replace(policy, holds=holds, verdict=verdict, notes=notes))
-
-
-def _verdict(policy: Policy, verdict: Verdict, added: Sequence[Hold]) -> Verdict:
-    if not all(hold.columns for hold in added):
-        return replace(
-            verdict,
-            proved=False,
-            statement="Every row goes to review: checks showed that the error limit was broken.",
-            assumes=None,
-            next_step=REFIT,
-            evidence=replace(verdict.evidence, accepted_share=0.0),
-        )
-    # A promise for each segment survives the loss of whole segments. Any other was about a mix.
-    each = policy.rule is not None and policy.rule.promise == "each"
-    whole = each and all(set(hold.columns) <= set(policy.segment_columns) for hold in added)
-    statement = verdict.statement
-    if verdict.proved and not whole:
-        statement = (
-            "Some rows are held for review after an alarm. The limit was proved with those rows "
-            "included, so for the others it is watched but no longer proved."
-        )
+    if certificate is not None:
+        notes += (_AS_FITTED,) * (reason("refit") not in certificate.reasons["next_step"])
+        certificate = _after_holds(stage, certificate, added)
     return replace(
-        verdict,
-        proved=verdict.proved and whole,
-        statement=statement,
-        assumes=verdict.assumes if whole else None,
-        next_step=f"{REFIT} Meanwhile, keep checking the rows that are still accepted.",
+        policy.with_stage(holds=(*stage.holds, *added)), certificate=certificate, notes=notes
     )
+
+
+def _after_holds(stage: Stage, certificate: Certificate, added: Sequence[Hold]) -> Certificate:
+    if not all(hold.columns for hold in added):
+        reasons: Reasons = {"statement": (reason("all_held"),), "next_step": (reason("refit"),)}
+        evidence = replace(certificate.evidence, accepted_share=0.0)
+        return replace(certificate, proved=False, reasons=reasons, evidence=evidence)
+    # A promise for each segment survives the loss of whole segments. Any other was about a mix.
+    whole = not stage.pooled and all(set(x.columns) <= set(stage.segment_columns) for x in added)
+    reasons = certificate.reasons | {"next_step": (reason("refit"), reason("watch_the_rest"))}
+    if certificate.proved and not whole:
+        reasons |= {"statement": (reason("some_held"),), "assumes": ()}
+    return replace(certificate, proved=certificate.proved and whole, reasons=reasons)

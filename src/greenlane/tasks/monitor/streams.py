@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from greenlane.results.monitor import Alarm, Point, Stream
+from greenlane.results.monitor import Alarm, Doubt, Point, Stream
 from greenlane.stats.arrays import Floats, Ints, sum_by
 from greenlane.stats.change_detection import Watch, watch
 from greenlane.tasks.monitor.arrivals import Arrivals, CheckSequence, last_of_each
@@ -87,21 +87,21 @@ class SequentialTest:
             series=(),
         )
 
-    def _doubt(self, needed: int) -> str | None:
+    def _doubt(self, needed: int) -> Doubt | None:
         """Say why the absence of an alarm does not amount to "ok"."""
         checks, _, mass, wrong = self.sums
         if not len(mass):
-            return "no checks"
+            return Doubt.NO_CHECKS
         if wrong.sum() > self.max_error * mass.sum():
-            return "over the limit, perhaps by chance"
+            return Doubt.OVER_LIMIT
         if wrong.sum() + self.pending > self.max_error * mass.sum():
-            return "unfinished checks that may be errors"
+            return Doubt.PENDING
         if mass.sum() ** 2 / (mass @ mass) < needed - 1e-6:  # Kish's effective size.
             if checks.sum() < needed:
-                return "too few checks"
-            return "too few checks for their weights" if checks.max() == 1 else "too few clusters"
+                return Doubt.FEW_CHECKS
+            return Doubt.FEW_FOR_WEIGHTS if checks.max() == 1 else Doubt.FEW_CLUSTERS
         if wrong[-needed:].sum() > 2 * self.max_error * mass[-needed:].sum():
-            return "lately high, perhaps by chance"
+            return Doubt.LATELY_HIGH
         return None
 
     def series(self, arrivals: Arrivals) -> tuple[Point, ...]:

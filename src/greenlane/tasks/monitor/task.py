@@ -8,35 +8,35 @@ from typing import Unpack
 import msgspec
 import numpy as np
 
-from greenlane import settings
-from greenlane.arguments import vet_arguments
+from greenlane.arguments import pick, vet_arguments
 from greenlane.checks.screening import hidden_clusters
 from greenlane.errors import InputError
 from greenlane.io.keys import Key, read_clusters, read_segments, segment_name
-from greenlane.io.opening import open_for
 from greenlane.io.roles import Roles, several
 from greenlane.io.table import Data, Table
-from greenlane.policy.policy import Policy
-from greenlane.policy.schema import Hold, Rule
-from greenlane.results.monitor import Monitor, Stream
-from greenlane.settings import Share
+from greenlane.options import LimitOptions, MonitorOptions
+from greenlane.policy.schema import Hold
+from greenlane.record import reason
+from greenlane.report.wording.monitor import monitor_words
+from greenlane.results.monitor import Doubt, MonitorFindings, Stream
 from greenlane.stats import change_detection
 from greenlane.stats.arrays import sum_by
 from greenlane.stats.proof import rows_needed
 from greenlane.stats.tally import members
-from greenlane.tasks.fit.deciding import make_rule
-from greenlane.tasks.monitor import advice
-from greenlane.tasks.monitor.arrivals import Arrivals, read_checks
+from greenlane.tasks.monitor.arrivals import Arrivals, read_arrivals
 from greenlane.tasks.monitor.drift import compare, compare_latest, decide
-from greenlane.tasks.monitor.holds import as_policy
+from greenlane.tasks.monitor.holds import with_holds
+from greenlane.tasks.monitor.reasons import after_alarm, guarantee, held, without_alarm
 from greenlane.tasks.monitor.streams import SequentialTest
-
-__all__ = ["Monitor", "monitor"]
+from greenlane.tasks.policy import Policy, as_policy
+from greenlane.tasks.policy_check import open_for_stage
+from greenlane.tasks.result import Result
+from greenlane.words import listed
 
 _PLOTTED = 12
 _UNCHECKED = Stream(
     status="insufficient",
-    why="no checks",
+    why=Doubt.NO_CHECKS,
     checks=0,
     errors=0,
     error_rate=None,
@@ -45,18 +45,30 @@ _UNCHECKED = Stream(
 )
 
 
+class Monitor(MonitorFindings, Result, frozen=True, kw_only=True):
+    """Whether a policy still keeps its limit."""
+
+    statement: str
+    next_step: str
+    guarantee: str
+
+    def hold(self, policy: Policy | str | os.PathLike[str]) -> Policy:
+        """Return `policy` with the failing segments sent to review; with no alarm, as it is."""
+        return with_holds(as_policy(policy), self.holds)
+
+
 @vet_arguments()
 def monitor(
     policy: Policy | str | os.PathLike[str],
     checks: Data,
     *,
     new: Data = None,
-    max_error: Share | None = None,
-    confidence_level: Share | None = None,
-    all_checked: bool = False,
-    **roles: Unpack[Roles],
+    **options: Unpack[MonitorOptions],
 ) -> Monitor:
     """Test the rows that a policy accepts against its error limit. Run it as often as you like.
+
+    The columns and the limit are the policy's, unless they are given. Each segment of `by` is held
+    to the limit.
 
     Args:
         policy: A policy, or the path of a saved one.
@@ -64,21 +76,16 @@ def monitor(
             may be the output of `apply`, with the result filled in for the spot checks.
         new: Recent rows, unchecked, to compare with those at fit. By default these are the latest
             rows of `checks`, if some of them are unchecked.
-        max_error: The limit, if it is not the policy's own.
-        confidence_level: One minus the chance of ever raising a false alarm. By default it is the
-            policy's.
-        all_checked: State that every row with a result really was checked, and no blank was.
-        roles: The columns, where they differ from the policy's; see `Roles`. Each segment of `by`
-            is held to the limit.
     """
-    policy = as_policy(policy)
-    limit, level, own_by = _terms(policy, max_error, confidence_level)
-    held_by = next((hold.columns for hold in policy.holds if hold.columns), ())
-    table = open_checks(policy, checks, roles)
+    policy, roles = as_policy(policy), pick(options, Roles)
+    stage, (limit, level) = policy.stage, _limit(policy, options)
+    own_by = () if stage.pooled else stage.segment_columns
+    held_by = next((hold.columns for hold in stage.holds if hold.columns), ())
+    table = open_for_stage(stage, checks, roles)
     roles["by"] = several(roles.get("by")) or own_by or held_by * all(map(table.find, held_by))
     # A hold does not undo the alarm that led to it, so the checks are judged without it.
-    unheld = msgspec.structs.replace(policy, holds=()) if policy.holds else policy
-    arrivals = read_checks(unheld, table, roles, all_checked=all_checked)
+    unheld = policy.with_stage(holds=()) if stage.holds else policy
+    arrivals = read_arrivals(unheld.router, table, roles, all_checked=options["all_checked"])
     by, needed = arrivals.columns.by, rows_needed(limit, 1 - level)
     overall, tests = _tests(arrivals, limit, 1 - level)
     _ask_about_clusters(arrivals, overall, tests, needed)
@@ -98,8 +105,8 @@ def monitor(
     if arrivals.doubt:
         whole = _doubted(whole, arrivals.doubt)
         segments = {name: _doubted(each, arrivals.doubt) for name, each in segments.items()}
-    if not all(hold.columns for hold in policy.holds):
-        whole = _doubted(whole, "every row is held for review")
+    if not all(hold.columns for hold in stage.holds):
+        whole = _doubted(whole, Doubt.ALL_HELD)
 
     fired = [test.alarm(arrivals, names[code]) for code, test in tests.items()]
     times = arrivals.times
@@ -109,71 +116,56 @@ def monitor(
     )
     failing = [code for code, alarm in zip(tests, fired, strict=True) if alarm]
     hold = _hold(arrivals, overall, failing) if alarms else None
-    noun = "record" if policy.unit == "cluster" else "row"
-    statement, step = (
-        advice.after_alarm(alarms, hold, limit)
-        if hold
-        else advice.without_alarm(whole, segments, limit, needed, noun)
-    )
-    if policy.holds:
-        statement, step = advice.with_holds(policy.holds, hold, statement, step)
+    statement, step = after_alarm(alarms, hold) if hold else without_alarm(whole, segments)
+    if stage.holds:
+        statement.append(reason("holding", held(stage.holds)))
+        step = [reason("held_already"), reason("refit")] if hold in stage.holds else step
     watched = [("overall", overall), *((names[code], test) for code, test in tests.items())]
-    notes = advice.notes([name for name, test in watched if test.premature], own_by, by)
+    notes = _notes([name for name, test in watched if test.premature], own_by, by)
     # A table of accepted rows alone is an extract, and says nothing about the review load.
     drift = None if recent is None else compare(policy, recent, roles)
     if recent is None and arrivals.latest is not None and not arrivals.accepted.all():
         drift = compare_latest(policy, table, arrivals.latest, roles)
-    return Monitor(
+    findings = MonitorFindings(
         status="alarm" if alarms else whole.status,
-        statement=statement,
-        next_step=step,
-        guarantee=advice.guarantee(level, segmented=bool(by), checks=arrivals.checks),
+        reasons={
+            "statement": tuple(statement),
+            "next_step": tuple(step),
+            "guarantee": guarantee(segmented=bool(by), checks=arrivals.checks),
+        },
         max_error=limit,
         confidence_level=level,
-        unit=policy.unit,
+        unit=stage.unit,
         checks_needed=needed,
         alarms=tuple(alarms),
         overall=whole,
         segments=segments,
-        holds=tuple(dict.fromkeys([*policy.holds, *filter(None, [hold])])),
+        holds=tuple(dict.fromkeys([*stage.holds, *filter(None, [hold])])),
         drift=drift,
         columns=arrivals.columns,
         notes=(*arrivals.rows.notes, *notes),
     )
-
-
-def open_checks(policy: Policy, data: Data, roles: Roles) -> Table:
-    wanted = roles.copy()
-    wanted["score"] = roles.get("score") or policy.columns.score
-    table = open_for(data, wanted, policy.field_names)
-    if not table.height:
-        raise InputError(f"{table.name} has no rows.")
-    return table
+    return Monitor(**msgspec.structs.asdict(findings), **monitor_words(findings))
 
 
 def open_new(policy: Policy, data: Data, roles: Roles) -> Table:
     reading = Roles(
         score=roles.get("score"), sheet=roles.get("sheet"), encoding=roles.get("encoding")
     )
-    return open_checks(policy, data, reading)
+    return open_for_stage(policy.stage, data, reading)
 
 
-def _terms(
-    policy: Policy, max_error: Share | None, confidence_level: Share | None
-) -> tuple[float, float, tuple[str, ...]]:
-    """Return the limit, the confidence level, and the segments that the policy vouches for."""
-    own: Rule | None = policy.rule
-    if own is None:
+def _limit(policy: Policy, options: MonitorOptions) -> tuple[float, float]:
+    """Return the error limit and the confidence level: as given, or else the policy's."""
+    if policy.rule is None:
         raise InputError(
             "The policy only calibrates, so it accepts nothing that could be watched. "
             "Fit it with a rule, such as `max_error=2%`."
         )
-    limit = settings.share("max_error", max_error) or own.max_error
-    if limit is None:
+    rule = msgspec.structs.replace(policy.rule, **pick(options, LimitOptions))
+    if rule.max_error is None:
         raise InputError("The policy promises no error limit. Give one, as in `max_error=2%`.")
-    level = own.confidence_level if confidence_level is None else confidence_level
-    level = make_rule(policy.scale, segmented=False, confidence_level=level).confidence_level
-    return limit, level, policy.segment_columns if own.promise == "each" else ()
+    return rule.max_error, rule.confidence_level
 
 
 def _tests(
@@ -206,7 +198,7 @@ def _tests(
     }
 
 
-def _doubted(stream: Stream, why: str) -> Stream:
+def _doubted(stream: Stream, why: Doubt) -> Stream:
     if stream.status != "ok":
         return stream
     return msgspec.structs.replace(stream, status="insufficient", why=why)
@@ -236,12 +228,14 @@ def _in_use(policy: Policy, arrivals: Arrivals, recent: Table | None, roles: Rol
     if not (by := arrivals.columns.by):
         return []
     keys: list[Key] = []
-    if by == policy.segment_columns and all(hold.columns for hold in policy.holds):
-        held = {key for hold in policy.holds if hold.columns == by for key in hold.keys}
-        keys += [s.key for s in policy.segments if s.threshold is not None and s.key not in held]
+    if by == policy.stage.segment_columns and all(hold.columns for hold in policy.stage.holds):
+        held = {key for hold in policy.stage.holds if hold.columns == by for key in hold.keys}
+        keys += [
+            s.key for s in policy.stage.segments if s.threshold is not None and s.key not in held
+        ]
     tables = [(arrivals.table, arrivals.accepted)]
     if recent is not None and all(map(recent.find, by)):
-        tables.append((recent, decide(policy, recent, roles)[1]))
+        tables.append((recent, decide(policy.router, recent, roles)[1]))
     for table, accepted in tables:
         codes, found = read_segments(table, by)
         keys += [found[code] for code in np.flatnonzero(np.bincount(codes, accepted)).tolist()]
@@ -262,3 +256,15 @@ def _hold(arrivals: Arrivals, overall: SequentialTest, failing: Sequence[int]) -
             return Hold(columns=(), keys=())
     keys = sorted(arrivals.keys[code] for code in failing)
     return Hold(columns=arrivals.columns.by, keys=tuple(keys), any_spelling=True)
+
+
+def _notes(premature: Sequence[str], own_by: Sequence[str], by: Sequence[str]) -> list[str]:
+    found = []
+    if premature:
+        found.append(
+            f"The alarm for {listed(premature, 5)} rests on checks of less weight, or on smaller "
+            "clusters, than came later. Beside those it would not have fired."
+        )
+    if not set(own_by) <= set(by):
+        found.append(f"The policy's own segments ({listed(own_by)}) are not tested in this run.")
+    return found

@@ -2,67 +2,61 @@
 
 import math
 
-from greenlane.results.plan import Likely, Plan, Price
+from greenlane.record import reason
+from greenlane.results.plan import Likely, PlanFindings
 from greenlane.stats.planning.power import MOST_ERRORS, chance_of_proof, checks_for_chance
 from greenlane.stats.proof import errors_allowed, rows_needed
-from greenlane.words import count, score, setting
+from greenlane.tasks.plan.price import Price, explained
 
 CHANCE = 0.8
 
 
-def for_limit(max_error: float, expected_error: float | None, level: float, price: Price) -> Plan:
-    budget = 1 - level
-    checks, odds = rows_needed(max_error, budget), -math.log(budget)
-    # The rule of three, at 95%.
-    factor = round(odds, 1)
-    textbook = math.ceil(round(factor / max_error, 6))
+def for_limit(
+    max_error: float, expected_error: float | None, level: float, price: Price
+) -> PlanFindings:
+    alpha = 1 - level
+    checks, factor = rows_needed(max_error, alpha), round(-math.log(alpha), 1)
+    textbook = math.ceil(round(factor / max_error, 6))  # The rule of three, at 95%.
+    right, fewer = 1 - max_error, checks - 1
     arithmetic = [
-        f"At exactly {setting(max_error)}, the chance of no error in {count(checks, 'check')} is "
-        f"{score(1 - max_error)}^{checks} = {(1 - max_error) ** checks:.4g}, which is "
-        f"within {budget:.6g}. In {checks - 1:,} it is {(1 - max_error) ** (checks - 1):.4g}.",
-        f"Textbook: {factor:g} / {max_error:g}, rounded up to {textbook:,}.",
+        reason(
+            "no_error",
+            right=right,
+            alpha=alpha,
+            checks=checks,
+            chance=right**checks,
+            fewer=fewer,
+            more=right**fewer,
+        ),
+        reason("rule_of_three", factor=factor, textbook=textbook),
         *price.arithmetic(checks),
     ]
-    notes = [
-        "These are checks of rows that would be accepted, drawn at random. If half of all rows "
-        "would be, a draw from all rows takes about twice as many. Rows of one document can count "
-        "as little as one check, and each segment with its own promise needs this many and more."
-    ]
-    likely = []
+    notes, likely = [reason("of_accepted_rows")], []
     for rate in (max_error / 4, max_error / 2) if expected_error is None else (expected_error,):
-        if (rows := checks_for_chance(CHANCE, rate, max_error, budget)) is not None:
-            chance = chance_of_proof(rows, rate, max_error, budget)
+        if (rows := checks_for_chance(CHANCE, rate, max_error, alpha)) is not None:
+            chance = chance_of_proof(rows, rate, max_error, alpha)
             likely.append(Likely(**price.of(rows), expected_error=rate, chance=chance))
-        elif rate >= max_error:
-            notes.append(
-                f"An error rate of {setting(rate)} is not below the limit, so more checks will "
-                "not prove it. Accept fewer rows, or loosen the limit."
-            )
         else:
-            notes.append(
-                f"An error rate of {setting(rate)} is so near the limit that an {CHANCE:.0%} "
-                f"chance takes over {MOST_ERRORS / max_error:,.0f} checks."
-            )
+            code = "rate_over_limit" if rate >= max_error else "rate_near_limit"
+            notes.append(reason(code, rate=rate, chance=CHANCE, checks=MOST_ERRORS / max_error))
     for each in likely[-1:]:
+        rate, allowed = each.expected_error, errors_allowed(each.checks, max_error, alpha)
         arithmetic.append(
-            f"At {setting(each.expected_error)}, {each.checks:,} checks hold "
-            f"{each.checks * each.expected_error:,.1f} errors on average. One test would pass with "
-            f"up to {errors_allowed(each.checks, max_error, budget):,}; `greenlane fit` tries many "
-            "thresholds, and the chance shown allows for that."
+            reason(
+                "errors_allowed",
+                rate=rate,
+                checks=each.checks,
+                mean=each.checks * rate,
+                allowed=allowed,
+            )
         )
-    if expected_error is None:
-        notes.append("The true error rates are examples. Give your own with `expected_error`.")
-    return Plan(
+    notes += [reason("example_rates")] * (expected_error is None)
+    return PlanFindings(
         question="max_error",
-        statement=(
-            f"{count(checks, 'check')} with no error at all prove a limit of {setting(max_error)}, "
-            f"with {setting(level)} confidence."
-        ),
+        reasons=explained([reason("prove", checks=checks)], arithmetic, notes),
         **price.of(checks),
         **price.of(textbook, "_textbook"),
         confidence_level=level,
         max_error=max_error,
         likely=tuple(likely),
-        arithmetic=tuple(arithmetic),
-        notes=tuple(notes),
     )

@@ -1,72 +1,64 @@
 """Say what worksheets prove so far, and what is left of their plan."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
-import msgspec
 import numpy as np
 
-from greenlane.certify.sheet_verdict import next_steps
+from greenlane.certify.limit import Limit
+from greenlane.certify.proof import prove
+from greenlane.certify.thresholds import widest_share
+from greenlane.certify.worksheets import next_steps
+from greenlane.checks.checks import Checks
 from greenlane.checks.rows import Rows
-from greenlane.checks.weighting import study
-from greenlane.checks.worksheets.reading import SheetRows
+from greenlane.checks.weighting import weigh
+from greenlane.checks.worksheets.draw import Draw
 from greenlane.policy.schema import Rule
-from greenlane.results.plan import Effort, Plan, Price
+from greenlane.record import Reason, reason
+from greenlane.results.plan import Effort, PlanFindings, Step
 from greenlane.stats.coverage import shares_differ
 from greenlane.stats.tally import UNCHECKED
-from greenlane.tasks.fit.choosing import choose, evidence
-from greenlane.tasks.fit.proving import Terms, pools
+from greenlane.tasks.plan.price import Price, explained
 from greenlane.tasks.plan.projection import for_more
-from greenlane.words import count, percent, setting
 
 
-def for_worksheets(rows: SheetRows, rule: Rule, price: Price, rng: np.random.Generator) -> Plan:
-    limit, sheets, found = rule.max_error, rows.sheets, study(rows)
-    assert limit is not None
-    made = pools(found, Terms(rule=rule, budget=1 - rule.confidence_level))
-    now = evidence(found, made, choose(found, made, rule, None), gated=True)[0].accepted_share
-    checked, total = sheets.checked, sheets.design.total
+def for_worksheets(
+    checks: Checks, draw: Draw, rule: Rule, price: Price, rng: np.random.Generator
+) -> PlanFindings:
+    proof = prove(checks, rule, Limit.of(rule))
+    now, checked, total = widest_share(proof), draw.checked, draw.design.total
     left = max(total - checked, 0)
-    plan = Plan(
+    statement = reason("drawn_so_far", checked=checked, share=now, left=left, total=total)
+    arithmetic = [reason("planned", total=total, checked=checked), *price.arithmetic(left)]
+    notes: list[Reason | str] = [*checks.notes, *next_steps(draw, proof)]
+    ceiling, steps = None, tuple[Step, ...]()
+    if _is_plain(checks.rows, draw):
+        plain = replace(checks.rows, draw=None, weight=None, cluster=None, notes=())
+        outlook = for_more(weigh(plain, all_checked=True), rule, price, rng)
+        ceiling, steps = max(outlook.accepted_ceiling or 0, now), outlook.steps
+        arithmetic += outlook.reasons["arithmetic"][: 1 + bool(steps)]
+        notes += [reason("as_plain_sample")] * bool(steps)
+    else:
+        notes.append(reason("not_projected"))
+    return PlanFindings(
         question="more",
-        statement=(
-            f"{count(checked, 'check')} let {percent(now)} of the pool skip review at "
-            f"{setting(limit)}. {left:,} of the {total:,} planned checks are left."
-        ),
+        reasons=explained([statement], arithmetic, notes),
         **price.of(checked + left),
         **price.of(None, "_textbook"),
         confidence_level=rule.confidence_level,
-        max_error=limit,
+        max_error=rule.max_error,
         checked=checked,
         more=Effort(**price.of(left)),
         accepted_share=now,
-        arithmetic=(f"Planned: {total:,}. Done: {checked:,}.", *price.arithmetic(left)),
-        notes=(*found.notes, *next_steps(sheets, made, limit)),
-    )
-    if (plain := _as_plain(rows)) is None:
-        note = "Only a finished, even draw from the whole pool can be projected, and this is none."
-        return msgspec.structs.replace(plan, notes=(*plan.notes, note))
-    outlook = for_more(study(plain, all_checked=True), rule, price, rng)
-    note = (
-        "The projection takes these rows as a plain random sample, with more drawn the same way. "
-        "Rounds of `greenlane sample` have a proof of their own, and can come out differently."
-    )
-    return msgspec.structs.replace(
-        plan,
-        accepted_ceiling=max(outlook.accepted_ceiling or 0, now),
-        steps=outlook.steps,
-        arithmetic=(*plan.arithmetic, *outlook.arithmetic[: 1 + bool(outlook.steps)]),
-        notes=(*plan.notes, *[note] * bool(outlook.steps)),
+        accepted_ceiling=ceiling,
+        steps=steps,
     )
 
 
-def _as_plain(rows: SheetRows) -> Rows | None:
-    """Return the rows without their tickets, if every row of the pool was as likely to be drawn."""
-    design = rows.sheets.design
+def _is_plain(rows: Rows, draw: Draw) -> bool:
+    """Return whether the draw is finished, and every row of the pool was as likely to be in it."""
+    design = draw.design
     if design.aimed or design.band or design.segments > 1 or (rows.verdict == UNCHECKED).any():
-        return None
-    (checks,) = rows.sheets.checks.values()
+        return False
+    (drawn,) = draw.checks.values()
     # A later round that is given a limit is aimed, though the first was not.
-    if shares_differ(np.add(*checks.counts()) * 1.0, np.array(checks.campaign.sizes, float)):
-        return None
-    own = {field.name: getattr(rows, field.name) for field in fields(Rows)}
-    return replace(Rows(**own), weight=None, cluster=None, notes=())
+    return not shares_differ(np.add(*drawn.counts()) * 1.0, np.array(drawn.campaign.sizes, float))

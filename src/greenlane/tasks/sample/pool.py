@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from greenlane import words
-from greenlane.checks.rows import weakest_parts
 from greenlane.checks.worksheets.reading import top_classes
 from greenlane.engines.batches import batches
 from greenlane.errors import InputError
@@ -23,6 +22,7 @@ from greenlane.io.table import Data, Table
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.bands import band_ranks
 from greenlane.stats.directed import Campaign, Census, Pool, mark_of, priorities, shortlist
+from greenlane.stats.records import Records
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import members
 from greenlane.tasks.sample.thinning import Thinning, thin
@@ -184,7 +184,7 @@ class PoolReader:
         record = None
         if self.records:
             record, key, named = _identities(table, columns.cluster)
-            weakest = weakest_parts(rank, record, len(key))
+            weakest = Records(record, named).weakest(rank)
             rank = np.where(named, rank[weakest], np.nan)
             if segment is not None:
                 if len(

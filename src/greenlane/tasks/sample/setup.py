@@ -12,9 +12,10 @@ from greenlane import settings
 from greenlane.checks.classes import gather_classes, has_classes
 from greenlane.checks.columns import gather
 from greenlane.checks.screening import document_columns
-from greenlane.checks.worksheets.reading import SheetRows, from_sheets
+from greenlane.checks.worksheets.draw import Draw
+from greenlane.checks.worksheets.reading import from_sheets, is_worksheet
 from greenlane.checks.worksheets.roles import TRUTH, as_drawn
-from greenlane.checks.worksheets.ticket import CHANCE, TICKET, Design
+from greenlane.checks.worksheets.ticket import TICKET, Design
 from greenlane.engines.batches import batches
 from greenlane.errors import InputError
 from greenlane.io.keys import read_clusters
@@ -30,16 +31,16 @@ from greenlane.tasks.sample.pool import PoolReader
 _OF_THE_FILE = ("sheet", "encoding", "skip_invalid")
 
 
-def read_checked(checked: Data, roles: Roles) -> SheetRows:
+def read_checked(checked: Data, roles: Roles) -> Draw:
     own = {role: value for role, value in roles.items() if role not in _OF_THE_FILE}
     data, known = as_drawn(checked, cast("Roles", own))
-    if not isinstance(data, Table) or not any(map(data.find, (TICKET, CHANCE))):
+    if not isinstance(data, Table) or not is_worksheet(data):
         raise InputError(
             f"`checked` has no column {TICKET!r}, so `greenlane sample` did not draw its rows, "
             "and they cannot be continued. Leave it out to start a draw."
         )
-    rows = gather_classes(data, known).rows if has_classes(known) else gather(data, known)
-    return cast("SheetRows", from_sheets(rows))
+    rows = gather_classes(data, known) if has_classes(known) else gather(data, known)
+    return cast("Draw", from_sheets(rows).draw)
 
 
 def open_pool(
@@ -56,9 +57,7 @@ def open_pool(
     given: dict[str, Any] = {role: value for role, value in roles.items() if value is not None}
     if earlier is not None:
         given = {role: given[role] for role in _OF_THE_FILE if role in given} | earlier.roles
-    unit = settings.choice("unit", unit or (earlier.unit if earlier else "row"), ("row", "cluster"))
-    if unit == "cluster" and has_classes(cast("Roles", given)):
-        raise InputError("`unit=cluster` is only for a single score. Leave it out.")
+    unit = unit or (earlier.unit if earlier else "row")
     # The pool need not have the column that is to be filled in.
     reading = cast("Roles", {role: value for role, value in given.items() if role not in TRUTH})
     # A record's rows may lie anywhere, so records are drawn from the whole table at once.

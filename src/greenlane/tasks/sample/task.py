@@ -1,28 +1,28 @@
 """sample: which rows should be checked next?"""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Unpack
+from typing import Any, Unpack
 
 import msgspec
 import numpy as np
 import polars as pl
 
 from greenlane import settings, words
-from greenlane.arguments import vet_arguments
-from greenlane.checks.worksheets.reading import Sheets
+from greenlane.arguments import pick, vet_arguments
+from greenlane.checks.worksheets.draw import Draw
 from greenlane.checks.worksheets.ticket import CHANCE, TICKET, Design, Stub, Ticket
 from greenlane.errors import InputError
 from greenlane.io.keys import Key
 from greenlane.io.roles import Roles
 from greenlane.io.table import Data
-from greenlane.settings import Share
+from greenlane.options import LimitOptions, SampleOptions
+from greenlane.policy.schema import Rule
 from greenlane.stats import directed
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.directed import Campaign, DrawnChecks, Pool
 from greenlane.stats.tally import members
-from greenlane.tasks.fit.deciding import make_rule
 from greenlane.tasks.sample.pool import Batch, Places, PoolReader, digests
 from greenlane.tasks.sample.setup import documents, drawn_roles, open_pool, read_checked
 from greenlane.tasks.sample.worksheet import Worksheet
@@ -31,56 +31,23 @@ _MOST = 1_000_000  # Rows in one round: about what a sheet holds.
 
 
 @vet_arguments()
-def sample(
-    pool: Data,
-    *,
-    size: int,
-    checked: Data = None,
-    max_error: Share | None = None,
-    confidence_level: Share | None = None,
-    total: int | None = None,
-    band: str | Sequence[Share] | None = None,
-    unit: Literal["row", "cluster"] | None = None,
-    covers: Literal["future", "pool"] | None = None,
-    seed: int = 0,
-    **roles: Unpack[Roles],
-) -> Any:
+def sample(pool: Data, *, size: int, checked: Data = None, **options: Unpack[SampleOptions]) -> Any:
     """Draw the next rows to check. `fit` and `audit` recognise the filled-in worksheets.
+
+    With `max_error` the draw aims at proving that limit, and otherwise it is even. `correct`,
+    `outcome` or `label` names the column to fill in, which the pool need not have. Without `id`,
+    the pool must keep its order.
 
     Args:
         pool: All the rows to be decided, the same in every round, checked ones included.
         size: How many rows to draw; with `unit="cluster"`, how many records.
         checked: Every earlier worksheet from this pool, filled in. Settings are recalled from it.
-        max_error: Aim at proving this limit. Without it, rows are drawn evenly.
-        confidence_level: How sure that proof is to be. The default is 95%.
-        total: The checks planned over all rounds, where the proof is sharpest. The default is
-            three rounds like the first, or one without `max_error`.
-        band: Keep to the scores from one edge up to, but short of, the other: "0.90-0.95".
-        unit: Draw single rows (the default), or whole clusters.
-        covers: What a promise is to be about. The default is future rows for an even draw, and
-            only this pool for one that aims at `max_error` over several rounds.
-        seed: Fixes the random order in the first round. Later rounds keep to that order.
-        roles: The columns, such as `score` and `by`; see `Roles`. `correct`, `outcome` or `label`
-            names the column to fill in, which the pool need not have. Without `id`, the pool must
-            keep its order.
 
     Returns:
         The drawn rows in random order, in the kind of table given, with a blank column to fill in,
         `greenlane_chance` and `greenlane_ticket`. It is short of `size` if the pool runs out.
     """
-    return draw(
-        pool,
-        size=size,
-        checked=checked,
-        max_error=max_error,
-        confidence_level=confidence_level,
-        total=total,
-        band=band,
-        unit=unit,
-        covers=covers,
-        seed=seed,
-        roles=roles,
-    ).to_table()
+    return draw_worksheet(pool, size, checked, options).to_table()
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,36 +60,21 @@ class _Round:
     chance: Floats
 
 
-def draw(
-    pool: Data,
-    *,
-    size: int,
-    checked: Data,
-    max_error: Share | None,
-    confidence_level: Share | None,
-    total: int | None,
-    band: str | Sequence[Share] | None,
-    unit: str | None,
-    covers: str | None,
-    seed: int,
-    roles: Roles,
-) -> Worksheet:
+def draw_worksheet(pool: Data, size: int, checked: Data, options: SampleOptions) -> Worksheet:
     """Do what `sample` does, and keep what is needed to write and describe the worksheet."""
-    size, seed = settings.whole("size", size, 1), settings.whole("seed", seed)
-    total = None if total is None else settings.whole("total", total, 1)
+    size, roles = settings.whole("size", size, 1), pick(options, Roles)
+    seed, total, covers = options["seed"], options["total"], options["covers"]
     if size > _MOST:
         raise InputError(f"`size={size}` is over the limit of {_MOST:,} for one round.")
-    sheets = None if checked is None else read_checked(checked, roles).sheets
-    earlier = sheets.design if sheets else None
+    sheets = None if checked is None else read_checked(checked, roles)
+    earlier, rule = sheets.design if sheets else None, Rule()
     if earlier:
-        max_error = earlier.max_error if max_error is None else max_error
-    if confidence_level is None:
-        confidence_level = earlier.confidence_level if earlier else 0.95
-    rule = make_rule("raw", segmented=False, max_error=max_error, confidence_level=confidence_level)
-    source = open_pool(pool, roles, earlier, unit=unit, band=band)
+        rule = Rule(max_error=earlier.max_error, confidence_level=earlier.confidence_level)
+    rule = msgspec.structs.replace(rule, **pick(options, LimitOptions))
+    max_error = rule.max_error
+    source = open_pool(pool, roles, earlier, unit=options["unit"], band=options["band"])
     if earlier:
         _refuse_changes(earlier, source, total, covers)
-    settings.choice("covers", covers or "pool", ("future", "pool"))
     future, notes = earlier is not None and earlier.future, list[str]()
     if earlier and earlier.thinned:
         source.thinning = source.thin(earlier.seed)
@@ -222,7 +174,7 @@ def _another_pool(source: PoolReader, design: Design, rows: int) -> InputError:
 def _plan_rounds(
     design: Design,
     pools: Mapping[Key, Pool],
-    sheets: Sheets | None,
+    sheets: Draw | None,
     size: int,
     max_error: float | None,
     budget: float,
@@ -270,7 +222,7 @@ def _worksheet(
     batch: Batch,
     design: Design,
     rounds: Mapping[Key, _Round],
-    sheets: Sheets | None,
+    sheets: Draw | None,
     max_error: float | None,
 ) -> Worksheet:
     new: list[tuple[float, int, Key, str, float]] = []

@@ -73,7 +73,7 @@ def _line(name: str, question: Question) -> list[str]:
     return [
         name,
         f"{question.labels:,}",
-        "head" if question.head else fitted.method if question.calibrated else "raw",
+        "head" if question.head else fitted.stage.method if question.calibrated else "raw",
         _change(fitted.held_out.log_loss if fitted.held_out else None),
         percent(seen.accepted_share if seen else None),
         percent(seen.error_rate if seen else None),

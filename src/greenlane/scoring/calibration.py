@@ -1,18 +1,17 @@
-"""Calibrate a study's score, where there are enough labels, and measure the gain."""
+"""Calibrate a score, where there are enough labels, and measure the gain."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import logit
 
 from greenlane import words
-from greenlane.checks.mistaken_roles import if_backwards
+from greenlane.checks.checks import Checks
 from greenlane.checks.rows import Rows
-from greenlane.checks.weighting import Study
 from greenlane.errors import InputError
 from greenlane.policy.schema import Change, HeldOut, Reliability
-from greenlane.result import defined
+from greenlane.record import defined
 from greenlane.stats.calibration.tables import (
     Calibrator,
     CrossValidation,
@@ -23,6 +22,7 @@ from greenlane.stats.calibration.tables import (
 )
 from greenlane.stats.intervals import interval
 from greenlane.stats.metrics import auroc
+from greenlane.words import if_backwards
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,34 +37,20 @@ class Calibration:
     notes: tuple[str, ...] = ()
 
 
-def base_rate_shift(found: Study, base_rate: float | None) -> float:
-    """Return the change in the log-odds of no error from the checked rows to the true rate."""
-    if base_rate is None:
-        return 0.0
-    seen = float(found.tally.error_mass.sum() / found.tally.mass.sum())
-    if not 0 < seen < 1:
-        raise InputError("`base_rate` needs checked rows of both kinds, and these are all alike.")
-    return float(logit(seen) - logit(base_rate if found.rows.axis.event else 1 - base_rate))
-
-
 def calibrate(
-    found: Study,
+    checks: Checks,
     method: Method,
     *,
     min_labels: int,
-    shift: float,
     own: Rows | None,
     rng: np.random.Generator,
 ) -> Calibration:
-    """`own` holds the model's own scores, if `found` is ranked by learnt ones."""
-    tally, segments, banded = found.tally, found.segments, found.rows.top is not None
+    """`own` holds the model's own scores, if `checks` are ranked by learnt ones."""
+    shift = -math.log(checks.error_weight)
+    tally, segments, banded = checks.tally, checks.segments, checks.rows.top is not None
     segment = np.zeros(len(tally.level), np.intp) if tally.segment is None else tally.segment
     labels, errors = (np.bincount(segment, n, segments).round() for n in (tally.rows, tally.errors))
-    axis = found.rows.axis.standardised(tally.centers, tally.mass)
-    if banded and method not in ("auto", "isotonic", "none"):
-        raise InputError(
-            f"`method={method}` needs each row's score. With band counts, leave it out."
-        )
+    axis = checks.rows.axis.standardised(tally.centers, tally.mass)
     method = "isotonic" if banded and method == "auto" else method
     if method == "none" and shift and not axis.makes_claim:
         raise InputError(
@@ -86,13 +72,13 @@ def calibrate(
         ]
         claimed = axis.risk(tally.centers)[tally.level]
         if own is not None:
-            claimed = own.axis.risk(own.rank[found.everything.rows > 0])
+            claimed = own.axis.risk(own.rank[checks.everything.rows > 0])
         if not banded and (figures := cross_validate(tally, how, calibrated, claimed, rng)):
-            held_out = _held_out(figures, found)
+            held_out = _held_out(figures, checks)
         if auroc(tally, 0.95).high < 0.5:
             notes.append(
                 "The score runs backwards: the errors are where it is surest. It was not flipped, "
-                f"so the calibration is flat. {if_backwards(found.rows.axis)}"
+                f"so the calibration is flat. {if_backwards(checks.rows.axis)}"
             )
     return Calibration(
         method=method,
@@ -119,18 +105,18 @@ def thin_notes(labels: np.ndarray, min_labels: int) -> list[str]:
     ]
 
 
-def split_kind(found: Study, *, by_time: bool) -> Literal["rows", "clusters", "time"]:
-    return "time" if by_time else "rows" if found.tally.cluster is None else "clusters"
+def split_kind(checks: Checks, *, by_time: bool) -> Literal["rows", "clusters", "time"]:
+    return "time" if by_time else "rows" if checks.tally.cluster is None else "clusters"
 
 
-def _held_out(figures: CrossValidation, found: Study) -> HeldOut:
+def _held_out(figures: CrossValidation, checks: Checks) -> HeldOut:
     rows, *risks = figures.bands.T
-    claimed, calibrated, observed = risks if found.rows.axis.event else [1 - r for r in risks]
+    claimed, calibrated, observed = risks if checks.rows.axis.event else [1 - r for r in risks]
     low, high = interval(observed * rows, rows, 0.95)
     bands = np.c_[rows, claimed, calibrated, observed, low, high].round(9).tolist()
     return HeldOut(
         rows=round(figures.rows),
-        split=split_kind(found, by_time=figures.by_time),
+        split=split_kind(checks, by_time=figures.by_time),
         brier=Change(before=defined(figures.brier[0]), after=defined(figures.brier[1])),
         log_loss=Change(before=defined(figures.log_loss[0]), after=defined(figures.log_loss[1])),
         bands=tuple(
@@ -142,7 +128,7 @@ def _held_out(figures: CrossValidation, found: Study) -> HeldOut:
                 interval=(least, most),
             )
             for size, said, fitted, seen, least, most in bands[
-                :: -1 if found.rows.axis.event else 1
+                :: -1 if checks.rows.axis.event else 1
             ]
         ),
     )

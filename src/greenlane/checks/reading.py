@@ -1,0 +1,68 @@
+"""The one way from a user's data to the rows that a task works on."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from greenlane.arguments import pick
+from greenlane.checks.classes import gather_classes, has_classes
+from greenlane.checks.columns import gather
+from greenlane.checks.mistaken_roles import vet_score
+from greenlane.checks.records import whole_records
+from greenlane.checks.rows import Rows
+from greenlane.checks.screening import screen
+from greenlane.checks.worksheets.reading import from_sheets, is_worksheet
+from greenlane.checks.worksheets.roles import as_drawn
+from greenlane.combinations import refuse_combinations
+from greenlane.errors import InputError
+from greenlane.io.roles import Roles
+from greenlane.io.table import Data
+from greenlane.stats.scales import Axis
+
+
+def read_rows(
+    data: Data,
+    options: Mapping[str, Any],
+    *features: str,
+    checked: bool = True,
+    cuts: Callable[[Axis], Sequence[float]] | None = None,
+    whole: bool = False,
+) -> Rows:
+    """Return the rows or records of `data`. See `gather` and `vet_rows` for the rest."""
+    data, roles = as_drawn(data, pick(options, Roles))
+    if has_classes(roles):
+        return vet_rows(gather_classes(data, roles), options, *features)
+    whole |= bool(roles.get("using")) or options.get("unit") == "cluster"
+    whole |= options.get("promise") == "overall"
+    rows = gather(data, roles, checked=checked, cuts=cuts, whole=whole)
+    return vet_rows(rows, options, *features)
+
+
+def vet_rows(rows: Rows, options: Mapping[str, Any], *features: str) -> Rows:
+    """Return the rows as the units that `options` ask for, unless they could mislead a proof.
+
+    `features` name the task, for the combinations that it refuses.
+    """
+    unit, drawn = options.get("unit"), is_worksheet(rows.table)
+    kinds = {
+        "classes" if rows.classes else "a single score": True,
+        "band counts": rows.top is not None,
+        "worksheets": drawn,
+        "a proof for classes from worksheets": drawn and rows.classes and options.get("max_error"),
+    }
+    refuse_combinations(options, *features, *filter(kinds.get, kinds))
+    rows = from_sheets(rows, options.get("covers")) if drawn else vet_score(rows)
+    if rows.draw is None and options.get("covers") == "pool":
+        raise InputError("`covers=pool` is only for worksheets from `greenlane sample`. Drop it.")
+    if rows.draw is not None:
+        refuse_combinations(options, *["worksheets of one band"] * bool(rows.draw.design.band))
+        if unit == "cluster" != rows.draw.design.unit:
+            raise InputError(
+                "`unit=cluster` does not fit these worksheets, which were drawn row by row. "
+                "Leave it out, or start a new draw with it."
+            )
+        unit = rows.draw.design.unit
+    rows = whole_records(rows) if unit == "cluster" else rows
+    screen(
+        rows.parts, all_checked=bool(options.get("all_checked")), model_id=options.get("model_id")
+    )
+    return rows

@@ -1,0 +1,293 @@
+"""Every setting of the tasks, declared once for Python, scikit-learn and the command line."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, TypedDict, cast, get_args
+
+from greenlane import settings
+from greenlane.arguments import (
+    COLUMNS,
+    NAME,
+    NUMBER,
+    ONE_COLUMN,
+    SCORES,
+    SWITCH,
+    WORD,
+    Option,
+    declared,
+)
+from greenlane.errors import InputError
+from greenlane.io.roles import FileOptions, Names, Roles
+from greenlane.settings import Share
+from greenlane.stats.calibration.tables import Method
+from greenlane.stats.classes import ClassMethod, SetKind
+from greenlane.stats.scales import Scale
+
+AnyMethod = Literal[Method, ClassMethod]
+Promise = Literal["each", "overall"]
+Unit = Literal["row", "cluster"]
+Covers = Literal["future", "pool"]
+
+
+def _share(text: str, *, ends: bool = False) -> Option:
+    return Option(text, lambda name, x: settings.share(name, NUMBER(name, x), ends=ends))
+
+
+def _amount(text: str) -> Option:
+    return Option(text, lambda name, x: settings.amount(name, NUMBER(name, x)), flag=float)
+
+
+def _whole(text: str, least: int = 1, default: int | None = None) -> Option:
+    return Option(text, lambda name, x: settings.whole(name, NUMBER(name, x), least), default, int)
+
+
+def _choice(text: str, choices: Any, default: str | None = None) -> Option:
+    def check(name: str, value: Any) -> Any:
+        return settings.choice(name, WORD(name, value), get_args(choices))
+
+    return Option(text, check, default, choices)
+
+
+def _switch(text: str) -> Option:
+    return Option(text, SWITCH, False, bool)
+
+
+def _confidence(name: str, value: Any) -> float:
+    if (level := settings.share(name, cast("Share", NUMBER(name, value)))) < 0.5:
+        raise InputError(
+            f"`{name}={value}` is below one half, which proves nothing. "
+            f"For the usual level, type `{name}=95%`."
+        )
+    return level
+
+
+def _model_id(text: str) -> Option:
+    return Option(text, lambda name, x: str(NAME(name, x)))
+
+
+class ConfidenceOptions(TypedDict, total=False):
+    confidence_level: Annotated[
+        Share | None,
+        Option(
+            "How sure every promise, bound and alarm is. The default is 95%, or as a policy or an "
+            "earlier round has it.",
+            _confidence,
+        ),
+    ]
+
+
+class LimitOptions(ConfidenceOptions, total=False):
+    max_error: Annotated[
+        Share | None,
+        _share("The limit: the most of the accepted rows that may be wrong, such as 2%."),
+    ]
+
+
+class SeedOptions(TypedDict, total=False):
+    seed: Annotated[int, _whole("Fixes every random choice.", least=0, default=0)]
+
+
+class ThresholdOptions(TypedDict, total=False):
+    threshold: Annotated[Share | None, Option("Accept at this score and safer ones.", NUMBER)]
+
+
+class SweepOptions(ThresholdOptions, total=False):
+    thresholds: Annotated[
+        Sequence[Share] | None,
+        Option("The thresholds to compare, as in 0.9,0.95.", SCORES, flag=list[str]),
+    ]
+
+
+class ProofOptions(LimitOptions, ThresholdOptions, total=False):
+    promise: Annotated[
+        Promise,
+        _choice(
+            "With `by`, keep the limit in each segment (the default) or only overall.",
+            Promise,
+            "each",
+        ),
+    ]
+    max_cluster_size: Annotated[
+        int | None, _whole("The most rows in a cluster that the promise must cover.")
+    ]
+
+
+class CostOptions(TypedDict, total=False):
+    review_cost: Annotated[float | None, _amount("What one review costs.")]
+    error_cost: Annotated[float | None, _amount("What one error that is let through costs.")]
+
+
+class EffortOptions(TypedDict, total=False):
+    seconds: Annotated[float | None, _amount("How long one check or review takes.")]
+    hourly_rate: Annotated[float | None, _amount("What an hour of that costs.")]
+
+
+class SetOptions(TypedDict, total=False):
+    set_coverage: Annotated[
+        Share | None,
+        _share("For classes, give prediction sets that hold the true class this often."),
+    ]
+
+
+class RuleOptions(ProofOptions, CostOptions, SetOptions, total=False):
+    review_budget: Annotated[
+        Share | None, _share("The share of rows that can be reviewed, such as 20%.", ends=True)
+    ]
+
+
+class ScorerOptions(SeedOptions, total=False):
+    method: Annotated[
+        AnyMethod, _choice("How to calibrate. The default is auto.", AnyMethod, "auto")
+    ]
+    set_kind: Annotated[
+        SetKind,
+        _choice(
+            "The smallest sets (the default), adaptive ones, or sets that cover each class.",
+            SetKind,
+            "smallest",
+        ),
+    ]
+    keep_winner: Annotated[bool, _switch("For classes, never change which class wins.")]
+    min_labels: Annotated[
+        int, _whole("With fewer labels than this (10), a score stays raw.", default=10)
+    ]
+    model_id: Annotated[
+        str | None, _model_id("A name for the model, to be checked when the policy is used.")
+    ]
+
+
+class UnitOptions(TypedDict, total=False):
+    unit: Annotated[Unit | None, _choice("Take single rows (the default) or whole clusters.", Unit)]
+
+
+class CoverOptions(UnitOptions, total=False):
+    covers: Annotated[
+        Covers | None,
+        _choice(
+            "Whether a promise from worksheets is about future rows or only their pool. The "
+            "default is future rows for an even draw, and the pool for an aimed one.",
+            Covers,
+        ),
+    ]
+
+
+class CheckOptions(Roles, total=False):
+    all_checked: Annotated[
+        bool,
+        _switch("State that every row with a verdict really was checked, and no blank one was."),
+    ]
+
+
+class BandOptions(TypedDict, total=False):
+    band: Annotated[
+        str | Sequence[Share] | None,
+        Option("Keep to the scores from one edge up to the other, as in 0.90-0.95.", SCORES),
+    ]
+
+
+class PageOptions(EffortOptions, total=False):
+    show_rows: Annotated[bool, _switch("Include the values of the most confident errors.")]
+
+
+class FitOptions(RuleOptions, ScorerOptions, CoverOptions, CheckOptions, total=False):
+    base_rate: Annotated[
+        Share | None,
+        _share("The true share of right answers (or events), if the checked rows have another."),
+    ]
+
+
+class AuditOptions(
+    ProofOptions,
+    SweepOptions,
+    CostOptions,
+    PageOptions,
+    SeedOptions,
+    CoverOptions,
+    CheckOptions,
+    total=False,
+):
+    bands: Annotated[
+        int | Sequence[Share] | None,
+        Option("A number of bands, or their edges, as in 0.8,0.9,0.95.", SCORES, flag=list[str]),
+    ]
+
+
+class PlanOptions(
+    LimitOptions, EffortOptions, BandOptions, SeedOptions, UnitOptions, CheckOptions, total=False
+):
+    accuracy: Annotated[
+        Share | None,
+        _share("About what the accuracy is. By default the worst case is planned for.", ends=True),
+    ]
+    margin: Annotated[
+        Share | None, _share("Measure the accuracy to within this, either way. The default is 5%.")
+    ]
+    expected_error: Annotated[
+        Share | None,
+        _share("About what share of the rows to be accepted is really wrong.", ends=True),
+    ]
+
+
+class SampleOptions(LimitOptions, BandOptions, SeedOptions, CoverOptions, Roles, total=False):
+    total: Annotated[
+        int | None,
+        _whole(
+            "The checks planned over all rounds. The default is three rounds like the first, or "
+            "one without `max_error`."
+        ),
+    ]
+
+
+class MonitorOptions(LimitOptions, CheckOptions, total=False):
+    pass
+
+
+class ApplyOptions(FileOptions, SeedOptions, total=False):
+    score: Annotated[
+        str | None, Option("The score column, if it is not called what it was at fit.", ONE_COLUMN)
+    ]
+    scale: Annotated[
+        Scale | None,
+        Option(
+            "State that the scores are on the policy's scale, though they look like another.",
+            flag=Scale,
+        ),
+    ]
+    model_id: Annotated[
+        str | None,
+        _model_id("The model that made these scores. A policy for another one is refused."),
+    ]
+    prefix: Annotated[str, Option("Put this before the names of the added columns.", default="")]
+    spot_check: Annotated[
+        Share | None,
+        _share(
+            "Mark this share of the accepted rows, at random, to be checked all the same.",
+            ends=True,
+        ),
+    ]
+    spot_floor: Annotated[
+        int | None,
+        _whole("Mark at least this many in each segment. The default is 1 with segments.", least=0),
+    ]
+    id: Annotated[
+        Names,
+        Option(
+            "Columns that name a row, so that the same rows are marked on every run.",
+            COLUMNS,
+            flag=list[str],
+        ),
+    ]
+
+
+class QuestionOptions(LimitOptions, ScorerOptions, total=False):
+    for_vegaml: Annotated[
+        bool, _switch("Fit only what vegaml's calibration.json can hold, and follow its rule.")
+    ]
+
+
+class EvaluateOptions(SweepOptions, ConfidenceOptions, SeedOptions, total=False):
+    pass
+
+
+def all_options() -> set[str]:
+    tasks = (FitOptions, AuditOptions, PlanOptions, SampleOptions, ApplyOptions, QuestionOptions)
+    return {name for group in tasks for name in declared(group)}

@@ -1,0 +1,106 @@
+"""The envelope of every saved file: its format, version and checksum, around its content."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from greenlane.errors import InputError
+from greenlane.policy.migration import policy_from_1, questions_from_1
+
+MAX_BYTES = 200_000_000
+POLICY, QUESTIONS = "greenlane-policy", "greenlane-questions"
+VERSION = 2
+
+_DEEPEST_LINE = 5  # Anything nested further, such as one segment, is written on one line.
+
+
+@dataclass(frozen=True, slots=True)
+class SavedFile:
+    """A file's content as plain JSON, in the current version. Another tool's has no `format`."""
+
+    name: str
+    format: str | None
+    content: Any
+
+
+def checksum(content: Any) -> str:
+    """Return the digest of JSON content, however it is spaced, ordered or spells whole numbers."""
+    return _digest(json.loads(msgspec.json.encode(content), parse_int=float))
+
+
+def _digest(content: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()
+
+
+def enveloped(kind: str, content: dict[str, Any]) -> dict[str, Any]:
+    return {"format": kind, "version": VERSION, "checksum": checksum(content), "content": content}
+
+
+def laid_out(value: Any, depth: int = 0) -> bytes:
+    """Return JSON that is indented, with each list of numbers on one line."""
+    nested = isinstance(value, dict) or (isinstance(value, list) and dict in map(type, value[:1]))
+    if depth == _DEEPEST_LINE or not nested or not value:
+        return msgspec.json.encode(value)
+    if isinstance(value, dict):
+        pairs = ((msgspec.json.encode(key), laid_out(x, depth + 1)) for key, x in value.items())
+        ends, lines = b"{}", [b"%b: %b" % pair for pair in pairs]
+    else:
+        ends, lines = b"[]", [laid_out(each, depth + 1) for each in value]
+    gap = b"\n" + b"  " * depth
+    return ends[:1] + b",".join(gap + b"  " + line for line in lines) + gap + ends[1:]
+
+
+def read_saved(path: str | os.PathLike[str]) -> SavedFile:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            oversized = os.fstat(file.fileno()).st_size > MAX_BYTES
+            content = b"" if oversized else file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the policy {path}: {error.strerror}. Check the path; "
+            "`greenlane fit FILE -o policy.json` makes a policy."
+        ) from None
+    if oversized or len(content) > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, far too large for a policy.")
+    return parse_saved(content, str(path))
+
+
+def parse_saved(text: bytes, name: str) -> SavedFile:
+    """Check and migrate a file of greenlane's. Messages call it `name`."""
+    with refusing_damage(name):
+        saved = msgspec.json.decode(text.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
+        if (kind := saved.get("format")) not in (POLICY, QUESTIONS):
+            return SavedFile(name, None, saved)
+        if (version := saved["version"]) > VERSION:
+            raise InputError(
+                f"{name} has {kind.removeprefix('greenlane-')} format version {version}, which is "
+                f"newer than this greenlane reads ({VERSION}). Upgrade greenlane."
+            )
+        digest = _digest(saved | {"checksum": ""}) if version == 1 else checksum(saved["content"])
+        if saved["checksum"] != digest:
+            raise ValueError("its checksum does not match, so it was edited after it was fitted")
+        if version == 1:
+            return SavedFile(
+                name, kind, (policy_from_1 if kind == POLICY else questions_from_1)(saved)
+            )
+        return SavedFile(name, kind, saved["content"])
+
+
+@contextmanager
+def refusing_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, RecursionError, msgspec.MsgspecError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"{name} is damaged or is not a greenlane policy ({cause}). Restore it, or fit again."
+        ) from None

@@ -1,0 +1,64 @@
+"""The words for what `monitor` finds."""
+
+from typing import Any
+
+from greenlane.report.wording import Speaker
+from greenlane.report.wording.verdict import REFIT
+from greenlane.results.monitor import MonitorFindings
+from greenlane.stats.scales import Axis
+
+_BROKEN = "The {max_error:setting} limit is broken"
+_FALSE_ALARMS = (
+    ", the chance of ever raising an alarm is at most {alpha:setting}, however long "
+    "and often you look."
+)
+_ASSUMES = (
+    "This assumes that the verdicts are true, that checks are drawn at random and given in order "
+    "of arrival, "
+)
+_EARLY = "that the heaviest kind turns up early, "
+
+TEMPLATES = {
+    "broken_overall": _BROKEN + " overall.",
+    "broken_in_segments": _BROKEN + " in {names:names}.",
+    "broken_overall_in_segments": _BROKEN + " overall and in {names:names}.",
+    "unwatched": "No accepted {noun} has been checked, so the {max_error:setting} limit is not "
+    "watched.",
+    "seen": "{errors:count error} ({rate:rate {errors} {checks}}) in {checks:count check} of "
+    "accepted {noun}s",
+    "no_sign": "There is no sign that the {max_error:setting} limit is broken: {0}.",
+    "not_cleared": "There is no alarm, but the {max_error:setting} limit is not cleared: {0} "
+    "({why}).",
+    "segments_left": "This does not clear {left:,} of {segments:count segment}.",
+    "segments_unseen": "This does not clear {left:,} of {segments:count segment}, {unseen:,} with "
+    "no check at all.",
+    "holding": "The policy holds {0} for review.",
+    "every_row": "every row",
+    "segments": "{column} {names:names}",
+    "and": "{0} and {1}",
+    "hold": "Send {0} to review, and look again at what was accepted since the trouble began.",
+    "held_already": "Those rows are held already.",
+    "refit": REFIT,
+    "start_checking": "Check {needed:,} or more at random: `greenlane apply --spot-check 2%` "
+    "marks some.",
+    "checks_needed": "It takes {needed:,} independent checks of equal weight to say ok.",
+    "keep_checking": "Keep checking accepted {noun}s at random, and run this again on all the "
+    "checks.",
+    "false_alarms": "While the limit holds" + _FALSE_ALARMS,
+    "false_alarms_by_segment": "While the limit holds in every segment" + _FALSE_ALARMS,
+    "even_checks": _ASSUMES + "and that they fail independently.",
+    "weighted_checks": _ASSUMES + _EARLY + "and that they fail independently.",
+    "clustered_checks": _ASSUMES + _EARLY + "and that clusters fail independently.",
+}
+
+
+def monitor_words(found: MonitorFindings) -> dict[str, Any]:
+    speaker = Speaker(
+        TEMPLATES,
+        Axis(),
+        max_error=found.max_error,
+        alpha=1 - found.confidence_level,
+        needed=found.checks_needed,
+        noun="record" if found.unit == "cluster" else "row",
+    )
+    return {name: speaker.paragraph(each) for name, each in found.reasons.items()}

@@ -1,0 +1,123 @@
+"""Put a scorer's calibration and a rule's thresholds together as a stage, with its certificate."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from greenlane.certify.certificate import certify, why_not
+from greenlane.certify.proof import Proof
+from greenlane.certify.thresholds import Risks, choose, evidence
+from greenlane.certify.worksheets import sampled_pool
+from greenlane.checks.checks import Checks
+from greenlane.policy.lookup import Lookup
+from greenlane.policy.schema import Certificate, Evidence, Gap, Stage, StoredSegment, accepting
+from greenlane.record import defined
+from greenlane.scoring.calibration import Calibration
+from greenlane.scoring.scorer import Scorer
+from greenlane.stats.arrays import Floats, sum_by
+from greenlane.stats.bands import band_cuts
+from greenlane.stats.scales import MAX_SCORE
+from greenlane.stats.tally import RIGHT
+
+_RARE = 0.005  # Reviewing so few rows leaves the mix of segments as it was proved.
+
+
+def make_stage(
+    own: Checks, scorer: Scorer, proof: Proof, calibration: Calibration
+) -> tuple[Stage, Certificate | None]:
+    """`own` are the checks under the model's own score."""
+    rule, rows = proof.rule, own.rows
+    # A bare threshold claims nothing. Any other rule reviews what the labels do not cover.
+    gated = rule.decides and (rule.threshold is None or rule.max_error is not None)
+    cuts, certificate, each = np.full(len(proof.groups), np.inf), None, list[Evidence]()
+    if rule.decides:
+        if own.filled_from is None or not gated:
+            # A budget only needs an order, and for that a raw score will do.
+            reliable = np.array(calibration.reliable) | (rule.review_cost is None)
+            lookup = Lookup(calibration.knots, calibration.tables)
+            cuts = choose(proof, Risks(proof.checks.rows.axis, lookup, reliable))
+        overall, each = evidence(proof, cuts, gated=gated)
+        certificate = certify(proof, cuts, overall)
+    pool = sampled_pool(rows, proved=bool(certificate and certificate.proved))
+    longest = None
+    if gated and rows.size is not None and pool is None:  # A right record was checked throughout.
+        longest = int(rows.size[proof.checks.rows.verdict == RIGHT].max(initial=1))
+    seen = sorted(rows.axis.flip(own.tally.edges[[0, -1]]).tolist())
+    stage = Stage(
+        columns=rows.columns,
+        scale=rows.axis.scale,
+        unit="row" if rows.size is None else "cluster",
+        parts=rows.record_parts.kinds if rows.record_parts else None,
+        decides_by=None if not rule.decides else "regions" if rule.has_threshold else "sets",
+        pooled=own.pooled,
+        shared_rule=own.pooled and _unseen_share(own) > _RARE,
+        holds=own.holds if gated else (),
+        pool=pool,
+        method=calibration.method,
+        labels=sum(calibration.labels),
+        held_out=calibration.held_out,
+        labelled_range=(seen[0], seen[1]),
+        profile=_profile(own),
+        classes=scorer.classes,
+        ranking=scorer.ranking,
+        knots=calibration.knots,
+        segments=tuple(_segments(proof, calibration, cuts, each, longest, gated=gated)),
+    )
+    return stage, certificate
+
+
+def _segments(
+    proof: Proof,
+    calibration: Calibration,
+    cuts: Floats,
+    each: Sequence[Evidence],
+    longest: int | None,
+    *,
+    gated: bool,
+) -> Iterator[StoredSegment]:
+    checks, axis = proof.checks, proof.checks.rows.axis
+    for place, key in enumerate(checks.rows.segment_keys):
+        at = place if len(proof.groups) > 1 else 0
+        group, table, accepts = proof.groups[at], calibration.tables[place], np.isfinite(cuts[at])
+        gaps = checks.coverages[place].gaps() if gated and accepts else []
+        if gaps and np.isinf(gaps[0]).all():  # No labels at all.
+            gaps, accepts = [], False
+        refused = proof.rule.decides and not accepts
+        yield StoredSegment(
+            key=key,
+            labels=calibration.labels[place],
+            errors=calibration.errors[place],
+            probabilities=table,
+            regions=accepting(axis.flip(float(cuts[at])) if accepts else None),
+            gaps=tuple(
+                Gap(start=axis.flip(max(start, -MAX_SCORE)), stop=defined(axis.flip(stop)))
+                for start, stop in gaps
+            ),
+            largest_cluster=longest or group.largest_cluster,
+            alpha=round(group.limit.alpha, 15) if group.limit else None,
+            evidence=each[at] if len(each) == checks.segments else None,
+            reason=why_not(proof, group, table is not None) if refused else None,
+        )
+
+
+def _unseen_share(checks: Checks) -> float:
+    """Estimate the share of new rows in unseen segments, by those seen once (Good, 1953).
+
+    A pooled proof counts such rows, so the rule must accept them too.
+    """
+    tally = checks.everything
+    if tally.segment is None:
+        return 0.0
+    units = sum_by(tally.segment, tally.rows + tally.unchecked)
+    if tally.cluster is not None:
+        pairs = np.unique(tally.cluster.astype(np.int64) * checks.segments + tally.segment)
+        units = np.bincount(pairs % checks.segments) * 1.0
+    return float(checks.population @ (checks.trusted & (units <= 1)[tally.segment]) / checks.total)
+
+
+def _profile(checks: Checks) -> tuple[tuple[float, float], ...]:
+    tally = checks.everything
+    mass = tally.by_level(checks.population)
+    cuts = band_cuts(tally.edges, mass, 20)
+    above = np.cumsum(mass[::-1])[::-1][np.searchsorted(tally.edges, cuts)] / mass.sum()
+    return tuple(zip(map(checks.rows.axis.flip, cuts), above.round(6).tolist(), strict=True))

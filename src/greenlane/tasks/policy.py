@@ -1,0 +1,291 @@
+"""The Policy: a saved calibration and rule, and the ways to use it."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import compress
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
+
+import msgspec
+import numpy as np
+
+from greenlane.arguments import vet_arguments
+from greenlane.errors import InputError
+from greenlane.io import cells
+from greenlane.io.files.write import write_atomic
+from greenlane.io.lazy import engine_of
+from greenlane.io.roles import Roles
+from greenlane.io.sources import open_table
+from greenlane.io.table import Data
+from greenlane.io.wide import by_field
+from greenlane.options import ApplyOptions
+from greenlane.policy.apply import apply_to
+from greenlane.policy.columns import DECISIONS, SCORE_TYPES
+from greenlane.policy.envelope import (
+    POLICY,
+    QUESTIONS,
+    SavedFile,
+    enveloped,
+    laid_out,
+    read_saved,
+    refusing_damage,
+)
+from greenlane.policy.mailwoman import from_mailwoman, to_mailwoman
+from greenlane.policy.pool import refuse_unseen_rows
+from greenlane.policy.reasons import Why
+from greenlane.policy.router import Router
+from greenlane.policy.schema import HeldOut, StoredPolicy, check_model
+from greenlane.policy.vectors import content_of, restored
+from greenlane.report.wording.verdict import segments_of, verdict_of
+from greenlane.results.verdict import Segment, Verdict
+from greenlane.settings import whole
+from greenlane.stats.scales import RANGES, Scale, from_percent
+from greenlane.tasks.result import Result
+from greenlane.words import listed, on_scale
+
+
+class Decision(NamedTuple):
+    """The answer for one row. `decision` and `reason` are None if the policy has no rule."""
+
+    probability: float | None
+    score_type: str
+    decision: str | None
+    reason: str | None
+    predicted: str | None = None  # These three are for classes.
+    probabilities: dict[str, float] | None = None
+    prediction_set: list[str] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = self._asdict()
+        return fields if self.probabilities else dict(list(fields.items())[:4])
+
+
+class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
+    """Turns scores into probabilities and decisions. It is immutable, and safe between threads.
+
+    The fields of its first stage, such as `columns` and `method`, can be read as its own.
+    """
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name.startswith("_") or name in ("stage", "chain"):
+                raise AttributeError(name)
+            return getattr(self.stage, name)
+
+    @cached_property
+    def router(self) -> Router:
+        return Router(self.stage)
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        """What came of the rule, if there is one."""
+        return verdict_of(self)
+
+    @cached_property
+    def segments(self) -> tuple[Segment, ...]:
+        return segments_of(self)
+
+    @property
+    def threshold(self) -> float | None:
+        """The threshold, if there is one and every segment shares it."""
+        return self.stage.threshold
+
+    @property
+    def threshold_on_scale(self) -> float | None:
+        """The number to compare the score column with: 98.67 where `threshold` is 0.9867 for a
+        column of percents. None unless one threshold on that column serves all rows."""
+        if self.threshold is None or self.stage.ranking or self.stage.classes:
+            return None
+        return round(100 * self.threshold, 13) if self.stage.scale == "percent" else self.threshold
+
+    @property
+    def held_out(self) -> HeldOut | None:
+        return self.stage.held_out
+
+    @property
+    def score_type(self) -> str:
+        """Whether any segment is "calibrated", or all are "raw"."""
+        return self.stage.score_type
+
+    @property
+    def covers(self) -> Literal["future", "pool"]:
+        """Whether a promise is about future rows, or only about the pool that was sampled."""
+        return "future" if self.stage.pool is None else "pool"
+
+    def check_model(self, model_id: str | None) -> None:
+        """Refuse scores from another model than the one that the policy was fitted for."""
+        check_model(self.stage.model_id, model_id)
+
+    @vet_arguments()
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the policy as JSON. If that fails, an older file at `path` is left whole."""
+        write_atomic(path, self.to_json())
+
+    def to_json(self) -> bytes:
+        """Return the saved file's content."""
+        return laid_out(enveloped(POLICY, content_of(self))) + b"\n"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints: the saved file, and beside its content the members."""
+        content = content_of(self)
+        members: dict[str, Any] = content["stages"][0] | {
+            key: content[key] for key in ("rule", "notes")
+        }
+        members["verdict"] = self.verdict and self.verdict.to_dict()
+        members["segments"] = [segment.to_dict() for segment in self.segments]
+        return enveloped(POLICY, content) | members
+
+    @vet_arguments()
+    def apply(self, data: Data, **options: Unpack[ApplyOptions]) -> Any:
+        """Return `data` with `probability`, `score_type` and, given a rule, `decision`, `reason`.
+
+        An unreadable score is an error, as is a batch that seems to be on another scale.
+        """
+        self.check_model(options["model_id"])
+        router = self.router.given(options["scale"])
+        routed = apply_to(router, data, options)
+        # A Spark stream has no rows to look at yet.
+        if router.scale_check and engine_of(data) and not getattr(data, "isStreaming", False):
+            router.scale_check.frame(data, options["score"] or self.stage.columns.score or "")
+        return routed
+
+    @vet_arguments()
+    def to_sql(
+        self,
+        *,
+        table: str | Sequence[str],
+        dialect: str,
+        prefix: str = "",
+        scale: Scale | None = None,
+    ) -> str:
+        """Return one SELECT that adds the columns of `apply`, in that `dialect` of SQL.
+
+        It reviews every row of a table that seems to be on another scale. Stating the policy's
+        `scale` leaves that check out, and with it a second pass over the table.
+        """
+        from greenlane.policy.sql import to_sql
+
+        return to_sql(self.stage, table=table, dialect=dialect, prefix=prefix, scale=scale)
+
+    @vet_arguments()
+    def to_mailwoman(self, *, even_bins: bool = False) -> dict[str, Any]:
+        """Return the content of a Mailwoman calibration.json."""
+        return to_mailwoman(self.stage, even_bins=even_bins)
+
+    def decide(self, row: Mapping[str, Any], *, cluster_size: int = 1) -> Decision:
+        """Return what `apply` would for one row.
+
+        If the policy has clusters, `cluster_size` is the number of rows that this row's cluster
+        holds in its segment. One row cannot show that, and a large cluster is not covered.
+        """
+        stage, router = self.stage, self.router
+        if stage.unit == "cluster":
+            raise InputError("This policy decides whole records. Give `apply` all their rows.")
+        if stage.pool is not None:
+            refuse_unseen_rows(stage, "`decide`")
+        if type(cluster_size) is not int:
+            cluster_size = whole("cluster_size", cluster_size)
+        try:
+            score, signed = cells.number(row[stage.columns.score or ""])
+            place = router.places.get(tuple([cells.name(row[c]) for c in stage.columns.by]), -1)
+        except (LookupError, ValueError, TypeError):
+            return self._decide_as_table(row, cluster_size)
+        low, high = RANGES[stage.scale]
+        if high == 1 and (signed or stage.scale == "percent"):
+            score, signed = from_percent(score), False
+        if (
+            signed
+            or place < 0
+            or not low <= score <= high
+            or stage.ranking
+            or stage.holds
+            or "model_id" in row
+        ):
+            return self._decide_as_table(row, cluster_size)
+        segment, sign = stage.segments[place], router.axis.sign
+        if segment.probabilities is None:
+            probability = float(router.axis.claim(np.array([score]))[0])
+        else:
+            probability = router.lookup.one(score, place)
+        reason = Why.NO_THRESHOLD
+        if (threshold := segment.threshold) is not None:
+            reason = Why.BELOW if sign * score < sign * threshold else Why.ACCEPTED
+            for gap in segment.gaps:
+                stop = math.inf if gap.stop is None else sign * gap.stop
+                reason = Why.GAP if sign * gap.start <= sign * score < stop else reason
+        return self._decision(
+            probability, segment.probabilities is not None, reason, place, cluster_size
+        )
+
+    def _decide_as_table(self, row: Mapping[str, Any], cluster_size: int) -> Decision:
+        """Take the long way for side columns, and for any row that is out of the ordinary."""
+        stage = self.stage
+        if not hasattr(row, "items"):
+            raise InputError(
+                f"decide() takes a row, like {{{stage.columns.score!r}: 0.93}}, not "
+                f"{listed([row])}."
+            )
+        alone = {
+            column: [0] for column in stage.columns.cluster if cells.name(row.get(column)) == ""
+        }
+        table = open_table({name: [value] for name, value in row.items()} | alone)
+        table.name, table.where = "The row", lambda _: "The row"
+        if by_field(table, Roles(score=stage.columns.score, id=False), stage.field_names).fields:
+            raise InputError("This row has several fields to decide. Use `policy.apply([row])`.")
+        routed = self.router.route(table, self.router.read(table))
+        key = tuple(cells.names(table, column)[1][0] for column in stage.columns.by)
+        decision = self._decision(
+            float(routed.probability[0]),
+            bool(routed.calibrated[0]),
+            Why(routed.reason[0]),
+            self.router.places.get(key, -1),
+            cluster_size,
+        )
+        if stage.classes is None or routed.answers is None or decision.probability is None:
+            return decision
+        names, answers = stage.classes.names, routed.answers
+        chances = dict(zip(names, answers.probabilities[0].tolist(), strict=True))
+        members = None if answers.member is None else compress(names, answers.member[0])
+        return decision._replace(
+            predicted=names[answers.predicted[0]],
+            probabilities=chances,
+            prediction_set=None if members is None else sorted(members, key=lambda n: -chances[n]),
+        )
+
+    def _decision(
+        self, probability: float, calibrated: bool, reason: Why, place: int, cluster_size: int
+    ) -> Decision:
+        known = None if math.isnan(probability) else probability
+        if self.rule is None:
+            return Decision(known, SCORE_TYPES[calibrated], None, None)
+        if cluster_size > 1 and cluster_size > self.router.largest[place]:
+            reason = max(reason, Why.CLUSTER)
+        text = self.router.texts[reason]
+        return Decision(known, SCORE_TYPES[calibrated], DECISIONS[reason > 0], text)
+
+    def __repr__(self) -> str:
+        stage = self.stage
+        cut = "None" if self.threshold is None else on_scale(self.threshold, stage.scale)
+        cut = "learnt" if stage.ranking and self.rule else cut
+        return f"<Policy {stage.method}, {stage.labels:,} labels, threshold {cut}>"
+
+
+def policy_from(document: SavedFile) -> Policy:
+    """Return the policy in a file of greenlane's, or in a Mailwoman table."""
+    with refusing_damage(document.name):
+        if document.format == POLICY:
+            return restored(document.content, Policy)
+        if document.format == QUESTIONS:
+            raise InputError(
+                f"{document.name} holds a policy for each question. Open one with "
+                "greenlane.load(path, question=NAME)."
+            )
+        if (foreign := from_mailwoman(document.content)) is None:
+            raise ValueError("it does not name the format")
+        return Policy(**msgspec.structs.asdict(foreign))
+
+
+def as_policy(policy: Policy | str | os.PathLike[str]) -> Policy:
+    return policy if isinstance(policy, Policy) else policy_from(read_saved(policy))

@@ -1,0 +1,31 @@
+"""Write the JSON Schema of a saved policy into the docs."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from greenlane.policy.schema import StoredPolicy, Vector
+
+SCHEMA = Path(__file__).parents[2] / "docs" / "policy.schema.json"
+
+
+class Content(StoredPolicy, frozen=True, kw_only=True):
+    vectors: list[Vector]
+
+
+class Envelope(msgspec.Struct):
+    format: Literal["greenlane-policy"]
+    version: Literal[2]
+    checksum: str
+    content: Content
+
+
+def schema():
+    draft = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.loads(json.dumps(draft | msgspec.json.schema(Envelope)))
+
+
+if __name__ == "__main__":
+    SCHEMA.write_text(json.dumps(schema(), indent=1) + "\n")
