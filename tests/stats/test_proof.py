@@ -1,12 +1,9 @@
-from math import comb
-
 import numpy as np
 import pytest
-from scipy.stats import binom, binomtest
+from scipy.stats import binom
 
-from greenlane.stats import betting, proof
+from greenlane.stats import proof
 from greenlane.stats.grid import Levels
-from greenlane.stats.intervals import error_bounds, interval, upper_bound
 from greenlane.stats.tally import count_rows
 
 LIMIT = 0.05
@@ -14,14 +11,6 @@ LIMIT = 0.05
 
 def tally(rank, wrong, **keys):
     return count_rows(Levels.exact(rank), rank, (~wrong).astype(np.int8), **keys).checked()
-
-
-@pytest.mark.parametrize(("errors", "rows"), [(0, 1), (0, 300), (7, 216), (49, 50)])
-def test_bounds_solve_the_binomial_tail_equation(errors, rows):
-    p = float(upper_bound(errors, rows, 0.9))
-    tail = sum(comb(rows, k) * p**k * (1 - p) ** (rows - k) for k in range(errors + 1))
-    assert tail == pytest.approx(0.1, rel=1e-9)
-    assert interval(errors, rows, 0.95) == pytest.approx(binomtest(errors, rows).proportion_ci())
 
 
 @pytest.mark.parametrize("errors", [0, 1, 9, 200])
@@ -33,16 +22,16 @@ def test_rows_needed_and_errors_allowed_are_the_least_and_the_most(errors):
 
 
 @pytest.mark.parametrize("rows", [59, 60, 100, 333, 5000, 10**7])
-def test_checkpoints_hand_out_exactly_the_budget(rows):
+def test_checkpoints_allocate_exactly_alpha(rows):
     places, amounts = proof.checkpoints(rows, LIMIT, 0.05)
     assert amounts.sum() == pytest.approx(0.05)
     assert places.max() <= rows
 
 
-def test_budget_passes_through_proved_tests_and_is_lost_at_a_failed_one():
+def test_alpha_passes_through_proved_tests_and_is_lost_at_a_failed_one():
     p = np.array([0.001, 0.01, 0.03, 0.2, 0.001, 0.02, 0.001, 0.001])
     handed = np.array([0, 0.02, 0.01, 0, 0, 0.01, 0.01, 0])
-    assert proof.pass_budget_down(p, handed).tolist() == [0, 1, 1, 0, 0, 0, 1, 1]
+    assert proof.fallback_procedure(p, handed).tolist() == [0, 1, 1, 0, 0, 0, 1, 1]
 
 
 def test_the_fewest_clean_rows_prove_a_limit_and_one_fewer_do_not():
@@ -77,34 +66,6 @@ def test_no_bad_threshold_is_proved_whatever_the_shape_of_the_risk(shape, ties, 
     assert breaks <= allowed_breaks(runs)
     if shape in ("rising", "bad top"):
         assert np.mean(shares) > (0.15 if shape == "rising" else 0.45)
-
-
-def test_betting_matches_the_wealth_worked_out_cluster_by_cluster():
-    rng = np.random.default_rng(6)
-    rank, wrong = rng.integers(12, size=900) * 1.0, rng.random(900) < 0.02
-    cluster, weight = rng.integers(200, size=900), rng.choice([1.0, 2.0], 900)
-    counted = tally(rank, wrong, cluster=cluster, weight=weight)
-    odds, most = LIMIT / (1 - LIMIT), np.bincount(cluster, weight).max()
-    sizes = betting._bets(odds * weight.sum() / most)[0]
-    assert len(sizes) == 1  # So few clusters that all is staked on each.
-    shares = np.ones(1)
-    for level, p in enumerate(betting.p_values(counted, LIMIT, np.full(12, most))):
-        gains = np.bincount(cluster, (rank >= level) * weight * np.where(wrong, -1, odds)) / most
-        wealth = shares @ [np.prod(1 + size * gains) for size in sizes]
-        assert p == pytest.approx(min(1, 1 / wealth), rel=1e-6)
-
-
-def test_cluster_bounds_hold_when_a_few_documents_are_wrong_throughout(allowed_breaks):
-    rng, runs, cluster = np.random.default_rng(7), 400, np.arange(800) // 8
-    whole, truth = (np.array([0]), np.array([1])), 0.03 + 0.97 * 0.01
-    bounds = []
-    for _ in range(runs):
-        wrong = (rng.random(100) < 0.03)[cluster] | (rng.random(800) < 0.01)
-        bounds.append(error_bounds(tally(np.zeros(800), wrong, cluster=cluster), *whole, 0.95))
-    low, high = np.array(bounds)[..., 0].T
-    assert np.sum(high < truth) <= allowed_breaks(runs)
-    assert np.sum(low > truth) <= allowed_breaks(runs)
-    assert np.median(high) < 0.12
 
 
 def accepted(counted):

@@ -1,18 +1,23 @@
-import json
-from dataclasses import asdict
-
 import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from greenlane.stats.ranking import CategoricalTerm, NumericTerm, RankingModel, learn_ranking
+from greenlane.stats.ranking import RankingModel, learn_ranking
 
 
 def learn(z, wrong, columns, *, weight=None, fold=None, anchored=True):
     fold = np.arange(len(z)) % 5 if fold is None else fold
     return learn_ranking(z, wrong, columns, weight=weight, fold=fold, anchored=anchored)
+
+
+def is_finite(model):
+    tables = [model.knots, model.values]
+    tables += [
+        part for term in (*model.categories.values(), *model.numbers.values()) for part in term
+    ]
+    return np.isfinite(np.hstack(tables)).all()
 
 
 def tagged(seed, n):
@@ -28,8 +33,8 @@ def test_the_model_evaluates_as_documented():
         knots=(0.0, 2.0),
         values=(1.0, 2.0),
         clip=6.0,
-        categorical=(CategoricalTerm(column=1, codes=(0, 2), shifts=(1, -1), slopes=(0, 0.5)),),
-        numeric=(NumericTerm(column=0, knots=(0, 10), values=(0, 1), missing=-3),),
+        categories={1: (np.array([0, 2]), (1, -1), (0, 0.5))},
+        numbers={0: ((0, 10), (0, 1), -3)},
     )
     z, x = np.array([1.0, 40, -5, 1, 1]), np.array([5, np.inf, np.nan, -1, -1])
     values = model.log_odds(z, [x, np.array([0, 2, -1, 1, 10**12])])
@@ -101,13 +106,13 @@ def test_weights_undo_the_oversampling_of_errors():
     assert expit(-model.log_odds(z, [tag, x])).mean() == pytest.approx(wrong.mean(), abs=0.01)
 
 
-def test_a_huge_category_keeps_its_commonest_codes_as_strict_json():
+def test_a_huge_category_keeps_its_commonest_codes():
     rng = np.random.default_rng(7)
     code = rng.integers(3000, size=15_000)
     wrong = rng.random(15_000) < np.where(code % 2, 0.05, 0.6)
     model = learn(np.zeros(15_000), wrong, [code * 50]).model
-    assert len(model.categorical[0].codes) == 1000
-    json.dumps(asdict(model), allow_nan=False)
+    assert len(model.categories[0][0]) == 1000
+    assert is_finite(model)
 
 
 @pytest.mark.parametrize("n", [1, 2, 50])
@@ -117,4 +122,4 @@ def test_columns_and_labels_without_variety_teach_nothing(n, wrong):
     learnt = learn(np.full(n, 40.0), np.full(n, wrong), columns)
     assert not learnt.helps
     assert np.isfinite(learnt.held_out).all()
-    json.dumps(asdict(learnt.model), allow_nan=False)
+    assert is_finite(learnt.model)

@@ -10,7 +10,7 @@ from greenlane.io.scores import Fault
 from greenlane.io.table import Table
 from greenlane.policy.schema import CategoryTerm, NumberTerm, Ranking
 from greenlane.stats.arrays import Floats
-from greenlane.stats.ranking import CategoricalTerm, NumericTerm, RankingModel
+from greenlane.stats.ranking.model import RankingModel, additive_log_odds
 from greenlane.stats.scales import Axis
 
 
@@ -24,55 +24,31 @@ def store(model: RankingModel, side: Sequence[Side], axis: Axis) -> Ranking:
         clip=model.clip,
         categories=tuple(
             CategoryTerm(
-                column=side[term.column].column,
-                names=tuple((side[term.column].names or ())[code] for code in term.codes),
-                shifts=term.shifts,
-                slopes=term.slopes,
+                column=side[at].column,
+                names=tuple((side[at].names or ())[code] for code in codes.tolist()),
+                shifts=shifts,
+                slopes=slopes,
             )
-            for term in model.categorical
+            for at, (codes, shifts, slopes) in model.categories.items()
         ),
         numbers=tuple(
-            NumberTerm(
-                column=side[term.column].column,
-                knots=term.knots,
-                values=term.values,
-                missing=term.missing,
-            )
-            for term in model.numeric
+            NumberTerm(column=side[at].column, knots=knots, values=values, missing=missing)
+            for at, (knots, values, missing) in model.numbers.items()
         ),
     )
 
 
 def evaluate(ranking: Ranking, table: Table, log_odds: Floats) -> tuple[Floats, list[Fault]]:
     """Return each row's learnt log-odds of no error, and the side cells that cannot be read."""
-    columns: list[np.ndarray] = []
-    categorical, numeric, faults = [], [], []
+    categories, numbers, faults = [], [], []
     for term in ranking.categories:
         codes, names = cells.names(table, term.column)
-        known = {name: code for code, name in enumerate(term.names)}
-        categorical.append(
-            CategoricalTerm(
-                column=len(columns),
-                codes=tuple(range(len(term.names))),
-                shifts=term.shifts,
-                slopes=term.slopes,
-            )
-        )
-        columns.append(np.array([known.get(name, -1) for name in names], np.intp)[codes])
+        known = {name: slot for slot, name in enumerate(term.names)}
+        slots = np.array([known.get(name, len(term.names)) for name in names], np.intp)
+        categories.append((slots[codes], term.shifts, term.slopes))
     for each in ranking.numbers:
-        numbers = cells.numbers(table, each.column)
-        faults.append(Fault(each.column, numbers.invalid, "a number"))
-        numeric.append(
-            NumericTerm(
-                column=len(columns), knots=each.knots, values=each.values, missing=each.missing
-            )
-        )
-        columns.append(side_numbers(numbers))
-    model = RankingModel(
-        knots=ranking.knots,
-        values=ranking.values,
-        clip=ranking.clip,
-        categorical=tuple(categorical),
-        numeric=tuple(numeric),
-    )
-    return model.log_odds(log_odds, columns), faults
+        read = cells.numbers(table, each.column)
+        faults.append(Fault(each.column, read.invalid, "a number"))
+        numbers.append((side_numbers(read), each.knots, each.values, each.missing))
+    base = ranking.knots, ranking.values, ranking.clip
+    return additive_log_odds(log_odds, *base, categories, numbers), faults

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from greenlane.io import cells
 from greenlane.io.roles import fitting
@@ -15,8 +14,7 @@ from greenlane.io.values import name
 from greenlane.io.wide import FieldTable
 from greenlane.policy.router import Router
 from greenlane.stats.arrays import Floats, Ints
-
-Hashes = NDArray[np.uint64]
+from greenlane.stats.hashing import Words, combine
 
 _NO_ID = 0
 _SALT_ROWS, _SALT_CELLS = 1_000, 20_000
@@ -27,11 +25,11 @@ class Lottery:
     """The numbers of all the rows of one run, however they are cut into batches."""
 
     salt: int  # From the seed and the first rows, so that two tables favour different positions.
-    by_id: Hashes | None
+    by_id: Words | None  # A hash of each row's id or cluster, or `_NO_ID` where that is blank.
 
     def draws(self, positions: Ints, scores: Floats) -> Floats:
         """Return a number in [0, 1) for the row at each position."""
-        state = _mixed(self.salt, positions.astype(np.uint64), _bits(scores))
+        state = combine(self.salt, positions.astype(np.uint64), _bits(scores))
         if self.by_id is not None:
             named = self.by_id[positions]
             state = np.where(named == _NO_ID, state, named)
@@ -51,39 +49,39 @@ def lottery(
         by_id = np.concatenate([_named(table, names, start) for table in tables])
     elif ids:
         by_id = np.concatenate([_identified(router, table, ids, score, start) for table in tables])
-        _part_twins(by_id, tables)
+        _separate_duplicates(by_id, tables)
     return Lottery(salt=salt, by_id=by_id)
 
 
-def _named(table: Table, ids: Sequence[str], start: int, *more: Hashes) -> Hashes:
+def _named(table: Table, ids: Sequence[str], start: int, *more: Words) -> Words:
     parts = [_column(table, column) for column in ids]
     blank = np.any([part == _hash("") for part in parts], axis=0)
-    return np.where(blank, np.uint64(_NO_ID), _mixed(start, *parts, *more))
+    return np.where(blank, np.uint64(_NO_ID), combine(start, *parts, *more))
 
 
 def _identified(
     router: Router, table: Table, ids: Sequence[str], score: str | None, start: int
-) -> Hashes:
+) -> Words:
     """An id may name a document, whose rows often fail together. Each needs its own number."""
     names = (*router.policy.columns.by, *fitting(table, "part")[:1], "item")
     others = [_column(table, column) for column in names if table.find(column)]
     return _named(table, ids, start, _bits(router.read(table, score).values), *others)
 
 
-def _part_twins(by_id: Hashes, tables: Iterable[Table]) -> None:
+def _separate_duplicates(by_id: Words, tables: Iterable[Table]) -> None:
     """Tell rows with the same number apart by all their cells, and exact copies by counting."""
-    twins = np.flatnonzero(pl.Series(by_id).is_duplicated().to_numpy() & (by_id != _NO_ID))
-    if not len(twins):
+    repeated = np.flatnonzero(pl.Series(by_id).is_duplicated().to_numpy() & (by_id != _NO_ID))
+    if not len(repeated):
         return
     digests: list[int] = []
     start = 0
     for table in tables:
-        own = twins[(twins >= start) & (twins < start + table.height)] - start
+        own = repeated[(repeated >= start) & (repeated < start + table.height)] - start
         digests += map(_hash, _texts(table, own))
         start += table.height
-    state = _mixed(0, by_id[twins], np.array(digests, np.uint64))
+    state = combine(0, by_id[repeated], np.array(digests, np.uint64))
     copy = pl.DataFrame({"state": state}).select(pl.int_range(pl.len()).over("state"))
-    by_id[twins] = _mixed(0, state, copy.to_series().to_numpy().astype(np.uint64))
+    by_id[repeated] = combine(0, state, copy.to_series().to_numpy().astype(np.uint64))
 
 
 def _first_rows(tables: Iterable[Table]) -> Iterator[str]:
@@ -102,7 +100,7 @@ def _texts(table: Table, rows: Ints) -> list[str]:
     return ["\x1f".join(map(name, row)) for row in table.take(rows).frame().iter_rows()]
 
 
-def _column(table: Table, column: str) -> Hashes:
+def _column(table: Table, column: str) -> Words:
     codes, names = cells.names(table, column)
     return np.fromiter(map(_hash, names), np.uint64, len(names)).take(codes)
 
@@ -111,18 +109,7 @@ def _hash(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:8])
 
 
-def _bits(scores: Floats) -> Hashes:
+def _bits(scores: Floats) -> Words:
     """Single precision, as the last digits of a computed score can vary with the batch."""
     with np.errstate(over="ignore"):
         return (scores + 0.0).astype(np.float32).view(np.uint32).astype(np.uint64)
-
-
-def _mixed(start: int, *parts: Hashes) -> Hashes:
-    """Fold the parts into one hash for each row, by SplitMix64."""
-    state = np.full(len(parts[0]), start, np.uint64)
-    for part in parts:
-        state = (state ^ part) + 0x9E3779B97F4A7C15
-        state = (state ^ (state >> 30)) * 0xBF58476D1CE4E5B9
-        state = (state ^ (state >> 27)) * 0x94D049BB133111EB
-        state ^= state >> 31
-    return state

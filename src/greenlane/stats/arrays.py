@@ -1,4 +1,4 @@
-"""The array types that the statistics pass around."""
+"""The array types that the statistics pass around, and reductions that many of them use."""
 
 from typing import Any
 
@@ -8,8 +8,32 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Vector = tuple[float, ...]
+Matrix = tuple[Vector, ...]
 
 
-def sum_by(codes: Ints, values: Floats | Bools, size: int = 0) -> Floats:
-    """Return the sum of `values` for each code, for at least `size` codes."""
+def as_vector(values: Floats) -> Vector:
+    """Return an array as the tuple that a result stores."""
+    return tuple(values.tolist())
+
+
+def as_matrix(values: Floats) -> Matrix:
+    """Return a 2-D array as the tuple of rows that a result stores."""
+    return tuple(map(tuple, values.tolist()))
+
+
+def sum_by(codes: Ints, values: Floats | Bools | None, size: int = 0) -> Floats:
+    """Return the sum of `values`, or the count, for each code, for at least `size` codes."""
     return np.bincount(codes, values, size).astype(float, copy=False)
+
+
+def max_by(codes: Ints, values: NDArray[Any], size: int) -> NDArray[Any]:
+    """Return the largest of the non-negative `values` for each of `size` codes; 0 if none."""
+    largest = np.zeros(size, values.dtype)
+    np.maximum.at(largest, codes, values)
+    return largest
+
+
+def midranks(mass: Floats | Ints) -> Floats:
+    """Return the share of the total that comes before each entry, counting half of its own."""
+    return np.asarray((np.cumsum(mass) - mass / 2) / mass.sum())

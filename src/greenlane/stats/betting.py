@@ -22,8 +22,9 @@ Kinds = tuple[Floats, Floats, Floats]
 """For each kind of cluster: its wrong mass, its right mass, and how many there are."""
 
 _ALL_IN = 1 - 1e-9  # Short of 1, so that a ruined cluster leaves a finite logarithm.
-_LEAST_USEFUL_GROWTH = 5.0
-_LEAST_GROWTH = 3.0  # Of the log-wealth, that could prove anything at the usual level.
+# "Growth" is the log-wealth that going all in would reach with no errors at all.
+_LEAST_USEFUL_GROWTH = 5.0  # For the largest of the smaller bets.
+_LEAST_GROWTH = 3.0  # About log(1 / 0.05): less could prove nothing at the usual level.
 
 
 def _growth_needed(sizes: Floats) -> Floats:
@@ -32,10 +33,7 @@ def _growth_needed(sizes: Floats) -> Floats:
 
 
 def _bets(growth: float) -> tuple[Floats, Floats]:
-    """Return the sizes of bet worth making and their shares of the stake.
-
-    `growth` is the log-wealth that going all in would reach with no errors at all.
-    """
+    """Return the sizes of bet worth making and their shares of the stake."""
     sizes = 0.7 * 0.45 ** np.arange(10)
     sizes = sizes[growth >= _growth_needed(sizes)]
     if not len(sizes):
@@ -73,7 +71,7 @@ def p_values(tally: Tally, max_error: float, heaviest: Floats) -> Floats:
         won = shares[:, None] * np.exp(logs.clip(max=600))
         if tally.cluster is None:
             wealth[first:] += won.sum(axis=0) / len(sections)
-        else:  # A timid bet is phased in once the clusters are enough for it to win.
+        else:  # A smaller bet is phased in once the clusters are enough for it to win.
             staked = (above[first:] / unit / _growth_needed(sizes)[:, None] / 1.5 - 1).clip(0, 1)
             staked[0] = 1
             wealth[first:] = (staked * won).sum(axis=0) / (shares @ staked)
@@ -92,17 +90,17 @@ def _row_gains(tally: Tally, odds: float) -> Callable[[float], Floats]:
 
 
 def _cluster_gains(tally: Tally, odds: float) -> Callable[[float], Floats]:
-    """As the threshold falls, a cluster's factor is replaced each time one of its rows joins."""
+    """The same for clusters, whose factors change each time the threshold takes in a row."""
     assert tally.cluster is not None
     order = np.argsort(tally.cluster.astype(np.int64) * len(tally.edges) - tally.level)
     step = tally.weighted(odds * (tally.rows - tally.errors) - tally.errors)[order]
     starts = np.flatnonzero(np.diff(tally.cluster[order], prepend=-1))
     totals = np.add.reduceat(step, starts)
     step[starts[1:]] -= totals[:-1]
-    standing, level = np.cumsum(step), tally.level[order]
+    net_gain, level = np.cumsum(step), tally.level[order]
 
     def gain(bet: float) -> Floats:
-        factor = np.log1p(np.maximum(bet * standing, -_ALL_IN))
+        factor = np.log1p(np.maximum(bet * net_gain, -_ALL_IN))
         change = np.diff(factor, prepend=0)
         change[starts] = factor[starts]
         return sum_by(level, change, len(tally.edges))

@@ -8,7 +8,7 @@ From its start on, a bet of size b in (0, 1) is multiplied at each check by
 where r is the limit, m <= 1 is the check's mass and e the wrong part of it. For a single row this
 is the likelihood ratio of the rate r + b (1 - r) to r. While the rate is at most r the factor has
 a mean of at most 1, so the wealth, with the stake not yet placed, is a supermartingale. By Ville's
-inequality it ever reaches 1 / budget with a chance of at most the budget. Fresh stake arrives at
+inequality it ever reaches 1 / alpha with a chance of at most alpha. Fresh stake arrives at
 every check, so a good history hides nothing. This is a weighted Shiryaev-Roberts statistic.
 """
 
@@ -23,8 +23,8 @@ SEGMENT_HORIZON = 500
 _AT_ONCE = 0.1  # The stake on the limit having been broken from the first check.
 _ODDS_RATIOS = np.array([1.5, 2.5, 5.0, 12.0, 50.0])
 _BOLD_BET = 0.7  # For low limits, and for clusters that are mostly smaller than the largest.
-_OVERALL = 0.7  # Of the budget, when segments are watched too.
-_EARLY_SEGMENTS = 20  # These share half of the segments' budget.
+_OVERALL = 0.7  # Of alpha, when segments are watched too.
+_EARLY_SEGMENTS = 20  # These share half of the segments' alpha.
 _CHUNK = 16_384
 
 
@@ -37,15 +37,15 @@ class Watch:
     onset: int | None  # The likeliest first check of the trouble, as seen from `fired`.
 
 
-def split_budget(budget: float, segments: int) -> tuple[float, Floats]:
-    """Return the budget of the overall test, and of each segment in order of first check.
+def split_budget(alpha: float, segments: int) -> tuple[float, Floats]:
+    """Return the alpha of the overall test, and of each segment in order of first check.
 
     No share depends on how many segments follow, so that a new one cannot undo an alarm.
     """
-    return _OVERALL * budget, (1 - _OVERALL) * budget * _spread(0, segments, _EARLY_SEGMENTS)
+    return _OVERALL * alpha, (1 - _OVERALL) * alpha * _series(0, segments, _EARLY_SEGMENTS)
 
 
-def _spread(start: int, stop: int, half: int) -> Floats:
+def _series(start: int, stop: int, half: int) -> Floats:
     """Return terms of a series that adds up to 1, the first `half` of them to one half."""
     place = np.arange(start, stop, dtype=float) + half
     return np.asarray(half / (place * (place + 1)))
@@ -55,7 +55,7 @@ def watch(
     wrong: Floats,
     mass: Floats,
     max_error: float,
-    budget: float,
+    alpha: float,
     horizon: int = HORIZON,
     heaviest: float = 0.0,
 ) -> Watch:
@@ -77,13 +77,13 @@ def watch(
         stop = min(start + _CHUNK, len(excess))
         gain = np.log1p(bets * excess[start:stop])
         grown = np.cumsum(gain, axis=1)
-        placed = np.log((1 - _AT_ONCE) * _spread(start, stop, horizon)) - (grown - gain)
+        placed = np.log((1 - _AT_ONCE) * _series(start, stop, horizon)) - (grown - gain)
         placed[:, :1] = np.logaddexp(placed[:, :1], held)
         wealth = grown + np.logaddexp.accumulate(placed, axis=1)
         held = wealth[:, -1:]
         waiting = (1 - _AT_ONCE) * horizon / (horizon + 1 + np.arange(start, stop))
         evidence[start:stop] = np.log(np.exp(wealth.clip(-100, 600)).mean(axis=0) + waiting)
-    evidence /= -np.log(budget)
+    evidence /= -np.log(alpha)
     over = evidence >= 1
     if not over.any():
         return Watch(evidence=evidence, fired=None, onset=None)

@@ -40,6 +40,7 @@ def within_budget(groups: Sequence[Options], least_mass: float) -> list[int]:
     chosen = [len(group.mass) - 1 for group in groups]
     if len(groups) == 1:
         return [min(int(np.searchsorted(groups[0].mass, least_mass)), chosen[0])]
+    # Lagrangian relaxation: find the lowest price of a review at which enough is accepted.
     low, high = -25.0, 1.0
     for _ in range(45):  # Bisection on the logarithm of the price.
         middle = (low + high) / 2

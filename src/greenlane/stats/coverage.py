@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import expit, ndtr, xlogy
+from scipy.special import expit, ndtr
 
-from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+from greenlane.stats.arrays import Bools, Floats, Ints, midranks, sum_by
+from greenlane.stats.binomial import max_log_likelihood
 from greenlane.stats.dependence import mean_group_size
+from greenlane.stats.logistic import fit_logistic
 from greenlane.stats.rounding import roundest
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import Tally, dense_codes
@@ -15,9 +17,10 @@ from greenlane.stats.tally import Tally, dense_codes
 FEW_LABELS = 10
 _CLEAR_CHANGE = 9.0  # Log-likelihood gain that a search over every split seldom finds by chance.
 _CLEAR_SLOPE = 2.8  # Standard errors.
-_STOP_AT_ROUND, _STOP_ANYWHERE = 3.0, 5.0  # The same, for errors that stop at a score.
+_STOP_AT_ROUND, _STOP_ANYWHERE = 3.0, 5.0  # Log-likelihood gains, for errors that stop at a score.
+_FLAT_PRIOR = 1e4  # A prior standard deviation so wide that the fit is maximum likelihood.
 _ROUNDING = 1e-6  # A claim this near to certainty differs from it only by rounding.
-_TOP_ERRORS = 150  # These show the local trend; further down it may bend.
+_TOP_ERRORS = 150  # The curves are fitted down to this many errors; further down they may bend.
 _ROUND_RISKS = np.array([500, 400, 300, 250, 200, 150, 100, 80, 50, 30, 20, 10, 5, 1]) / 1000
 
 
@@ -50,7 +53,8 @@ def coverage(tally: Tally, axis: Axis, clump: float = 1.0) -> Coverage:
     if not checked.any():
         return NOTHING_CHECKED
     if tally.unchecked.any():
-        places = _changes(checked / clump, total / clump) or _slope(checked / clump, total / clump)
+        effective = checked / clump, total / clump
+        places = _change_points(*effective) or _trend_cuts(*effective)
         labels, rows = (np.add.reduceat(each, [0, *places]) for each in (checked, total))
         starts = [roundest(float(edges[place - 1]), float(edges[place])) for place in places]
         trusted = (labels >= FEW_LABELS) | (labels / rows >= labels.sum() / rows.sum())
@@ -63,23 +67,16 @@ def coverage(tally: Tally, axis: Axis, clump: float = 1.0) -> Coverage:
     return Coverage(np.array([-np.inf, *starts]), np.array(shares), trusted)
 
 
-def log_likelihood(hits: Floats, rows: Floats) -> Floats:
-    """Return the binomial log-likelihood of each count at its own rate."""
-    return np.asarray(
-        xlogy(hits, hits) + xlogy(rows - hits, (rows - hits).clip(0)) - xlogy(rows, rows)
-    )
-
-
 def shares_differ(checked: Floats, total: Floats) -> bool:
     """Return whether groups were checked at clearly different rates."""
-    gain = log_likelihood(checked, total).sum() - log_likelihood(checked.sum(), total.sum())
+    gain = max_log_likelihood(checked, total).sum() - max_log_likelihood(checked.sum(), total.sum())
     return bool(gain > _CLEAR_CHANGE + len(total))
 
 
 def strata_differ(
     codes: Ints, count: Floats, checked: Bools, weight: Floats, cluster: Ints | None
 ) -> bool:
-    """Return whether, in some strata, the weighted checked rows clearly fail to add up to all."""
+    """Return whether the weighted checked rows misstate the strata's sizes (chi-square)."""
     excess = count * (checked * weight - 1)
     variance = sum_by(codes, count * (weight - 1).clip(0))
     if cluster is not None:  # Whole documents may be checked or passed over together.
@@ -94,23 +91,23 @@ def strata_differ(
     return bool(strata > 1 and misfit > strata + 4 * np.sqrt(2 * strata) + 6)
 
 
-def _changes(checked: Floats, total: Floats) -> list[int]:
-    """Return the levels at which the checked share changes, by splitting while that is clear."""
+def _change_points(checked: Floats, total: Floats) -> list[int]:
+    """Return the levels at which the checked share changes, by binary segmentation."""
     if len(total) < 2:
         return []
     hits, rows = np.cumsum(checked), np.cumsum(total)
-    split = log_likelihood(hits[:-1], rows[:-1])
-    split += log_likelihood(hits[-1] - hits[:-1], rows[-1] - rows[:-1])
+    split = max_log_likelihood(hits[:-1], rows[:-1])
+    split += max_log_likelihood(hits[-1] - hits[:-1], rows[-1] - rows[:-1])
     at = int(split.argmax()) + 1
-    if split[at - 1] - log_likelihood(hits[-1:], rows[-1:])[0] < _CLEAR_CHANGE:
+    if split[at - 1] - max_log_likelihood(hits[-1:], rows[-1:])[0] < _CLEAR_CHANGE:
         return []
-    upper = [at + place for place in _changes(checked[at:], total[at:])]
-    return [*_changes(checked[:at], total[:at]), at, *upper]
+    upper = [at + place for place in _change_points(checked[at:], total[at:])]
+    return [*_change_points(checked[:at], total[:at]), at, *upper]
 
 
-def _slope(checked: Floats, total: Floats) -> list[int]:
-    """Return the levels that cut the rows in five, if the checked share drifts with the rank."""
-    share, place = checked.sum() / total.sum(), (np.cumsum(total) - total / 2) / total.sum() - 0.5
+def _trend_cuts(checked: Floats, total: Floats) -> list[int]:
+    """Return the levels at the quintiles, if a score test finds a trend in the checked share."""
+    share, place = checked.sum() / total.sum(), midranks(total) - 0.5
     noise = share * (1 - share) * (total @ place**2)
     if checked.sum() < 10 * FEW_LABELS or (checked @ place) ** 2 <= _CLEAR_SLOPE**2 * noise + 1e-9:
         return []
@@ -119,7 +116,7 @@ def _slope(checked: Floats, total: Floats) -> list[int]:
 
 
 def _round_ranks(axis: Axis) -> Floats:
-    """Return the rising ranks at which an office would draw a line."""
+    """Return the rising ranks at which people tend to set a threshold by hand."""
     if axis.is_probability:
         return np.asarray(np.round(-_ROUND_RISKS if axis.event else 1 - _ROUND_RISKS, 3))
     return axis.rank(np.log(1 / _ROUND_RISKS - 1))
@@ -134,11 +131,8 @@ def _ceiling(edges: Floats, rows: Floats, axis: Axis) -> float | None:
     top = float(edges[-1])
     tenth = edges[max(len(edges) - 1 - int(np.searchsorted(np.cumsum(rows[::-1]), 10)), 0)]
     reach = 3 * (top - float(tenth))
-    if axis.is_probability:
-        room = (0.0 if axis.event else 1.0) - top
-        reach = max(reach, room / 4)
-    elif axis.scale == "logprob" and not axis.event:
-        room = -top
+    if axis.is_probability or (axis.scale == "logprob" and not axis.event):
+        room = (1.0 if axis.is_probability and not axis.event else 0.0) - top
         reach = max(reach, room / 4)
     else:
         room = np.inf
@@ -153,8 +147,9 @@ def _ceiling(edges: Floats, rows: Floats, axis: Axis) -> float | None:
 def dead_stop(tally: Tally, axis: Axis, clump: float = 1.0) -> float | None:
     """Return the round rank above which unchecked rows seem to have been filled in as right.
 
-    Two accounts of the rows around the last errors compete: a smooth decline, however steep,
-    and a smooth curve below a round score with no errors at all above it.
+    A likelihood-ratio test on the rows around the last errors. The null is that the risk declines
+    smoothly, however steeply. The alternative is a logistic curve below a round score, and no
+    errors at all above it.
     """
     rows, errors = tally.by_level(tally.rows), tally.by_level(tally.errors)
     if tally.cluster is not None:  # Errors that come together are one piece of evidence.
@@ -168,13 +163,10 @@ def dead_stop(tally: Tally, axis: Axis, clump: float = 1.0) -> float | None:
     following = float(tally.edges[min(wrong[-1] + 1 + len(rows) // 50, len(rows) - 1)])
     lines = [(roundest(last, following), _STOP_ANYWHERE)]
     if axis.is_probability:
-        usual, any_two_decimals = (
-            _round_ranks(axis),
-            (np.arange(50, 100) - 100 * axis.event) / 100,
-        )
+        hundredths = (np.arange(50, 100) - 100 * axis.event) / 100
         lines = [
             (float(ranks[ranks > last].min(initial=np.inf)), bar)
-            for ranks, bar in ((usual, _STOP_AT_ROUND), (any_two_decimals, _STOP_ANYWHERE))
+            for ranks, bar in ((_round_ranks(axis), _STOP_AT_ROUND), (hundredths, _STOP_ANYWHERE))
         ]
     log_odds = axis.standardised(tally.centers, rows).log_odds
     for line, bar in lines:
@@ -185,8 +177,8 @@ def dead_stop(tally: Tally, axis: Axis, clump: float = 1.0) -> float | None:
         first = max(stop - max(reach, 3), 0)
         x = (log_odds(tally.centers[first:]) - log_odds(np.array([line]))).clip(-12, 12)
         near = x, rows[first:], errors[first:]
-        stopped = _best_decline(*(each[: stop - first] for each in near)) - bar * np.sqrt(clump)
-        if all(smooth(*near) < stopped for smooth in (_best_decline, _best_shelf)):
+        stopped = _best_logistic(*(each[: stop - first] for each in near)) - bar * np.sqrt(clump)
+        if all(smooth(*near) < stopped for smooth in (_best_logistic, _best_plateau)):
             return line
     return None
 
@@ -209,8 +201,8 @@ def near_stop(tally: Tally, axis: Axis, clump: float = 1.0) -> float | None:
     return None
 
 
-def _best_shelf(x: Floats, rows: Floats, errors: Floats) -> float:
-    """Return the log-likelihood of the best curve that is level at first and then falls away."""
+def _best_plateau(x: Floats, rows: Floats, errors: Floats) -> float:
+    """Return the log-likelihood of the best scaled logistic or probit curve, on a grid."""
     places, place = np.unique(x.round(2), return_inverse=True)
     rows, errors = sum_by(place, rows), sum_by(place, errors)
     slopes, middles = np.array([1, 1.7, 2.5]), np.arange(-5, 0.3, 0.1)
@@ -220,23 +212,8 @@ def _best_shelf(x: Floats, rows: Floats, errors: Floats) -> float:
     return float((np.log(risk) @ errors + np.log1p(-risk) @ (rows - errors)).max())
 
 
-def _best_decline(x: Floats, rows: Floats, errors: Floats) -> float:
+def _best_logistic(x: Floats, rows: Floats, errors: Floats) -> float:
     """Return the log-likelihood of the best logistic curve in `x`."""
-    design = np.stack([np.ones(len(x)), x])
-
-    def fit(theta: Floats) -> float:
-        odds = theta @ design
-        return float(errors @ odds - rows @ np.logaddexp(0, odds))
-
-    theta = np.array([np.log((errors.sum() + 0.5) / (rows.sum() - errors.sum() + 0.5)), 0])
-    best = fit(theta)
-    for _ in range(60):
-        risk = expit(theta @ design)
-        curvature = (design * rows * risk * (1 - risk)) @ design.T + 1e-9 * np.eye(2)
-        step = np.linalg.solve(curvature, design @ (errors - rows * risk))
-        while (value := fit(theta + step)) < best and np.abs(step).max() > 1e-9:
-            step /= 2
-        if value < best + 1e-3:
-            break
-        theta, best = theta + step, value
-    return best
+    basis = _FLAT_PRIOR * np.array([[np.ones(len(x)), x]])
+    fit = fit_logistic(np.zeros((1, 1, 1)), basis, rows[None], errors[None], tolerance=1e-3)
+    return float(fit.log_density[0, 0])

@@ -1,4 +1,4 @@
-"""Groups of rows that may fail together: how large they are, and whether errors gather in them."""
+"""What weights and clusters do to the evidence in a sample, and whether errors are clustered."""
 
 import numpy as np
 from scipy.special import xlogy
@@ -7,30 +7,45 @@ from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
 
 _BANDS = 10
 _MATERIAL = 1.3  # The design effect below which the rows are as good as independent.
-_SIMULATIONS, _CLEAR = 30, 6.0  # Standard deviations.
+_PERMUTATIONS = 30
+_CLEAR = 6.0  # In standard deviations of the permutation distribution.
+
+
+def effective_weights(weight: Floats) -> Floats:
+    """Return the weights, scaled to add up to Kish's effective number of rows."""
+    return np.asarray(weight * (weight.sum() / (weight @ weight or 1)))
+
+
+def design_effect(residual: Floats, cluster: Ints) -> float:
+    """Return the cluster-robust variance of a sum over that for independent rows; at least 1.
+
+    `residual` is each row's weighted term in the sum, less its expectation.
+    """
+    by_cluster, independent = sum_by(cluster, residual), residual @ residual
+    return max(float(by_cluster @ by_cluster / independent), 1.0) if independent else 1.0
 
 
 def mean_group_size(group: Ints, mass: Floats | None = None) -> float:
-    """Return the size of the group that a unit of mass is in, on average; at least 1."""
-    sizes = np.bincount(group, mass).astype(float)
+    """Return the size-biased mean of the groups' masses; at least 1."""
+    sizes = sum_by(group, mass)
     return max(float(sizes @ sizes / max(sizes.sum(), 1)), 1.0)
 
 
 def errors_gather(group: Ints, rank: Floats, wrong: Bools, segment: Ints | None = None) -> bool:
     """Return whether errors are both clearly and materially overdispersed among the groups.
 
-    Each row's chance of an error is the rate in its segment and tenth of the ranks. The design
-    effect (Kish, 1965) leaves out what neighbouring codes have in common, so that a trend along a
-    number or a date is no gathering. The deviance is compared with that of simulated errors.
+    Under independence, a row's chance of an error is the rate in its segment and decile of rank.
+    Materially: the design effect (Kish, 1965) is large, even less the covariance of neighbouring
+    codes, which a mere trend along a number or a date would give. Clearly: the Poisson deviance
+    of the groups' errors is far above its permutation distribution.
     """
     cell = np.searchsorted(np.quantile(rank, np.arange(1, _BANDS) / _BANDS), rank)
     cell = cell if segment is None else cell + _BANDS * segment
-    risk = (sum_by(cell, wrong * 1.0) / np.maximum(np.bincount(cell), 1))[cell]
+    risk = (sum_by(cell, wrong) / np.maximum(np.bincount(cell), 1))[cell]
     expected = sum_by(group, risk)
-    excess = sum_by(group, wrong * 1.0) - expected
-    if float(excess @ excess) - max(float(excess[1:] @ excess[:-1]), 0) <= _MATERIAL * (
-        risk @ (1 - risk)
-    ):
+    excess = sum_by(group, wrong) - expected
+    variance = float(excess @ excess) - max(float(excess[1:] @ excess[:-1]), 0)
+    if variance <= _MATERIAL * (risk @ (1 - risk)):
         return False
 
     def deviance(errors: Bools) -> float:
@@ -40,11 +55,11 @@ def errors_gather(group: Ints, rank: Floats, wrong: Bools, segment: Ints | None 
 
     # Shuffling within cells keeps the number of errors in each.
     rng, by_cell = np.random.default_rng(0), np.argsort(cell, kind="stable")
-    chance, shuffled = [], np.empty(len(wrong), bool)
-    for _ in range(_SIMULATIONS):
+    null, shuffled = [], np.empty(len(wrong), bool)
+    for _ in range(_PERMUTATIONS):
         shuffled[np.argsort(cell + rng.random(len(cell)))] = wrong[by_cell]
-        chance.append(deviance(shuffled))
-    return bool(deviance(wrong) > np.mean(chance) + _CLEAR * np.std(chance) + 3)
+        null.append(deviance(shuffled))
+    return bool(deviance(wrong) > np.mean(null) + _CLEAR * np.std(null) + 3)
 
 
 def size_limit(sizes: Floats | Ints) -> int:

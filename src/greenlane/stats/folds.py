@@ -2,23 +2,21 @@
 
 import numpy as np
 
-from greenlane.stats.arrays import Bools, Floats, Ints
+from greenlane.stats.arrays import Bools, Floats, Ints, max_by
 
 FOLDS = 5
-EARLY_SHARE = 0.4  # Of the rows: by time, these only teach and are never held out.
+EARLY_SHARE = 0.4  # Of the rows: by time, the earliest are only ever trained on.
 
 
-def deal(units: int, rng: np.random.Generator, folds: int = FOLDS) -> Ints:
-    """Return a fold for each unit, in equal numbers."""
-    return rng.permutation(units) % folds
+def random_folds(unit: Ints, rng: np.random.Generator) -> Ints:
+    """Return each row's fold, given its cluster's code. Folds get equal numbers of codes."""
+    return rng.permutation(int(unit.max(initial=-1)) + 1)[unit] % FOLDS
 
 
 def time_folds(period: Ints, cluster: Ints | None, rows: Floats | Bools) -> Ints | None:
     """Return folds that rise with time, or None if all fall in one. A cluster goes by its end."""
     if cluster is not None:
-        last = np.zeros(int(cluster.max()) + 1, period.dtype)
-        np.maximum.at(last, cluster, period)
-        period = last[cluster]
+        period = max_by(cluster, period, int(cluster.max()) + 1)[cluster]
     sizes = np.bincount(period, rows)
     used = np.flatnonzero(sizes)
     if len(used) < 2:

@@ -7,19 +7,34 @@ from greenlane.stats.arrays import Ints
 
 Words = NDArray[np.uint64]
 
+_INCREMENT = 0x9E3779B97F4A7C15
+
 
 def scramble(values: Ints, salt: int) -> Words:
     """Return the outputs of SplitMix64 at the positions `values`, from the state `salt`."""
-    word: Words = values.astype(np.uint64)
-    word *= np.uint64(0x9E3779B97F4A7C15)
-    word += np.uint64(salt % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        word ^= word >> np.uint64(shift)
-        word *= np.uint64(factor)
-    word ^= word >> np.uint64(31)
-    return word
+    state: Words = values.astype(np.uint64)
+    state *= _INCREMENT
+    state += salt % 2**64
+    return _mix(state)
+
+
+def combine(start: int, *parts: Words) -> Words:
+    """Fold the parts into one hash for each row, with a step of SplitMix64 after each."""
+    state = np.full(len(parts[0]), start, np.uint64)
+    for part in parts:
+        state = _mix((state ^ part) + _INCREMENT)
+    return state
 
 
 def derive(salt: int, purpose: int) -> int:
     """Return a salt for one purpose, unrelated to those for others."""
     return int(scramble(np.array([purpose]), salt)[0])
+
+
+def _mix(state: Words) -> Words:
+    """Apply SplitMix64's output function in place."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state ^= state >> shift
+        state *= factor
+    state ^= state >> 31
+    return state

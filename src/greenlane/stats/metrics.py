@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import digamma, gammaincinv, gammaln, ndtri, xlog1py, xlogy
+from scipy.special import digamma, gammaincinv, ndtri
 
-from greenlane.stats.arrays import Floats, sum_by
-from greenlane.stats.calibration import isotonic
+from greenlane.stats import binomial
+from greenlane.stats.arrays import Floats, midranks, sum_by
 from greenlane.stats.intervals import interval, margin, variance_of_sum
+from greenlane.stats.isotonic import isotonic
 from greenlane.stats.tally import Tally
 
 LOG_LOSS_CLIP = 1e-15
@@ -39,8 +40,9 @@ def loss_estimate(tally: Tally, losses: tuple[Floats, Floats], level: float) -> 
     """Return the mean of a loss given per level, with an approximate interval.
 
     Rare outcomes make the loss skewed, and a sample that lacks them shows too little variance. So
-    each end is a Poisson limit, for as many jumps as give the variance seen. A jump is what one
-    more such outcome would add or take away. With many, this is Student's interval.
+    the loss is treated as a scaled Poisson count with the variance seen, and each end is an exact
+    Poisson limit. The scale, or jump, is what one more rare outcome would add or take away. With
+    many such outcomes, this is Student's interval.
     """
     value, total = mean_loss(tally.mass, tally.error_mass, losses), tally.mass.sum()
     wrong, right = (((loss - value) / total)[tally.level] for loss in losses)
@@ -58,8 +60,9 @@ def loss_estimate(tally: Tally, losses: tuple[Floats, Floats], level: float) -> 
 def _jump(tally: Tally, change: Floats) -> float:
     """Return the root mean square rise in a sum when the outcome of one unit turns out otherwise.
 
-    `change` is, on each line, the term of a wrong row less that of a right one. In a cluster, as
-    many rows turn as a costly outcome has had beside it, with one wholly costly cluster imagined.
+    `change` is, on each line, the term of a wrong row less that of a right one. With clusters,
+    the jump is multiplied by the size-biased mean number of costly outcomes in a cluster, to which
+    one pseudo-cluster of nothing but costly outcomes is added.
     """
     rights = tally.rows - tally.errors
     cheap, costly = np.where(change > 0, [rights, tally.errors], [tally.errors, rights])
@@ -82,8 +85,7 @@ def auroc_terms(tally: Tally) -> tuple[float, Floats, Floats]:
     wrongs, rights = wrong.sum(), right.sum()
     if wrongs <= 0 or rights <= 0:
         return np.nan, wrong, right
-    wrong_below = (np.cumsum(wrong) - wrong / 2) / wrongs
-    right_above = 1 - (np.cumsum(right) - right / 2) / rights
+    wrong_below, right_above = midranks(wrong), 1 - midranks(right)
     value = float(right @ wrong_below / rights)
     return value, (right_above - value) / wrongs, (wrong_below - value) / rights
 
@@ -138,9 +140,7 @@ def calibration_error(tally: Tally, claim: Floats, hits: Floats) -> tuple[float,
     share, said, seen, size = mass / mass.sum(), said / mass, seen / mass, mass**2 / squares[used]
     said = said.clip(0, 1)
     above = np.minimum(np.floor(size * said) + 1, size)
-    log_chance = gammaln(size + 1) - gammaln(above + 1) - gammaln(size - above + 1)
-    log_chance += xlogy(above, said) + xlog1py(size - above, -said)
-    floor = 2 * above * (1 - said) * np.exp(log_chance) / size
+    floor = 2 * above * (1 - said) * binomial.pmf(above, size, said) / size  # De Moivre's formula.
     excess = (said - seen) ** 2 - seen * (1 - seen) / np.maximum(size - 1, 1e-9)
     debiased = np.sqrt(max(share @ np.where(size >= 2, excess, 0), 0))
     return float(share @ np.abs(said - seen)), float(share @ floor), float(debiased)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+from greenlane.stats.arrays import Bools, Floats, Ints, max_by, sum_by
 from greenlane.stats.grid import Levels
 from greenlane.stats.locate import in_parts
 
@@ -38,7 +38,7 @@ class Tally:
     period: Ints | None = None
     cluster: Ints | None = None
     weight: Floats | None = None
-    # The most that a row in this line's place may weigh, if that is not settled by its level.
+    # A bound on the weight of any row that could have been drawn here; None if it is `weight`.
     max_weight: Floats | None = None
 
     def take(self, lines: Ints | Bools | slice) -> "Tally":
@@ -113,22 +113,20 @@ class Tally:
 
     @cached_property
     def heaviest(self) -> float:
-        """The most mass that can go wrong at one stroke: the largest cluster or weight."""
+        """The most mass that one independent unit can hold: the largest cluster or weight."""
         bound = 1.0 if self.weight is None else float(self.weight_bounds.max(initial=0))
         if self.cluster is None:
             return bound
         seen = 1.0 if self.weight is None else float(self.weight.max(initial=1e-300))
-        return float(np.bincount(self.cluster, self.weighted(self.rows)).max(initial=0)) * (
-            bound / seen
-        )
+        largest = float(np.bincount(self.cluster, self.weighted(self.rows)).max(initial=0))
+        return largest * (bound / seen)
 
     @cached_property
     def heaviest_above(self) -> Floats:
         """The same for each level and those above it: less where the top weighs less."""
         if self.weight is None:
             return np.full(len(self.edges), self.heaviest)
-        bounds = np.zeros(len(self.edges))
-        np.maximum.at(bounds, self.level, self.weight_bounds)
+        bounds = max_by(self.level, self.weight_bounds, len(self.edges))
         size = 1 if self.cluster is None else np.bincount(self.cluster, self.rows).max(initial=0)
         return np.asarray(np.maximum.accumulate(bounds[::-1])[::-1] * size).clip(max=self.heaviest)
 
@@ -181,20 +179,16 @@ def count_rows(
     """Tally rows, each of which stands for `count` like rows if that is given."""
     keys: dict[str, Any] = {"segment": segment, "period": period}
     keys = {name: key for name, key in keys.items() if key is not None}
-    weights = (
-        None if weight is None or cluster is not None or count is not None else np.unique(weight)
-    )
-    sizes = [int(key.max()) + 1 for key in keys.values()] + (
-        [] if weights is None else [len(weights)]
-    )
-    shape = (*sizes, len(levels.edges))
-    small = np.prod(shape, dtype=float) <= min(_MAX_DENSE, 16 * len(rank))
-    if small and cluster is None and count is None:
-        if weight is None or weights is None:
-            return _count_dense(levels, rank, verdict, keys, shape).trimmed()
-        keys["weight"] = np.searchsorted(weights, weight)  # So few that they can be counted by.
-        tally = _count_dense(levels, rank, verdict, keys, shape).trimmed()
-        return replace(tally, weight=weights[np.asarray(tally.weight, np.intp)])
+    if cluster is None and count is None:
+        weights = None if weight is None else np.unique(weight)
+        sizes = [int(key.max()) + 1 for key in keys.values()]
+        shape = (*sizes, *([] if weights is None else [len(weights)]), len(levels.edges))
+        if np.prod(shape, dtype=float) <= min(_MAX_DENSE, 16 * len(rank)):
+            if weight is None or weights is None:
+                return _count_dense(levels, rank, verdict, keys, shape).trimmed()
+            keys["weight"] = np.searchsorted(weights, weight)  # Few enough to be one more key.
+            tally = _count_dense(levels, rank, verdict, keys, shape).trimmed()
+            return replace(tally, weight=weights[np.asarray(tally.weight, np.intp)])
     count = np.ones(len(rank)) if count is None else count
     return Tally(
         edges=levels.edges,

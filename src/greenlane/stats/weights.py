@@ -1,12 +1,12 @@
-"""How heavy a row may be. A sample can easily hold none of the rows that are seldom drawn."""
+"""Upper bounds on sampling weights. A sample can easily miss the heavy, seldom drawn rows."""
 
 import numpy as np
 
-from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+from greenlane.stats.arrays import Bools, Floats, Ints, max_by, sum_by
 from greenlane.stats.tally import Tally, dense_codes
 
-_RUN = 3  # Rows of one weight that do not lie side by side by chance.
-_SLOPE = 10  # The same for changes of weight in one direction.
+_RUN = 3  # So many adjacent rows of equal weight are a stratum, not a coincidence.
+_SLOPE = 10  # So many changes of weight, all in one direction, are a trend.
 
 
 def max_weights(tally: Tally, lines: Bools, *, complete: bool) -> Floats | None:
@@ -27,19 +27,13 @@ def max_weights(tally: Tally, lines: Bools, *, complete: bool) -> Floats | None:
     if in_segments and (complete or tally.segment is None):
         return None
     if complete and tally.segment is not None:
-        bounds = _greatest(segment, weight, int(tally.segment.max()) + 1)[tally.segment]
+        bounds = max_by(segment, weight, int(tally.segment.max()) + 1)[tally.segment]
     elif in_segments or _follows(weight, rows, np.zeros_like(level), level):
-        by_level = _greatest(level, weight, len(tally.edges))
+        by_level = max_by(level, weight, len(tally.edges))
         bounds = np.maximum.accumulate(by_level[::-1])[::-1][tally.level]
     else:
         bounds = weight.max()
     return np.asarray(np.maximum(bounds, tally.weight))
-
-
-def _greatest(codes: Ints, values: Floats, size: int) -> Floats:
-    most = np.zeros(size)
-    np.maximum.at(most, codes, values)
-    return most
 
 
 def _follows(weight: Floats, rows: Floats, group: Ints, level: Ints) -> bool:

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from greenlane.stats.arrays import Bools, Floats
-from greenlane.stats.calibration.monotone import isotonic_lines
+from greenlane.stats.arrays import Bools, Floats, midranks
+from greenlane.stats.isotonic import isotonic_lines
+from greenlane.stats.scales import MAX_LOG_ODDS
 
-_LIMIT = 40.0  # The log-odds that stands for a score of exactly 1.
-_CERTAIN = _LIMIT - 1e-6
-_BACKBONE = _LIMIT * np.sinh(np.linspace(-4, 4, 33)) / np.sinh(4)
-_TRACE = 1e-6  # The weight of an empty node: enough to be put in order, too little to pull.
+_CERTAIN = MAX_LOG_ODDS - 1e-6
+_EMPTY_NODES = MAX_LOG_ODDS * np.sinh(np.linspace(-4, 4, 33)) / np.sinh(4)
+_EMPTY_WEIGHT = 1e-6  # Enough for an empty node to be put in order, too little to move a bin.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,57 +40,60 @@ class Grid:
         """
         zero, one = self.certainties()
         others = self.nodes[self.filled & ~zero & ~one]
-        low = others.min(initial=-4) - 1 if zero.any() else -_LIMIT
-        high = others.max(initial=4) + 1 if one.any() else _LIMIT
+        low = others.min(initial=-4) - 1 if zero.any() else -MAX_LOG_ODDS
+        high = others.max(initial=4) + 1 if one.any() else MAX_LOG_ODDS
         return np.clip(self.nodes, low, high)
 
-    def standardise(self, values: Floats, *, least_spread: float) -> Floats:
-        """Give `values` at the nodes a mean of 0 and a spread of 1 over the rows."""
+    def standardise(self, values: Floats, *, min_sd: float) -> Floats:
+        """Give `values` at the nodes a mean of 0 and a standard deviation of 1 over the rows."""
         centred = values - values @ self.share
-        return centred / max(self.size(centred), least_spread)
+        return centred / max(self.rms(centred), min_sd)
 
-    def size(self, values: Floats) -> float:
+    def rms(self, values: Floats) -> float:
         """Return the root mean square over the rows of `values` at the nodes."""
         return float(np.sqrt(values**2 @ self.share))
 
     def rising(self, chance: Floats) -> Floats:
         """Return the non-decreasing curves nearest, on the rows, to `chance` (lines, nodes)."""
-        weights = np.full(chance.shape, _TRACE)
+        weights = np.full(chance.shape, _EMPTY_WEIGHT)
         weights[:, self.filled] += self.rows
         return isotonic_lines(chance, weights)
 
-    def follow(self, chance: Floats, trust: Floats | float) -> Floats:
-        """Return isotonic regression on the counts plus made-up rows that obey `chance`.
+    def isotonic_with_prior(self, chance: Floats, ratio: Floats | float) -> Floats:
+        """Return isotonic regression on the counts plus pseudo-rows whose rate is `chance`.
 
-        `trust` is the number of real rows per made-up row: 0 keeps the curve, and a large value
+        `ratio` is the number of real rows per pseudo-row: 0 keeps the curve, and a large value
         gives plain isotonic regression.
         """
         moved, here = chance.copy(), chance[:, self.filled]
-        surprise = (self.rows * (1 - here) - self.errors) / (self.rows + _TRACE)
-        moved[:, self.filled] = here + surprise * (trust / (1 + trust))
+        residual = (self.rows * (1 - here) - self.errors) / (self.rows + _EMPTY_WEIGHT)
+        moved[:, self.filled] = here + residual * (ratio / (1 + ratio))
         return self.rising(moved)
 
 
-def gather(log_odds: Floats, rows: Floats, errors: Floats, bins: int) -> Grid:
-    """Merge neighbouring levels into at most `bins`, each placed at the mean of its rows.
+def bin_numbers(log_odds: Floats, mass: Floats, bins: int, knee: float) -> Floats:
+    """Return a bin from -1 to `bins` for each of the rising `log_odds`.
 
-    Bins are even in a blend of rank and squashed log-odds, so that both a crowd of scores and a
-    thin tail are resolved. Assumption: there is at least one row.
+    Bins are even in a blend of rank and asinh(log-odds / `knee`), so that both a crowd of scores
+    and a thin tail are resolved. Scores of exactly 0 and 1 get a bin each.
     """
+    squashed = np.arcsinh(log_odds / knee)
+    place = midranks(mass) + (squashed - squashed[0]) / (np.ptp(squashed) or 1)
+    return np.asarray(np.floor(place / 2 * bins) + np.trunc(log_odds / _CERTAIN))
+
+
+def gather(log_odds: Floats, rows: Floats, errors: Floats, bins: int) -> Grid:
+    """Merge levels, not all empty, into at most `bins`, each placed at the mean of its rows."""
     mass = rows.sum(axis=0)
     seen = np.flatnonzero(mass > 0)
     z, mass = log_odds[seen], mass[seen] / mass.sum()
     edge = np.diff(z, prepend=-np.inf) > 1e-9
     if np.count_nonzero(edge) > bins:
-        squashed = np.arcsinh(z)
-        place = np.cumsum(mass) - mass / 2 + (squashed - squashed[0]) / np.ptp(squashed)
-        # Scores of exactly 0 and 1 keep a bin each.
-        label = np.floor(place * (bins - 2) / 2) + np.trunc(z / _CERTAIN)
-        edge[1:] &= label[1:] > label[:-1]
+        edge[1:] &= np.diff(bin_numbers(z, mass, bins - 2, knee=1)) > 0
     first = np.flatnonzero(edge)
     share = np.add.reduceat(mass, first)
     centres = np.add.reduceat(mass * z, first) / share
-    empty = _BACKBONE[np.abs(_BACKBONE[:, None] - centres).min(axis=1) > 1e-6]
+    empty = _EMPTY_NODES[np.abs(_EMPTY_NODES[:, None] - centres).min(axis=1) > 1e-6]
     nodes = np.concatenate((centres, empty))
     order = np.argsort(nodes)
     return Grid(

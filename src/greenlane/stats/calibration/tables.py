@@ -6,9 +6,13 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit
 
-from greenlane.stats import calibration, folds
-from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+from greenlane.stats import folds
+from greenlane.stats.arrays import Bools, Floats, Ints, midranks, sum_by
 from greenlane.stats.bands import default_band_count
+from greenlane.stats.calibration.curves import calibrate_segments
+from greenlane.stats.calibration.grid import bin_numbers
+from greenlane.stats.dependence import design_effect
+from greenlane.stats.isotonic import isotonic
 from greenlane.stats.metrics import log_losses, mean_loss, squared_errors
 from greenlane.stats.scales import MAX_LOG_ODDS, NEGLIGIBLE, Axis, quantile_places
 from greenlane.stats.tally import Tally, dense_codes
@@ -18,7 +22,7 @@ Method = Literal["auto", "none", "platt", "beta", "isotonic", "temperature"]
 _HALF_GRID = np.r_[np.arange(0.2, 4, 0.2), np.arange(4, 10, 0.5), np.arange(10, 36, 2), 40]
 _KNOT_LOG_ODDS = np.r_[-_HALF_GRID[::-1], 0, _HALF_GRID]
 _CLEAR_GAIN = 2.0  # In log-likelihood.
-_TILT = 1e-7  # Keeps a table strictly rising, and so off 0 and 1, without changing its worth.
+_TILT = 1e-7  # Keeps a table strictly rising, and so off 0 and 1, without changing its accuracy.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,12 +38,10 @@ class Calibrator:
         """Return log-odds of no error at `at`, for counts shaped (fits, segments, levels)."""
         if self.method == "none":
             return np.broadcast_to(at + self.shift, (*rows.shape[:2], len(at)))
-        fit = calibration.calibrate_segments
-        if self.segments == 1:
-            fit, rows, errors = calibration.calibrate, rows[:, 0], errors[:, 0]
         anchored, event = self.axis.anchored, self.axis.event
-        fitted = fit(log_odds, rows, errors, at, method=self.method, anchored=anchored, event=event)
-        return fitted.reshape(len(rows), self.segments, len(at)) + self.shift
+        return self.shift + calibrate_segments(
+            log_odds, rows, errors, at, method=self.method, anchored=anchored, event=event
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,16 +76,12 @@ class _Bins:
 
 
 def _bin(tally: Tally, how: Calibrator, most: int) -> _Bins:
-    """Merge neighbouring levels, by equal rows and by equal log-odds, so tails stay resolved."""
+    """Merge neighbouring levels into about `most` bins, to count every fold and segment on."""
     log_odds = how.axis.log_odds(tally.centers)
     place: Ints = np.arange(len(log_odds))
     if len(log_odds) > most:
-        bent = np.arcsinh(log_odds / 3)
-        spread = (bent - bent[0]) / (bent[-1] - bent[0] or 1)
-        share = (np.cumsum(tally.mass) - tally.mass / 2) / tally.mass.sum()
-        certain = np.sign(log_odds) * (np.abs(log_odds) == MAX_LOG_ODDS)  # Never mixed with others.
-        slot = np.floor((spread + share) / 2 * most) + certain + 1
-        place = dense_codes(slot.astype(np.intp), most + 3)[1]
+        number = bin_numbers(log_odds, tally.mass, most, knee=3).astype(np.intp)
+        place = dense_codes(number + 1, most + 3)[1]
         log_odds = np.bincount(place, tally.mass * log_odds) / np.bincount(place, tally.mass)
         log_odds = np.maximum.accumulate(log_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS))
     cell = place[tally.level]
@@ -97,16 +95,15 @@ def _segment_bins(segments: int) -> int:
 
 
 def evidence_per_mass(tally: Tally) -> float:
-    """Return the factor that turns mass into the independent rows that it is worth."""
+    """Return the effective sample size per unit of mass, allowing for weights and clusters."""
     if tally.is_plain:
         return 1.0
     factor = tally.mass.sum() / tally.weighted(tally.weighted(tally.rows)).sum()
     if tally.cluster is not None:
-        tenth = (10 * (np.cumsum(tally.mass) - tally.mass / 2) / tally.mass.sum()).astype(np.intp)
-        rate = np.bincount(tenth, tally.error_mass) / np.bincount(tenth, tally.mass).clip(1e-300)
-        surprise = tally.weighted(tally.errors - tally.rows * rate[tenth][tally.level])
-        together, apart = np.square(np.bincount(tally.cluster, surprise)).sum(), surprise @ surprise
-        factor *= min(apart / together, 1) if together > 0 else 1
+        decile = (10 * midranks(tally.mass)).astype(np.intp)
+        rate = np.bincount(decile, tally.error_mass) / np.bincount(decile, tally.mass).clip(1e-300)
+        residual = tally.weighted(tally.errors - tally.rows * rate[decile][tally.level])
+        factor /= design_effect(residual, tally.cluster)
     return float(factor)
 
 
@@ -116,18 +113,18 @@ def _on_best_axis(tally: Tally, how: Calibrator) -> Calibrator:
     clipped = stated.axis.clipped_share(tally.centers, tally.mass)
     if not clipped or how.method == "none":
         return stated if how.axis.makes_claim else how
-    worth = evidence_per_mass(tally)
+    scale = evidence_per_mass(tally)
     # Centre on the scores at which the outcome is in doubt, as that is where the curve rises.
-    right = calibration.isotonic(1 - tally.error_mass / tally.mass, tally.mass)
-    doubt = tally.mass * (right * (1 - right) + 2 / (tally.mass.sum() * worth))
-    axis = stated.axis.centred(tally.centers, doubt)
+    right = isotonic(1 - tally.error_mass / tally.mass, tally.mass)
+    variance = tally.mass * (right * (1 - right) + 2 / (tally.mass.sum() * scale))
+    axis = stated.axis.centred(tally.centers, variance)
     if how.method == "temperature":  # It has no intercept to undo a shift.
         axis = replace(axis, center=0.0, spread=float(np.hypot(axis.center, axis.spread)))
 
     def loss(axis: Axis) -> float:
         pooled = Calibrator(axis=axis, method=how.method)
         bins = _bin(replace(tally, segment=None), pooled, 512)
-        rows, errors = (bins.count(tally.weighted(n)) * worth for n in (tally.rows, tally.errors))
+        rows, errors = (bins.count(tally.weighted(n)) * scale for n in (tally.rows, tally.errors))
         risk = expit(-pooled.fit(bins.log_odds, rows, errors, bins.log_odds))
         return mean_loss(rows, errors, log_losses(risk)) * float(rows.sum())
 
@@ -140,8 +137,8 @@ def fit_tables(tally: Tally, how: Calibrator) -> Tables:
     how = _on_best_axis(tally, how)
     axis, steps = how.axis, how.method == "isotonic"
     most = _segment_bins(how.segments) if how.segments > 1 else len(tally.edges) if steps else 2048
-    bins, worth = _bin(tally, how, most), evidence_per_mass(tally)
-    rows, errors = (bins.count(tally.weighted(n)) * worth for n in (tally.rows, tally.errors))
+    bins, scale = _bin(tally, how, most), evidence_per_mass(tally)
+    rows, errors = (bins.count(tally.weighted(n)) * scale for n in (tally.rows, tally.errors))
     seen = tally.centers
     points = 513 if how.segments == 1 else 65
     if len(seen) > points and not (steps and how.segments == 1):
@@ -151,7 +148,7 @@ def fit_tables(tally: Tally, how: Calibrator) -> Tables:
     if axis.is_probability:
         ranks = np.union1d(ranks, axis.flip(np.array([0.0, 1.0])))
     fitted = how.fit(bins.log_odds, rows, errors, np.maximum.accumulate(axis.log_odds(ranks)))[0]
-    # Even a flat stretch keeps a few knots, so that its tilt orders scores crowded at one end.
+    # Even a flat stretch keeps a few knots, so that `_TILT` orders scores crowded at one end.
     kept: Ints = np.union1d(
         np.searchsorted(ranks[:-1], axis.rank(_KNOT_LOG_ODDS[::6])), [0, len(ranks) - 1]
     )
@@ -160,7 +157,7 @@ def fit_tables(tally: Tally, how: Calibrator) -> Tables:
 
 
 def _needed_knots(x: Floats, risk: Floats, kept: Ints) -> Ints:
-    """Add knots to `kept`, the worst miss between each two, until straight lines follow `risk`."""
+    """Add knots to `kept` until linear interpolation follows `risk` (Ramer-Douglas-Peucker)."""
     if len(risk) > 20:  # Among many segments, every knot is needed by one.
         return np.arange(len(x))
     moves = np.abs(np.diff(risk)).max(axis=0) > 0
@@ -231,17 +228,17 @@ def cross_validate(
     else:
         cell = bins.cell
         if tally.cluster is not None:
-            fold = folds.deal(int(tally.cluster.max()) + 1, rng)[tally.cluster]
+            fold = folds.random_folds(tally.cluster, rng)
     errors, rights = _fold_counts(tally, bins, fold, rng)
     if len(errors) < 2:
         return None
     if by_time:
-        taught = [np.cumsum(each, axis=0)[:-1] for each in (errors + rights, errors)]
+        training = [np.cumsum(each, axis=0)[:-1] for each in (errors + rights, errors)]
         errors, rights = errors[1:], rights[1:]
     else:
-        taught = [(each.sum(axis=0) - each).clip(0) for each in (errors + rights, errors)]
-    worth = evidence_per_mass(tally)
-    fitted = how.fit(bins.log_odds, taught[0] * worth, taught[1] * worth, bins.log_odds)
+        training = [(each.sum(axis=0) - each).clip(0) for each in (errors + rights, errors)]
+    scale = evidence_per_mass(tally)
+    fitted = how.fit(bins.log_odds, training[0] * scale, training[1] * scale, bins.log_odds)
     axis, at = how.axis, bins.log_odds
     raw = axis.risk(axis.rank(at)) if axis.makes_claim else expit(-at)
     after = np.where(calibrated[:, None], expit(-fitted), raw)
@@ -255,8 +252,7 @@ def cross_validate(
     )
     said = sum_by(cell % bins.shape[1], line_mass * claimed, bins.shape[1])
     total, fitted, seen = (each.sum(axis=(0, 1)) for each in (mass, mass * after, errors))
-    share = (np.cumsum(total) - total / 2) / total.sum()
-    band = (share * default_band_count(tested.rows.sum())).astype(np.intp)
+    band = (midranks(total) * default_band_count(tested.rows.sum())).astype(np.intp)
     sums = np.array([sum_by(band, each) for each in (total, said, fitted, seen)])
     sums = sums[:, sums[0] > 0]
     return CrossValidation(
@@ -264,5 +260,5 @@ def cross_validate(
         by_time=by_time,
         brier=brier,
         log_loss=log_loss,
-        bands=np.r_[sums[:1] * worth, sums[1:] / sums[0]].T,
+        bands=np.r_[sums[:1] * scale, sums[1:] / sums[0]].T,
     )

@@ -8,9 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from greenlane.stats.arrays import Floats, Ints
-from greenlane.stats.classes.evidence import estimate_spread
-from greenlane.stats.classes.maps import ClassMap, as_matrix, as_vector
+from greenlane.stats.arrays import Floats, Ints, as_matrix, as_vector
+from greenlane.stats.classes.maps import ClassMap
 from greenlane.stats.classes.ridge import (
     Intercepts,
     Linear,
@@ -19,11 +18,12 @@ from greenlane.stats.classes.ridge import (
     Slopes,
     Term,
 )
+from greenlane.stats.shrinkage import estimate_variance
 
 _MOST_NUMBERS = 40_000  # In a part that the user did not ask for: the policy must stay small.
 _SHARED_VARIANCE = 0.3  # The common slope is refitted, since a bias drags the temperature up.
 # The large parts must earn the room they take in the policy.
-_LEAST_LOG_EVIDENCE = {"intercept": 0.0, "slope": 0.0, "cross": 1.0, "segment": 1.0}
+_LEAST_LOG_BAYES_FACTOR = {"intercept": 0.0, "slope": 0.0, "cross": 1.0, "segment": 1.0}
 _ROUNDS = 2
 
 
@@ -62,8 +62,8 @@ def fit_affine(
         terms["segment"] = SegmentIntercepts((segments, classes), segment)
     estimated = terms.keys() - {"shared"} if method == "auto" else terms.keys() & {"segment"}
 
-    whole = Regression(offset=offset, terms=list(terms.values()), label=label, weight=weight)
-    fitted = _fit_parts(whole, list(terms), variance, estimated)
+    model = Regression(offset=offset, terms=terms, label=label, weight=weight)
+    fitted = _fit_parts(model, variance, estimated)
     if not fitted:
         return base
     own_slope = fitted.get("slope", np.zeros(classes))
@@ -81,37 +81,34 @@ def fit_affine(
 
 
 def _logs_and_centres(p: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return log(p), and the values about which its rows and its columns vary where it matters.
+    """Return log(p), its row means weighted by p, and its column means weighted by p (1 - p).
 
     Centred features make the terms nearly independent, which the evidence for each assumes and
     which saves the optimiser most of its steps.
     """
     values = np.log(p)
     row_centre = np.einsum("ij,ij->i", p, values)
-    doubt, narrow = p * (1 - p), weight.astype(p.dtype)
-    return values, row_centre, np.einsum("i,ij,ij->j", narrow, doubt, values) / (narrow @ doubt)
+    variance, narrow = p * (1 - p), weight.astype(p.dtype)
+    own_centre = np.einsum("i,ij,ij->j", narrow, variance, values) / (narrow @ variance)
+    return values, row_centre, own_centre
 
 
 def _fit_parts(
-    whole: Regression, names: list[str], expected: dict[str, float], estimated: set[str]
+    model: Regression, typical: dict[str, float], estimated: set[str]
 ) -> dict[str, Floats]:
-    """Fit the named terms, keeping those in `estimated` only as far as the data supports them."""
-    terms = dict(zip(names, whole.terms, strict=True))
+    """Fit the terms at their `typical` prior variances, or by empirical Bayes if `estimated`."""
     fitted: dict[str, Floats] = {}
     # Evidence is judged twice because a large intercept hides, or mimics, the smaller effects.
     for _ in range(_ROUNDS if estimated else 1):
-        current = [fitted.get(name, zero) for name, zero in zip(names, whole.zeros(), strict=True)]
-        scores, information = whole.loss_and_scores(current)[1], whole.information(current)
-        variance, start = {}, []
-        for name, at, score, curvature in zip(names, current, scores, information, strict=True):
-            if name in estimated:
-                spread = estimate_spread(score + curvature * at, curvature, expected=expected[name])
-                if spread.log_evidence < _LEAST_LOG_EVIDENCE[name]:
-                    continue
-            variance[name] = spread.variance if name in estimated else expected[name]
-            start.append(at)
+        current = model.zeros() | fitted
+        scores, information = model.loss_and_scores(current)[1], model.information(current)
+        variance = {name: typical[name] for name in current}
+        for name in estimated:
+            at_zero = scores[name] + information[name] * current[name]
+            variance[name], evidence = estimate_variance(at_zero, information[name], typical[name])
+            if evidence < _LEAST_LOG_BAYES_FACTOR[name]:
+                del variance[name]
         if variance.keys() == {"shared"}:
             return {}
-        kept = replace(whole, terms=[terms[name] for name in variance])
-        fitted = dict(zip(variance, kept.fit(list(variance.values()), start), strict=True))
+        fitted = model.fit(variance, current)
     return fitted

@@ -6,14 +6,14 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit
 
-from greenlane.stats.arrays import Floats, Ints
-from greenlane.stats.calibration import calibrate
+from greenlane.stats.arrays import Floats, Ints, as_matrix, as_vector
+from greenlane.stats.calibration.curves import calibrate
 from greenlane.stats.classes.logits import chunks
-from greenlane.stats.classes.maps import ClassMap, as_matrix, as_vector, log_odds
+from greenlane.stats.classes.maps import ClassMap, log_odds
 
 _LEVELS = np.linspace(-16, 16, 129)
 _KNOTS = _LEVELS[::2]
-_HALF_TRUST_LABELS = 30
+_PRIOR_LABELS = 30  # A class with so many labels is shrunk halfway towards no change.
 
 
 def fit_curves(
@@ -40,7 +40,7 @@ def fit_curves(
     counts = seen[:, ::-1], np.minimum(hits, seen)[:, ::-1]
     alone = -calibrate(_LEVELS, *counts, _KNOTS, method=method, event=True)[:, ::-1]
     # Expected labels count as well as seen ones: a class that never turns up is evidence too.
-    evidence = (hits.sum(axis=1) + seen @ expit(_LEVELS)) / 2
-    trust = evidence / (evidence + _HALF_TRUST_LABELS)
-    curves = _KNOTS + trust[:, None] * (alone - _KNOTS)
+    labels = (hits.sum(axis=1) + seen @ expit(_LEVELS)) / 2
+    own_share = labels / (labels + _PRIOR_LABELS)
+    curves = _KNOTS + own_share[:, None] * (alone - _KNOTS)
     return replace(base, method=method, knots=as_vector(_KNOTS), curves=as_matrix(curves.round(4)))

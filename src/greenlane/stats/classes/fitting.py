@@ -1,7 +1,7 @@
 """Fit a calibration of class probabilities by a named method."""
 
 from dataclasses import replace
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from greenlane.stats.classes.affine import fit_affine
 from greenlane.stats.classes.curves import fit_curves
 from greenlane.stats.classes.logits import chunks, margin_spread
 from greenlane.stats.classes.maps import ClassMap
-from greenlane.stats.classes.rows import design_effect, worth
+from greenlane.stats.classes.rows import training_weights
 from greenlane.stats.classes.temperature import fit_temperature
+from greenlane.stats.dependence import design_effect
 
 ClassMethod = Literal["auto", "temperature", "vector", "matrix", "platt", "isotonic"]
 
@@ -31,18 +32,17 @@ def fit_class_map(
     """Fit a map from (rows, classes) logits to calibrated probabilities.
 
     `label` is a column number, or -1 for a class that the model does not know. Those rows are
-    left out, so the result is each class's chance given that the true class is a known one.
-    `segment` holds codes from 0. Only the ratios of `weight` matter. Rows of a `cluster` count
-    for less, as far as they are right or wrong together. Logits may be -inf, but not NaN or inf.
+    left out, and some must remain, so the result is conditional on the true class being known.
+    `segment` and `cluster` hold codes from 0. Only the ratios of `weight` matter, and they are
+    divided by the clusters' design effect. Logits may be -inf, but not NaN or inf.
     """
-    _check(logits, label, method, keep_winner)
-    logits = logits.astype(np.result_type(logits.dtype, np.float32), copy=False)
-    weight = worth(label, weight)
-    if not weight.any():
+    if keep_winner and method not in ("auto", "temperature"):
         raise InputError(
-            "No checked row has a label among the model's classes, so there is nothing to "
-            "calibrate on. Check that the labels are spelt as the class columns are."
+            f"`method={method!r}` can change the winning class, which `keep_winner=True` forbids. "
+            "Use `method='temperature'`, or drop one of the two."
         )
+    logits = logits.astype(np.result_type(logits.dtype, np.float32), copy=False)
+    weight = training_weights(label, weight)
     spread = margin_spread(logits)
 
     def temperature() -> ClassMap:
@@ -53,7 +53,7 @@ def fit_class_map(
 
     base = temperature()
     if cluster is not None:
-        weight /= design_effect(weight * _surprise(base, logits, label, segment), cluster)
+        weight /= design_effect(weight * _residuals(base, logits, label, segment), cluster)
         base = temperature()
     if method == "temperature" or keep_winner:
         return base
@@ -62,31 +62,10 @@ def fit_class_map(
     return fit_affine(base, logits, label, weight, segment, method=method)
 
 
-def _surprise(base: ClassMap, logits: Floats, label: Ints, segment: Ints | None) -> Floats:
+def _residuals(base: ClassMap, logits: Floats, label: Ints, segment: Ints | None) -> Floats:
     """Return whether each top answer was right, less the probability that it was given."""
-    surprise = np.empty(len(label))
+    residual = np.empty(len(label))
     for rows in chunks(*logits.shape):
         p = base.probabilities(logits[rows], None if segment is None else segment[rows])
-        surprise[rows] = (p.argmax(axis=1) == label[rows]) - p.max(axis=1)
-    return surprise
-
-
-def _check(logits: Floats, label: Ints, method: str, keep_winner: bool) -> None:
-    if method not in get_args(ClassMethod):
-        allowed = ", ".join(get_args(ClassMethod))
-        raise InputError(f"`method={method!r}` does not apply to classes. Use one of: {allowed}.")
-    if keep_winner and method not in ("auto", "temperature"):
-        raise InputError(
-            f"`method={method!r}` can change the winning class, which `keep_winner=True` forbids. "
-            "Use `method='temperature'`, or drop one of the two."
-        )
-    if logits.ndim != 2 or logits.shape[1] < 2 or len(logits) != len(label):
-        raise InputError(
-            f"The scores have shape {logits.shape}, with {len(label)} labels. Give one row per "
-            "label and a column for each of at least two classes."
-        )
-    if len(label) and not -1 <= label.min() <= label.max() < logits.shape[1]:
-        raise InputError(
-            f"Labels run from {label.min()} to {label.max()}, with {logits.shape[1]} classes. "
-            "Number the classes from 0, and use -1 for a class that the model does not know."
-        )
+        residual[rows] = (p.argmax(axis=1) == label[rows]) - p.max(axis=1)
+    return residual

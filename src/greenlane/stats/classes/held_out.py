@@ -9,9 +9,9 @@ from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.classes.fitting import ClassMethod, fit_class_map
 from greenlane.stats.classes.logits import chunks, softmax
 from greenlane.stats.classes.metrics import ClassLosses, mean_scores, row_scores
-from greenlane.stats.classes.rows import assign_folds, worth
+from greenlane.stats.classes.rows import cluster_codes, training_weights
+from greenlane.stats.folds import FOLDS, random_folds
 
-_FOLDS = 5
 _MOST_CELLS, _MOST_ROWS = 2_500_000, 50_000
 
 
@@ -41,7 +41,7 @@ def held_out_scores(
     Small inputs get five folds. Large ones get one split of bounded size, which understates what
     per-class methods gain from all the rows. Returns None if the rows cannot be split.
     """
-    usable = worth(label, weight) > 0
+    usable = training_weights(label, weight) > 0
     # A temperature is settled by few rows; a number per class or segment needs all it can get.
     few = (method == "temperature" or keep_winner) and segment is None
     size = max(min(_MOST_CELLS // logits.shape[1], _MOST_ROWS), 1000)
@@ -82,8 +82,8 @@ def _splits(
         index = np.flatnonzero(rows)
         return index if len(index) <= size else np.sort(rng.choice(index, size, replace=False))
 
-    fold = assign_folds(len(usable), _FOLDS, cluster, rng=rng)
-    for number in range(_FOLDS if len(usable) <= test_size else 1):
+    fold = random_folds(cluster_codes(cluster, len(usable)), rng)
+    for number in range(FOLDS if len(usable) <= test_size else 1):
         train, test = usable & (fold != number), fold == number
         if train.any() and test.any():
             yield at_most(train, train_size), at_most(test, test_size)

@@ -6,24 +6,12 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit
 
-from greenlane.stats.arrays import Floats, Ints
+from greenlane.stats.arrays import Floats, Ints, Matrix, Vector
 from greenlane.stats.classes.logits import WIDEST_GAP, chunks, gaps, normalise, softmax
 
 FittedMethod = Literal["temperature", "vector", "matrix", "platt", "isotonic"]
-Vector = tuple[float, ...]
-Matrix = tuple[Vector, ...]
 
 LEAST_NOISE = 1e-6  # Keeps every probability off 0 and 1, even when written as float32.
-
-
-def as_vector(values: Floats) -> Vector:
-    """Return an array as the tuple that a result stores."""
-    return tuple(values.tolist())
-
-
-def as_matrix(values: Floats) -> Matrix:
-    """Return a 2-D array as the tuple of rows that a result stores."""
-    return tuple(map(tuple, values.tolist()))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

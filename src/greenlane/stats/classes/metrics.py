@@ -1,21 +1,19 @@
-"""Scores of class probabilities, and counts of who was taken for whom."""
+"""Scores of class probabilities, and the counts of a confusion matrix."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from greenlane.stats.arrays import Bools, Floats, Ints
+from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
 from greenlane.stats.classes.logits import chunks
-from greenlane.stats.classes.rows import totals
-
-LOG_LOSS_FLOOR = 1e-15
+from greenlane.stats.metrics import LOG_LOSS_CLIP
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ClassLosses:
     """Weighted means, NaN with no rows to average.
 
-    `log_loss` is over rows of a known class, with probabilities raised to LOG_LOSS_FLOOR.
+    `log_loss` is over rows of a known class, with probabilities raised to LOG_LOSS_CLIP.
     `brier` (summed over classes, 0 to 2) and `accuracy` are over all rows: an unknown class was
     given probability 0.
     """
@@ -31,7 +29,7 @@ def row_scores(probabilities: Floats, label: Ints) -> Floats:
     for rows in chunks(*probabilities.shape):
         p, truth = probabilities[rows].astype(np.float64, copy=False), label[rows]
         own = np.where(truth >= 0, p[np.arange(len(p)), truth], 0)
-        out[0, rows] = -np.log(np.maximum(own, LOG_LOSS_FLOOR))
+        out[0, rows] = -np.log(np.maximum(own, LOG_LOSS_CLIP))
         out[1, rows] = np.einsum("ij,ij->i", p, p) - 2 * own + 1
         out[2, rows] = p.argmax(axis=1) == truth
     return out
@@ -61,14 +59,12 @@ class ClassCounts:
     """Per class, a count of rows, or their total weight. All but `total` are of accepted rows.
 
     Precision is right / answered, or right / (answered + unknown) with the unknown classes.
-    Recall is right / support among accepted rows, or right / total if abstaining is a miss.
-    F1 is 2 right / (answered + support).
+    Recall is right / total, so abstaining is a miss.
     """
 
     right: Floats
     answered: Floats  # Given this class, and truly of some known class.
     unknown: Floats  # Given this class, and truly of a class that the model does not know.
-    support: Floats  # Truly of this class.
     total: Floats  # Truly of this class, accepted or not.
 
 
@@ -79,13 +75,12 @@ def class_counts(
     known = label >= 0
 
     def count(by: Ints, rows: Bools) -> Floats:
-        return totals(by[rows], None if weight is None else weight[rows], classes)
+        return sum_by(by[rows], None if weight is None else weight[rows], classes)
 
     return ClassCounts(
         right=count(label, accepted & known & (predicted == label)),
         answered=count(predicted, accepted & known),
         unknown=count(predicted, accepted & ~known),
-        support=count(label, accepted & known),
         total=count(label, known),
     )
 
@@ -97,7 +92,6 @@ class Confusions:
     label: Ints
     predicted: Ints
     rows: Ints
-    weight: Floats
 
 
 def confusions(
@@ -111,7 +105,7 @@ def confusions(
         return_inverse=True,
         return_counts=True,
     )
-    total = totals(index, None if weight is None else weight[wrong])
+    total = sum_by(index, None if weight is None else weight[wrong])
     order = np.argsort(-total, kind="stable")
     truth, answer = np.divmod(pair[order], width)
-    return Confusions(label=truth, predicted=answer, rows=rows[order], weight=total[order])
+    return Confusions(label=truth, predicted=answer, rows=rows[order])

@@ -1,31 +1,19 @@
-"""Ridge multinomial logistic regression on logits that are a sum of linear terms."""
+"""Ridge multinomial logistic regression on logits that are a sum of linear terms.
 
-from collections.abc import Iterator, Sequence
+A term has coefficients of its `shape`. `logits` returns its part of some rows' logits, and
+`collect` returns, for each coefficient, the sum over (row, class) of cell * feature ** power.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
-from greenlane.stats.arrays import Floats, Ints
+from greenlane.stats.arrays import Floats, Ints, sum_by
 from greenlane.stats.classes.logits import chunks, gaps, row_sums
-from greenlane.stats.classes.rows import totals
 
 _TOLERANCE = 0.05  # In standard errors of a coefficient: any closer fits only noise.
 _MAX_STEPS = 200
-
-
-class Term(Protocol):
-    """A part of the logits that is linear in its coefficients."""
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape of the coefficients."""
-
-    def logits(self, coefficients: Floats, rows: slice) -> Floats:
-        """Return this term's part of the rows' logits."""
-
-    def collect(self, cells: Floats, rows: slice, power: int) -> Floats:
-        """Return, for each coefficient, the sum over cells of cell * (its feature) ** power."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +43,7 @@ class SegmentIntercepts:
     def collect(self, cells: Floats, rows: slice, power: int) -> Floats:
         segments, classes = self.shape
         index = self.segment[rows, None] * classes + np.arange(classes)
-        return totals(index.ravel(), cells.ravel(), segments * classes).reshape(self.shape)
+        return sum_by(index.ravel(), cells.ravel(), segments * classes).reshape(self.shape)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +79,10 @@ class Linear:
         return sums
 
 
+Term = Intercepts | SegmentIntercepts | Slopes | Linear
+Coefficients = dict[str, Floats]  # By the name of the term. A term that is not named is left out.
+
+
 def _power(values: Floats, power: int) -> Floats:
     return values if power == 1 else values**power
 
@@ -100,24 +92,24 @@ class Regression:
     """Labels explained by softmax(offset + the terms). Rows of weight 0 are ignored."""
 
     offset: Floats
-    terms: Sequence[Term]
+    terms: dict[str, Term]
     label: Ints
     weight: Floats
 
-    def zeros(self) -> list[Floats]:
+    def zeros(self) -> Coefficients:
         """Return the coefficients that leave the offset unchanged."""
-        return [np.zeros(term.shape) for term in self.terms]
+        return {name: np.zeros(term.shape) for name, term in self.terms.items()}
 
-    def logits(self, coefficients: Sequence[Floats], rows: slice) -> Floats:
+    def logits(self, coefficients: Coefficients, rows: slice) -> Floats:
         """Return a new array of the rows' logits."""
         logits = self.offset[rows].copy()
-        for term, part in zip(self.terms, coefficients, strict=True):
-            logits += term.logits(part, rows)
+        for name, part in coefficients.items():
+            logits += self.terms[name].logits(part, rows)
         return logits
 
-    def loss_and_scores(self, coefficients: Sequence[Floats]) -> tuple[float, list[Floats]]:
-        """Return the summed log loss, and the log-likelihood's slope in each coefficient."""
-        loss, scores = 0.0, self.zeros()
+    def loss_and_scores(self, coefficients: Coefficients) -> tuple[float, Coefficients]:
+        """Return the summed log loss, and the gradient of the log-likelihood."""
+        loss, scores = 0.0, {name: np.zeros_like(part) for name, part in coefficients.items()}
         for rows, below in self._gaps(coefficients):
             weight, own = self.weight[rows], (np.arange(len(below)), self.label[rows])
             loss -= float(weight @ below[own])
@@ -125,33 +117,34 @@ class Regression:
             loss += float(weight @ np.log(total))
             below *= (-weight / total).astype(below.dtype)[:, None]
             below[own] += weight
-            for term, score in zip(self.terms, scores, strict=True):
-                score += term.collect(below, rows, 1)
+            for name, score in scores.items():
+                score += self.terms[name].collect(below, rows, 1)
         return loss, scores
 
-    def information(self, coefficients: Sequence[Floats]) -> list[Floats]:
-        """Return the log loss's curvature in each coefficient, ignoring ties between classes."""
-        sums = self.zeros()
+    def information(self, coefficients: Coefficients) -> Coefficients:
+        """Return the diagonal of the Fisher information, ignoring covariance between classes."""
+        sums = {name: np.zeros_like(part) for name, part in coefficients.items()}
         for rows, p in self._gaps(coefficients):
             p /= row_sums(np.exp(p, out=p))[:, None]
             p *= 1 - p
             p *= self.weight[rows, None].astype(p.dtype)
-            for term, total in zip(self.terms, sums, strict=True):
-                total += term.collect(p, rows, 2)
+            for name, total in sums.items():
+                total += self.terms[name].collect(p, rows, 2)
         return sums
 
-    def fit(self, variances: Sequence[float], start: Sequence[Floats]) -> list[Floats]:
-        """Minimise the summed log loss plus sum(coefficient^2) / (2 * its term's variance)."""
+    def fit(self, variances: dict[str, float], start: Coefficients) -> Coefficients:
+        """Return the posterior mode of the terms named in `variances`, under normal priors."""
         from scipy.optimize import minimize
 
-        sizes = [part.size for part in start]
-        precision = np.repeat(1 / np.array(variances), sizes)
-        # In units of standard errors the problem is nearly round, and few steps are needed.
+        start = {name: start[name] for name in variances}
+        sizes = [part.size for part in start.values()]
+        precision = np.repeat([1 / variance for variance in variances.values()], sizes)
+        # Diagonal preconditioning: in units of standard errors, few steps are needed.
         unit = 1 / np.sqrt(_flat(self.information(start)) + precision)
 
-        def unpack(flat: Floats) -> list[Floats]:
-            parts = np.split(flat, np.cumsum(sizes)[:-1])
-            return [part.reshape(term.shape) for part, term in zip(parts, self.terms, strict=True)]
+        def unpack(flat: Floats) -> Coefficients:
+            parts = zip(start, np.split(flat, np.cumsum(sizes)[:-1]), strict=True)
+            return {name: part.reshape(start[name].shape) for name, part in parts}
 
         def objective(scaled: Floats) -> tuple[float, Floats]:
             flat = scaled * unit
@@ -164,11 +157,11 @@ class Regression:
         )
         return unpack(best.x * unit)
 
-    def _gaps(self, coefficients: Sequence[Floats]) -> Iterator[tuple[slice, Floats]]:
-        narrow = [part.astype(self.offset.dtype) for part in coefficients]
+    def _gaps(self, coefficients: Coefficients) -> Iterator[tuple[slice, Floats]]:
+        narrow = {name: part.astype(self.offset.dtype) for name, part in coefficients.items()}
         for rows in chunks(*self.offset.shape):
             yield rows, gaps(self.logits(narrow, rows))
 
 
-def _flat(parts: Sequence[Floats]) -> Floats:
-    return np.concatenate([part.ravel() for part in parts])
+def _flat(parts: Coefficients) -> Floats:
+    return np.concatenate([part.ravel() for part in parts.values()])

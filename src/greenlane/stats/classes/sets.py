@@ -5,15 +5,13 @@ The argument for the coverage is in docs/class-methods.md.
 
 from dataclasses import dataclass
 from math import ceil
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
-from greenlane.errors import InputError
-from greenlane.stats.arrays import Bools, Floats, Ints
+from greenlane.stats.arrays import Bools, Floats, Ints, Matrix, as_matrix, sum_by
 from greenlane.stats.classes.logits import chunks
-from greenlane.stats.classes.maps import Matrix, as_matrix
-from greenlane.stats.classes.rows import cluster_codes, totals
+from greenlane.stats.classes.rows import cluster_codes
 
 SetKind = Literal["smallest", "adaptive", "per_class"]
 
@@ -43,11 +41,8 @@ class SetRule:
         An empty set is padded with the most probable class. A segment not seen at fit (-1 or past
         the end) and a row with a NaN get every class.
         """
-        lines = len(self.thresholds)
-        if segment is None and lines > 1:
-            raise InputError("These sets were fitted by segment. Give each row's segment.")
         line = np.zeros(len(probabilities), np.intp) if segment is None else segment
-        line = np.where(line < lines, line, np.intp(-1))
+        line = np.where(line < len(self.thresholds), line, np.intp(-1))
         table = np.array([*self.thresholds, (0.0,) * len(self.thresholds[0])])
         member = np.empty(probabilities.shape, np.bool_)
         for rows in chunks(*probabilities.shape):
@@ -80,7 +75,6 @@ def fit_sets(
     producing `probabilities`; none weighs more than B. B is the heaviest seen in the segment,
     or `max_weight` if that is more. A cluster weighs the sum of its rows.
     """
-    _check(coverage, kind)
     rows, classes = probabilities.shape
     own = np.empty(rows)
     for part in chunks(rows, classes):
@@ -99,7 +93,7 @@ def fit_sets(
     thresholds, labels, needed = np.zeros((lines, columns)), [], []
     for at in range(lines):
         members = groups[at * columns : (at + 1) * columns]
-        units = [totals(cluster_codes(unit[g], len(g)), weight[g]) for g in members]
+        units = [sum_by(cluster_codes(unit[g], len(g)), weight[g]) for g in members]
         heaviest = max(max_weight or 0.0, *(float(u.max(initial=0)) for u in units))
         thresholds[at] = [_threshold(own[g], weight[g], heaviest, coverage) for g in members]
         labels.append(tuple(map(len, units)))
@@ -156,11 +150,3 @@ def _needed(units: Floats, unknown: float, heaviest: float, coverage: float) -> 
         return None
     ratio = heaviest / units.mean() if len(units) else 1
     return ceil(ratio * coverage / spare / _SLACK)
-
-
-def _check(coverage: float, kind: str) -> None:
-    if not 0 < coverage < 1:
-        raise InputError(f"`set_coverage={coverage}` is not between 0 and 1. For 90%, pass 0.9.")
-    if kind not in get_args(SetKind):
-        allowed = ", ".join(get_args(SetKind))
-        raise InputError(f"{kind!r} is not a kind of prediction set. Use one of: {allowed}.")

@@ -8,15 +8,14 @@ import numpy as np
 from scipy.special import expit
 
 from greenlane.errors import InputError
-from greenlane.stats.arrays import Floats, Ints
-from greenlane.stats.classes.evidence import estimate_spread
+from greenlane.stats.arrays import Floats, Ints, as_vector, sum_by
 from greenlane.stats.classes.logits import chunks, gaps, row_sums
-from greenlane.stats.classes.maps import LEAST_NOISE, ClassMap, as_vector
-from greenlane.stats.classes.rows import totals
+from greenlane.stats.classes.maps import LEAST_NOISE, ClassMap
+from greenlane.stats.shrinkage import estimate_variance
 
-# Student-t prior on log(1 / temperature). Its tails let logits on any scale be rescued.
-PRIOR_SCALE, PRIOR_FREEDOM = 0.4, 3.0
-# The prior on the noise, as imagined rows of each sort. It rules out certainty from few labels.
+# Student-t prior on log(1 / temperature). Its heavy tails allow logits on any scale.
+PRIOR_SCALE, PRIOR_DF = 0.4, 3.0
+# A beta prior on the noise, as pseudo-rows of each sort. It keeps few labels from certainty.
 NOISY_ROWS, CLEAN_ROWS = 0.25, 10.0
 _SEGMENT_VARIANCE = 0.2**2
 _START_GRID = np.log(2) * np.arange(-10, 8)
@@ -27,10 +26,10 @@ _TOLERANCE, _MAX_STEPS = 0.01, 40
 def fit_temperature(
     logits: Floats, label: Ints, weight: Floats, segment: Ints | None, *, rng: np.random.Generator
 ) -> ClassMap:
-    """Return the most probable temperatures and noise, by Newton steps on log(1 / temperature).
+    """Return the posterior mode, by Newton steps on log(1 / temperature), profiling the noise.
 
-    `weight` counts each row's worth in independent rows, and is 0 for rows to ignore.
-    Segments scatter normally about the pooled value, with a variance estimated from them.
+    `weight` is in effective rows, and is 0 for rows to ignore. Each segment adds a normal random
+    effect to the pooled value, with a variance that is estimated from them all.
     """
     classes = logits.shape[1]
     pooled = _start(logits, label, weight, rng)
@@ -41,20 +40,20 @@ def fit_temperature(
         log_p, slope, curvature = _derivatives(logits, label, (pooled + offset)[code])
         noise = _best_noise(log_p, weight, classes)
         clean = _clean_chance(log_p, noise, classes)
-        doubt = weight * clean * (1 - clean)
-        score = totals(code, weight * clean * slope)
-        complete = totals(code, weight * clean * curvature)
-        # The mixture is not concave everywhere, so its curvature needs a floor.
-        information = np.maximum(complete - totals(code, doubt * slope**2), complete / 4)
+        missing = weight * clean * (1 - clean)
+        score = sum_by(code, weight * clean * slope)
+        complete = sum_by(code, weight * clean * curvature)
+        # Louis's formula, complete less missing information, floored where it is not concave.
+        information = np.maximum(complete - sum_by(code, missing * slope**2), complete / 4)
         score += information * offset
         variance = 0.0
         if len(offset) > 1:
-            variance = estimate_spread(score, information, expected=_SEGMENT_VARIANCE).variance
+            variance = estimate_variance(score, information, _SEGMENT_VARIANCE)[0]
         shrink = 1 / (1 + variance * information)
-        precision = (PRIOR_FREEDOM + 1) / (PRIOR_FREEDOM * PRIOR_SCALE**2 + pooled**2)
+        precision = (PRIOR_DF + 1) / (PRIOR_DF * PRIOR_SCALE**2 + pooled**2)
         total = shrink @ information
         if len(offset) == 1:
-            total = max(total - _shared_with_noise(doubt, slope, weight, noise), total / 4)
+            total = max(total - _shared_with_noise(missing, slope, weight, noise), total / 4)
         move = np.clip((shrink @ score - precision * pooled) / (total + precision), -0.5, 0.5)
         step = move + variance * shrink * (score - information * move) - offset
         limit[step * previous < 0] /= 2  # A change of direction means the last step overshot.
@@ -80,7 +79,7 @@ def _start(logits: Floats, label: Ints, weight: Floats, rng: np.random.Generator
         rows = rng.choice(rows, size, replace=False)
     below, label, weight = gaps(logits[rows]), label[rows], weight[rows]
     own = below[np.arange(len(rows)), label]
-    value = -(PRIOR_FREEDOM + 1) / 2 * np.log(PRIOR_FREEDOM + (_START_GRID / PRIOR_SCALE) ** 2)
+    value = -(PRIOR_DF + 1) / 2 * np.log(PRIOR_DF + (_START_GRID / PRIOR_SCALE) ** 2)
     for i, scale in enumerate(np.exp(_START_GRID).tolist()):
         log_p = (scale * own - np.log(row_sums(np.exp(scale * below)))).astype(np.float64)
         noise = _best_noise(log_p, weight, classes)
@@ -117,10 +116,10 @@ def _clean_chance(log_p: Floats, noise: float, classes: int) -> Floats:
     return chance
 
 
-def _shared_with_noise(doubt: Floats, slope: Floats, weight: Floats, noise: float) -> float:
+def _shared_with_noise(missing: Floats, slope: Floats, weight: Floats, noise: float) -> float:
     """Return the information on the temperature that is lost because the noise is refitted."""
-    own = (weight.sum() + NOISY_ROWS + CLEAN_ROWS) * noise * (1 - noise) - doubt.sum()
-    return float((doubt @ slope) ** 2 / max(own, NOISY_ROWS / 2))
+    own = (weight.sum() + NOISY_ROWS + CLEAN_ROWS) * noise * (1 - noise) - missing.sum()
+    return float((missing @ slope) ** 2 / max(own, NOISY_ROWS / 2))
 
 
 def _best_noise(log_p: Floats, weight: Floats, classes: int) -> float:

@@ -3,33 +3,22 @@
 `docs/directed-checking.md` has the method and its argument.
 """
 
-from greenlane.stats.directed.census import Census
-from greenlane.stats.directed.draw import (
-    Draw,
-    chances_when_done,
-    draw_round,
-    next_places,
-    rows_at,
-    shortlist,
-    split_size,
-    usual_total,
-)
+from greenlane.stats.directed.campaign import Campaign, DrawnChecks
+from greenlane.stats.directed.draw import next_places, rows_at, shortlist, split_size, usual_total
+from greenlane.stats.directed.inclusion import chances, chances_when_done
 from greenlane.stats.directed.order import priorities
-from greenlane.stats.directed.prove import PoolProof, prove_pool
-from greenlane.stats.directed.slices import Pool, mark_of
-from greenlane.stats.directed.tickets import Campaign, DrawnChecks, read_tickets, write_tickets
-from greenlane.stats.directed.weights import chances
+from greenlane.stats.directed.pool import Census, Pool, mark_of
+from greenlane.stats.directed.proof import PoolProof, prove_pool
+from greenlane.stats.directed.tickets import read_tickets, write_tickets
 
 __all__ = [
     "Campaign",
     "Census",
-    "Draw",
     "DrawnChecks",
     "Pool",
     "PoolProof",
     "chances",
     "chances_when_done",
-    "draw_round",
     "mark_of",
     "next_places",
     "priorities",

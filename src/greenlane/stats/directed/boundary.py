@@ -1,8 +1,8 @@
-"""The test of one threshold: a few looks along its queue, which together keep within a budget.
+"""The group sequential test of one threshold: a few looks along its queue, of total size alpha.
 
 A look (m, k) passes if at most k of the first m rows are wrong. Looks are placed one after another,
-each at the fewest rows for which the chance that any has passed stays within a spending curve
-(Lan and DeMets, 1983), were the threshold only just to break the limit.
+each at the fewest rows for which the chance that any has passed stays within an alpha-spending
+function (Lan and DeMets, 1983), if the threshold only just breaks the limit.
 """
 
 import math
@@ -13,26 +13,27 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import bdtr, gammaln
 
+from greenlane.stats import binomial
 from greenlane.stats.arrays import Floats, Ints
 
 _FURTHEST = 30  # No look lies beyond this many times the plan.
-_FINE, _COARSE = 0.08, 0.3  # Growth of the errors allowed from look to look.
+_FINE, _COARSE = 0.08, 0.3  # Growth of the errors allowed per look: near the plan, and far from it.
 _NEGLIGIBLE = 1e-14
 
 
 @dataclass(frozen=True, slots=True)
-class Window:
-    """The lengths that a queue is likely to have reached when the planned checks are done."""
+class Spending:
+    """An alpha-spending function, which spends most on queue lengths from `start` to `stop`."""
 
     start: float
     stop: float
-    early: float = 0.2  # Shares of the budget for stopping before the plan,
-    late: float = 0.1  # for going on past it,
-    for_first: float = 0.0  # and, ahead of those, for stopping after the first round,
-    first: float = 0.0  # by when the queue is likely to be this long.
+    early: float = 0.2  # The share of alpha for shorter queues.
+    late: float = 0.1  # The share for longer ones.
+    first: float = 0.0  # The likely length after the first round.
+    for_first: float = 0.0  # The share spent just short of that. The others divide the rest.
 
     def spent(self, rows: int) -> float:
-        """Return the share of the budget that looks at up to `rows` rows may use."""
+        """Return the share of alpha that looks at up to `rows` rows may use."""
         planned = (
             self.early * min(rows / self.start, 1)
             + (1 - self.early - self.late) * _ramp(rows, self.start, self.stop)
@@ -50,22 +51,22 @@ def _ramp(rows: int, start: float, stop: float) -> float:
 
 @lru_cache(maxsize=4096)
 def looks(
-    accepted: tuple[int, ...], window: Window, max_error: float, budget: float, future: bool = False
+    accepted: tuple[int, ...], spending: Spending, max_error: float, alpha: float, future: bool
 ) -> tuple[Ints, Ints]:
     """Return the rows and the errors allowed at each look, for thresholds of these sizes.
 
-    For each of them that breaks the limit, the chance that any look passes is at most `budget`.
+    For each of them that breaks the limit, the chance that any look passes is at most `alpha`.
     With `future`, the limit is that of the population which the pool is a sample of.
     """
     walk = _Walk(np.array(accepted), max_error, future)
-    furthest = min(max(accepted), int(_FURTHEST * window.stop))
+    furthest = min(max(accepted), int(_FURTHEST * spending.stop))
     found: list[tuple[int, int]] = []
     errors = 0
     while True:
         options = range(max(walk.rows + 1, math.ceil(errors / max_error)), furthest + 1)
 
         def affordable(rows: int, errors: int = errors) -> bool:
-            return walk.passed + walk.chance(rows, errors) <= budget * window.spent(rows)
+            return walk.passed + walk.chance(rows, errors) <= alpha * spending.spent(rows)
 
         # Bisection ends on a length that it has tried and found affordable, or past the last.
         first = bisect_left(options, True, key=affordable)
@@ -74,12 +75,12 @@ def looks(
             return rows, allowed
         walk.look(options[first], errors)
         found.append((walk.rows, errors))
-        near = (1 - _COARSE) * (window.first or window.start) <= walk.rows <= window.stop
+        near = (1 - _COARSE) * (spending.first or spending.start) <= walk.rows <= spending.stop
         errors += max(1, int(errors * (_FINE if near else _COARSE)))
 
 
 class _Walk:
-    """The errors so far, on the paths where no look has passed, if rows fail at the limit.
+    """The null distribution of the errors so far, on the paths where no look has passed.
 
     It follows independent rows. A path's chance without replacement is its chance here times a
     ratio that depends only on where the path ends, so one walk serves pools of several sizes.
@@ -105,8 +106,7 @@ class _Walk:
         # Only paths with a vanishing chance and far too many errors to pass are dropped.
         spread = 12 * math.sqrt(more * self.rate) + 12
         new = np.arange(min(int(more * self.rate + spread), more) + 1)
-        ways = gammaln(more + 1) - gammaln(new + 1) - gammaln(more - new + 1)
-        step = np.exp(ways + new * math.log(self.rate) + (more - new) * math.log1p(-self.rate))
+        step = binomial.pmf(new, more, self.rate)
         mass = np.convolve(self.mass, step)[errors + 1 - self.fewest :]
         self.mass = mass[: np.flatnonzero(mass > _NEGLIGIBLE).max(initial=0) + 1]
         self.rows, self.fewest = rows, errors + 1

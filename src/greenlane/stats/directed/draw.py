@@ -1,87 +1,33 @@
-"""Draw the next round of rows to check."""
+"""Draw the next round of rows to check.
 
-from dataclasses import dataclass
+A slice's *depth* is the arrival time (see `order`) up to which its rows are to be checked. A round
+takes the unchecked rows with the least ratio of arrival time to depth.
+"""
 
 import numpy as np
 
 from greenlane.errors import InputError
-from greenlane.stats.arrays import Floats, Ints
+from greenlane.stats.arrays import Floats, Ints, max_by
 from greenlane.stats.directed.aim import aimed_depths
-from greenlane.stats.directed.order import arrivals, priorities
+from greenlane.stats.directed.campaign import DrawnChecks
+from greenlane.stats.directed.order import arrivals
+from greenlane.stats.directed.pool import Pool
 from greenlane.stats.directed.schedule import opening_depths
-from greenlane.stats.directed.slices import Pool
-from greenlane.stats.directed.tickets import Campaign, DrawnChecks, write_tickets
-from greenlane.stats.directed.weights import chances
 from greenlane.stats.hashing import Words, derive, scramble
 from greenlane.stats.proof import rows_needed
-from greenlane.stats.tally import RIGHT, UNCHECKED
+from greenlane.stats.tally import UNCHECKED
 
 _USUAL_ROUNDS = 3
 _LAST_RESORT = 1e-9  # The relative depth of slices that are drawn only when the others run out.
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Draw:
-    """The rows to check, in the order for the worksheet."""
-
-    campaign: Campaign
-    rows: Ints  # Positions in the pool.
-    tickets: list[str]
-    chance: Floats  # Over all rounds so far, once this one is done. Later rounds change it.
-
-
-def draw_round(
-    rank: Floats,
-    size: int,
-    checks: DrawnChecks | None = None,
-    *,
-    max_error: float | None = None,
-    budget: float = 0.05,
-    total: int | None = None,
-    seed: int = 0,
-    key: Ints | None = None,
-) -> Draw:
-    """Return up to `size` rows of the pool that have no verdict in `checks`.
-
-    Every round takes the same whole pool, checked rows included. `key` names each row with a
-    distinct integer; without it, the rows must stay in the same order. `total` is the number of
-    checks planned over all rounds. It and `seed` count in the first round only.
-    """
-    key = np.arange(len(rank)) if key is None else key
-    pool = Pool.from_rows(rank, key)
-    campaign, slices, places = next_places(
-        pool, size, checks, max_error=max_error, budget=budget, total=total, seed=seed
-    )
-    edges = pool.edges[slices]
-    return Draw(
-        campaign=campaign,
-        rows=rows_at(pool, rank, priorities(campaign, key), slices, places),
-        tickets=write_tickets(campaign, slices, places, edges),
-        chance=chances_when_done(checks or DrawnChecks.none(campaign), slices, places, edges),
-    )
-
-
 def next_places(
-    pool: Pool,
-    size: int,
-    checks: DrawnChecks | None = None,
-    *,
-    max_error: float | None = None,
-    budget: float = 0.05,
-    total: int | None = None,
-    seed: int = 0,
-) -> tuple[Campaign, Ints, Ints]:
-    """Return the campaign, and the slice and place of each row to check. It needs only counts."""
-    if checks is None:
-        checks = DrawnChecks.none(_start(pool, size, max_error, budget, total, seed))
+    checks: DrawnChecks, size: int, max_error: float | None, alpha: float
+) -> tuple[Ints, Ints]:
+    """Return the slice and place of up to `size` rows that have no verdict, in worksheet order."""
     campaign = checks.campaign
-    if (campaign.fingerprint, campaign.sizes) != (pool.fingerprint, pool.sizes):
-        raise InputError(
-            "The checked rows were drawn from another pool, or its rows, scores or order have "
-            "changed since. Pass the pool of the first round, with its checked rows still in it."
-        )
-    depths = _depths(checks, size, max_error, budget)
-    places = min(int(checks.place.max(initial=0)) + 1 + size, max(pool.sizes))
+    depths = _depths(checks, size, max_error, alpha)
+    places = min(int(checks.place.max(initial=0)) + 1 + size, max(campaign.sizes))
     turn = arrivals(campaign, places) / np.maximum(depths / depths.max(), _LAST_RESORT)[:, None]
     turn[np.logical_or(*checks.outcomes(places))] = np.inf
     turn = turn.ravel()
@@ -90,7 +36,7 @@ def next_places(
     # A first round arrives in random order, and any finished start of it is a smaller round. Later
     # ones begin with the slices that lag, which could sway the checker, so they are shuffled.
     order = scramble(chosen, derive(campaign.salt, 3)) if len(checks.place) else turn[chosen]
-    return campaign, *np.divmod(chosen[np.argsort(order)], places)
+    return np.divmod(chosen[np.argsort(order)], places)
 
 
 def split_size(size: int, unchecked: Ints) -> Ints:
@@ -106,50 +52,23 @@ def split_size(size: int, unchecked: Ints) -> Ints:
     return shares
 
 
-def usual_total(size: int, max_error: float | None, budget: float, pools: int = 1) -> int:
-    """Return the checks to plan for, given the first round over all pools and each one's budget."""
+def usual_total(size: int, max_error: float | None, alpha: float, pools: int) -> int:
+    """Return the checks to plan for, given the first round over all pools and each one's alpha."""
     if max_error is None:
         return size
-    fewest = pools * rows_needed(max_error, budget)
+    fewest = pools * rows_needed(max_error, alpha)
     # Rounds this small can only be the start of a longer campaign.
     return 2 * fewest if _USUAL_ROUNDS * size < fewest else _USUAL_ROUNDS * size
 
 
-def _start(
-    pool: Pool, size: int, max_error: float | None, budget: float, total: int | None, seed: int
-) -> Campaign:
-    total = usual_total(size, max_error, budget) if total is None else total
-    return Campaign(
-        fingerprint=pool.fingerprint,
-        seed=seed % 2**32,
-        total=max(min(total, sum(pool.sizes)), 1),
-        aimed=max_error is not None and total > size,  # One round leaves nothing to aim by.
-        sizes=pool.sizes,
-    )
-
-
-def _depths(checks: DrawnChecks, size: int, max_error: float | None, budget: float) -> Floats:
+def _depths(checks: DrawnChecks, size: int, max_error: float | None, alpha: float) -> Floats:
     if max_error is not None:
         labelled = (checks.verdict != UNCHECKED).any()
-        if labelled and (depths := aimed_depths(checks, size, max_error, budget)) is not None:
+        if labelled and (depths := aimed_depths(checks, size, max_error, alpha)) is not None:
             return depths
         if checks.campaign.aimed:
-            return opening_depths(checks.campaign, max_error, budget)
+            return opening_depths(checks.campaign, max_error, alpha)
     return np.ones(len(checks.campaign.sizes))
-
-
-def chances_when_done(checks: DrawnChecks, slices: Ints, places: Ints, edges: Floats) -> Floats:
-    """Return the chance of each row of a new round, once that round has been checked."""
-    if not len(checks.place) and not checks.campaign.aimed:  # A simple random sample.
-        return np.full(len(slices), len(slices) / sum(checks.campaign.sizes))
-    done = DrawnChecks(
-        campaign=checks.campaign,
-        slice=np.r_[slices, checks.slice],
-        place=np.r_[places, checks.place],
-        edge=np.r_[edges, checks.edge],
-        verdict=np.r_[np.full(len(slices), RIGHT), checks.verdict],
-    )
-    return chances(done)[: len(slices)]
 
 
 def shortlist(pool: Pool, rank: Floats, priority: Words, slices: Ints, places: Ints) -> Ints:
@@ -157,11 +76,9 @@ def shortlist(pool: Pool, rank: Floats, priority: Words, slices: Ints, places: I
 
     It keeps about twice as many as are needed and 40 more, so the chance of too few is below 1e-17.
     """
-    depth = np.zeros(len(pool.sizes))
-    np.maximum.at(depth, slices, 2 * (places + 1) + 40)
-    share = depth / pool.sizes
+    share = max_by(slices, 2.0 * (places + 1) + 40, len(pool.sizes)) / pool.sizes
     near = np.flatnonzero(priority <= share.max() * 2.0**64)
-    return near[priority[near] <= share[pool.slice_of(rank[near])] * 2.0**64]
+    return np.asarray(near[priority[near] <= share[pool.slice_of(rank[near])] * 2.0**64])
 
 
 def rows_at(pool: Pool, rank: Floats, priority: Words, slices: Ints, places: Ints) -> Ints:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from greenlane.stats.arrays import Bools, Floats, Ints
-from greenlane.stats.directed.tickets import Campaign
+from greenlane.stats.directed.campaign import Campaign
 from greenlane.stats.hashing import Words, derive, scramble
 
 

@@ -1,13 +1,13 @@
 """The checks that measure a rate to within a margin."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from scipy.special import ndtri
 
 from greenlane.stats.arrays import Floats
 from greenlane.stats.intervals import interval
+from greenlane.stats.search import first_true_from
 
 
 def z_score(level: float) -> float:
@@ -21,17 +21,6 @@ def textbook_checks(rate: float, margin: float, level: float) -> float:
     216
     """
     return z_score(level) ** 2 * rate * (1 - rate) / margin**2
-
-
-def least(enough: Callable[[int], bool], start: int = 1) -> int:
-    """Return an n, from `start` up, that is enough although n - 1 is not."""
-    low, high = start - 1, start
-    while not enough(high):
-        low, high = high, 2 * high
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if enough(middle) else (middle, high)
-    return high
 
 
 def _reach(count: Floats, rows: Floats | int, level: float) -> Floats:
@@ -55,10 +44,10 @@ def exact_checks(rate: float | None, margin: float, level: float) -> tuple[int, 
     (72, 72)
     """
     if rate is None:
-        rows = least(lambda n: bool(_reach(_worst_count(n, level), n, level)[0] <= margin))
+        rows = first_true_from(lambda n: _reach(_worst_count(n, level), n, level)[0] <= margin)
         return rows, int(_worst_count(rows, level)[0])
-    rows = least(lambda n: bool(_reach(np.rint([rate * n]), n, level)[0] <= margin))
-    # Rounding the count makes a saw of the reach, so a smaller n may do within a few teeth.
+    rows = first_true_from(lambda n: _reach(np.rint([rate * n]), n, level)[0] <= margin)
+    # Rounding the count makes the reach a sawtooth in n, so a slightly smaller n may do.
     teeth = math.ceil(3 / max(min(rate, 1 - rate), 1e-4)) + 10
     fewer = np.arange(max(rows - teeth, 1), rows + 1, dtype=float)
     rows = int(fewer[(_reach(np.rint(rate * fewer), fewer, level) <= margin).argmax()])

@@ -1,4 +1,4 @@
-"""Imagine more checks like those already made, to see what the proof would then accept."""
+"""Simulate more checks like those already made, to see what the proof would then accept."""
 
 from dataclasses import replace
 
@@ -24,10 +24,10 @@ def banded(labels: Tally) -> Tally:
 
 
 def with_more(labels: Tally, factor: float, rng: np.random.Generator) -> Tally:
-    """Return the labels together with `factor` times as many imagined ones.
+    """Return the labels together with `factor` times as many simulated ones.
 
-    Method: the Bayesian bootstrap (Rubin, 1981) of rows, or of clusters. Half an error is shared
-    among the levels, most of it at the top, so that a clean record is not taken to last for ever.
+    Method: the Bayesian bootstrap (Rubin, 1981) of rows, or of clusters. A prior of half an error
+    is spread over the levels, mostly at the top, so that a sample without errors can gain some.
     """
     rights, errors = labels.rows - labels.errors, labels.errors
     if labels.cluster is None:

@@ -9,10 +9,11 @@ from scipy.special import ndtri
 from greenlane.stats.calibration.tables import evidence_per_mass
 from greenlane.stats.proof import rows_needed
 from greenlane.stats.scales import quantile_places
+from greenlane.stats.search import first_true
 from greenlane.stats.tally import Tally
 
 _LIMITS = np.unique([float(f"{limit:.2g}") for limit in np.geomspace(1e-5, 0.9, 600)])
-_POOLS = np.array([0.1, 0.15, 0.25, 0.4, 0.6, 0.8, 1.0])
+_POOLS = np.array([0.1, 0.15, 0.25, 0.4, 0.6, 0.8, 1.0])  # Shares of the rows, from the top.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,14 +29,11 @@ class Prospect:
 def provable_limit(proves: Callable[[float], bool], above: float) -> float | None:
     """Return about the lowest round limit over `above` that `proves` accepts."""
     limits = _LIMITS[above < _LIMITS].tolist()
-    low, high = -1, len(limits)
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if proves(limits[middle]) else (middle, high)
-    return limits[high] if high < len(limits) else None
+    place = first_true(lambda at: proves(limits[at]), -1, len(limits))
+    return limits[place] if place < len(limits) else None
 
 
-def prospect(tally: Tally, max_error: float, budget: float) -> Prospect:
+def prospect(tally: Tally, max_error: float, alpha: float) -> Prospect:
     """Estimate the labels needed if the error rates stay as they were seen. This is no promise."""
     places = quantile_places(tally.mass[::-1], _POOLS)
     mass, wrong, rows, errors = (
@@ -43,13 +41,14 @@ def prospect(tally: Tally, max_error: float, budget: float) -> Prospect:
         for each in (tally.mass, tally.error_mass, *map(tally.by_level, (tally.rows, tally.errors)))
     )
     rate = wrong / mass
+    z = ndtri(1 - alpha / 2)
     with np.errstate(divide="ignore"):
-        spread = ndtri(1 - budget / 2) ** 2 * max_error * (1 - max_error) / (max_error - rate) ** 2
+        normal_size = z**2 * max_error * (1 - max_error) / (max_error - rate) ** 2
     in_pool = np.maximum(
-        spread / evidence_per_mass(tally), rows_needed(max_error, budget / 2) * tally.heaviest
+        normal_size / evidence_per_mass(tally), rows_needed(max_error, alpha / 2) * tally.heaviest
     )
     if not tally.is_plain:
-        in_pool *= 1.5
+        in_pool *= 1.5  # A betting test needs more rows than a binomial one.
     needed = np.where(rate < max_error, in_pool / mass * rows[-1], np.inf)
     best = int(needed.argmin() if np.isfinite(needed).any() else rate.argmin())
     labels = float(f"{max(needed[best], 1.3 * rows[-1]):.2g}")

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from greenlane.stats.arrays import Bools, Floats, Ints
+from greenlane.stats.arrays import Bools, Floats, Ints, as_vector
+from greenlane.stats.dependence import effective_weights
 from greenlane.stats.ranking.backfit import backfit
 from greenlane.stats.ranking.blocks import category_block, common_codes, curve_block
-from greenlane.stats.ranking.model import CategoricalTerm, Column, NumericTerm, RankingModel, slots
+from greenlane.stats.ranking.model import Column, RankingModel, slots
 
-__all__ = ["CategoricalTerm", "LearntRanking", "NumericTerm", "RankingModel", "learn_ranking"]
+__all__ = ["LearntRanking", "RankingModel", "learn_ranking"]
 
 _CLIP = 6.0  # Keeps a score of exactly 0 or 1 from dominating a category's slope.
 
@@ -39,8 +40,7 @@ def learn_ranking(
     from 0; no label has any effect on the held-out values of its own fold. With `anchored`, the
     score's curve is shrunk towards what the score claims, and otherwise towards a constant.
     """
-    mass = np.ones(len(wrong)) if weight is None else weight / weight.max()
-    mass = mass * mass.sum() / (mass @ mass)  # Weights add no evidence: keep the effective size.
+    mass = np.ones(len(wrong)) if weight is None else effective_weights(weight)
     # The last fit leaves out a fold that does not exist, and so uses every row.
     training = mass[:, None] * (fold[:, None] != np.arange(int(fold.max()) + 2))
     own = np.arange(len(fold)), fold
@@ -58,7 +58,7 @@ def learn_ranking(
             blocks.append(block)
         elif size := len(codes := common_codes(column)):
             slot = slots(codes, column)
-            # Turning each slope about its own code's mean keeps it apart from the shift.
+            # Centring z within each code makes the slope nearly orthogonal to the shift.
             centres = np.bincount(slot, clipped) / np.bincount(slot)
             categories.append((index, len(blocks), codes, centres[:size]))
             blocks.append(category_block(slot, size, np.ones(len(slot))))
@@ -68,56 +68,45 @@ def learn_ranking(
     alone = backfit([base], claimed, errors, training[:, :-1])[1]
     tables = [fit[:, -1] for fit in fits]
     model = RankingModel(
-        knots=_plain(knots),
-        values=_plain(tables[0][:-1]),
+        knots=as_vector(knots),
+        values=as_vector(tables[0][:-1]),
         clip=_CLIP,
-        categorical=tuple(
-            CategoricalTerm(
-                column=index,
-                codes=tuple(codes.tolist()),
-                shifts=_plain(tables[at] - scale * tables[at + 1] * centres),
-                slopes=_plain(scale * tables[at + 1]),
+        categories={
+            index: (
+                codes,
+                as_vector(tables[at] - scale * tables[at + 1] * centres),
+                as_vector(scale * tables[at + 1]),
             )
             for index, at, codes, centres in categories
             if tables[at].any() or tables[at + 1].any()
-        ),
-        numeric=tuple(
-            NumericTerm(
-                column=index,
-                knots=_plain(column_knots),
-                values=_plain(tables[at][:-1]),
-                missing=float(tables[at][-1]),
-            )
+        },
+        numbers={
+            index: (as_vector(column_knots), as_vector(tables[at][:-1]), float(tables[at][-1]))
             for index, at, column_knots in curves
             if tables[at].any()
-        ),
+        },
     )
-    helps = bool(model.categorical or model.numeric) and _beats(
-        fitted[own], alone[own], wrong, mass, fold
-    )
+    has_terms = bool(model.categories or model.numbers)
+    helps = has_terms and _beats(fitted[own], alone[own], wrong, mass, fold)
     return LearntRanking(model=model, held_out=fitted[own], helps=helps)
 
 
 def _beats(ours: Floats, theirs: Floats, wrong: Bools, mass: Floats, fold: Ints) -> bool:
-    """Return whether `ours` has the lower log loss by a margin that chance seldom gives.
+    """Return whether `ours` has the lower log loss by a one-sided paired test at 5%.
 
-    The gain must stand out among rows and among folds too: rows that share their fate make the
-    first test too eager, and folds hold them together.
+    The standard error is taken over rows and also over folds, which keep clusters whole: with
+    dependent rows the first is too small.
     """
     sign = np.where(wrong, 1.0, -1.0)
     loss = mass * np.logaddexp(0, sign * theirs)
     gain = loss - mass * np.logaddexp(0, sign * ours)
     total = gain.sum()
-    spread = gain - mass * total / mass.sum()
-    by_fold = np.bincount(fold, spread)
+    residual = gain - mass * total / mass.sum()
+    by_fold = np.bincount(fold, residual)
     folds = np.count_nonzero(np.bincount(fold))
     return bool(
         folds > 1
         and total > 1e-3 * loss.sum()
-        and total > 1.645 * np.linalg.norm(spread)
+        and total > 1.645 * np.linalg.norm(residual)
         and total > 1.645 * np.linalg.norm(by_fold) * np.sqrt(folds / (folds - 1))
     )
-
-
-def _plain(values: Floats) -> tuple[float, ...]:
-    return tuple(values.tolist())

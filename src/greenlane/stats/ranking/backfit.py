@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from greenlane.stats.arrays import Floats
+from greenlane.stats.shrinkage import log_bayes_factor
 
 _SWEEPS = 12
-_SETTLED = 0.02  # In log-odds; far below what the labels can resolve.
+_TOLERANCE = 0.02  # In log-odds; far below what the labels can resolve.
 _LONGEST_STEP = 1.5  # Newton's method overshoots where errors are rare.
 _VARIANCES = np.concatenate(([0.0], np.geomspace(0.03, 3.0, 14) ** 2))
-_ENTRY_COST = 1.0  # Log-evidence that a block must earn before it is used at all.
+_LEAST_LOG_BAYES_FACTOR = 1.0  # Below this, an optional block is set to zero.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -57,7 +58,7 @@ def backfit(
                 change *= curvature
                 residual -= change
                 longest = np.maximum(longest, np.abs(step).max(axis=0))
-        moving &= longest > _SETTLED
+        moving &= longest > _TOLERANCE
         if not moving.any():
             break
     return tables, log_odds
@@ -76,20 +77,19 @@ def _best_table(
     gram = np.zeros((table.shape[1], size, size))
     gram[:, entry, entry] = diagonal.T
     gram[:, entry[1:], entry[:-1]] = gram[:, entry[:-1], entry[1:]] = beside.T
-    # In these axes both the prior and the likelihood treat the coefficients as independent.
+    # In these axes both the prior covariance and the information are diagonal.
     information, rotation = np.linalg.eigh(block.root.T @ gram @ block.root)
     axes = block.root @ rotation
-    pull = np.vecmat(gradient.T + np.matvec(gram, table.T), axes)
-    best: Floats = np.matvec(axes, _shrink(pull, np.maximum(information, 0), optional=optional))
+    score = np.vecmat(gradient.T + np.matvec(gram, table.T), axes)
+    best: Floats = np.matvec(axes, _shrink(score, np.maximum(information, 0), optional=optional))
     return best.T
 
 
-def _shrink(pull: Floats, information: Floats, *, optional: bool) -> Floats:
+def _shrink(score: Floats, information: Floats, *, optional: bool) -> Floats:
     """Return ridge estimates (fits, coefficients) at the prior variance with most evidence."""
     variances = (_VARIANCES if optional else _VARIANCES[1:])[:, None, None]
-    spread = 1 + variances * information
-    evidence = (pull**2 * variances / spread - np.log(spread)).sum(axis=-1) / 2
-    evidence -= _ENTRY_COST * (variances[..., 0] > 0)
+    evidence = log_bayes_factor(score, information, variances)
+    evidence -= _LEAST_LOG_BAYES_FACTOR * (variances[..., 0] > 0)
     variance = variances[evidence.argmax(axis=0), 0]
-    estimate: Floats = pull * variance / (1 + variance * information)
+    estimate: Floats = score * variance / (1 + variance * information)
     return estimate

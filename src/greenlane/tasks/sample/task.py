@@ -252,9 +252,7 @@ def _plan_rounds(
     for (key, checks), share in zip(so_far.items(), directed.split_size(size, left), strict=True):
         pool, slices, places = pools[key], checks.slice[:0], checks.place[:0]
         if share:
-            _, slices, places = directed.next_places(
-                pool, int(share), checks, max_error=max_error, budget=budget
-            )
+            slices, places = directed.next_places(checks, int(share), max_error, budget)
         edges = pool.edges[slices]
         rounds[key] = _Round(
             checks,

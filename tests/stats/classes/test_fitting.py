@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from greenlane.errors import InputError
-from greenlane.stats.classes import fit_class_map, held_out_scores, log_probabilities, temperature
+from greenlane.stats.classes import fit_class_map, log_probabilities, temperature
 
 METHODS = ["auto", "temperature", "vector", "matrix", "platt", "isotonic"]
 
@@ -25,10 +25,10 @@ def test_temperature_and_noise_match_a_general_optimiser(draw, rng):
     logits *= 2.5
 
     def objective(x):
-        noise, freedom = expit(x[1]), temperature.PRIOR_FREEDOM
+        noise, df = expit(x[1]), temperature.PRIOR_DF
         p = mix(softmax(logits * np.exp(x[0]), axis=1), noise)
         prior = temperature.NOISY_ROWS * np.log(noise) + temperature.CLEAN_ROWS * np.log1p(-noise)
-        prior -= (freedom + 1) / 2 * np.log(freedom + (x[0] / temperature.PRIOR_SCALE) ** 2)
+        prior -= (df + 1) / 2 * np.log(df + (x[0] / temperature.PRIOR_SCALE) ** 2)
         return -np.log(p[np.arange(len(label)), label]).sum() - prior
 
     best = minimize(objective, [-1, -3], method="Nelder-Mead").x
@@ -205,11 +205,7 @@ def test_the_json_form_can_be_applied_from_its_description(draw, rng, method):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"method": "beta"}, "does not apply to classes"),
         ({"method": "vector", "keep_winner": True}, "can change the winning class"),
-        ({"label": np.array([-1, -1])}, "nothing to calibrate on"),
-        ({"label": np.array([0, 2])}, "Labels run from 0 to 2"),
-        ({"logits": np.zeros((2, 1))}, "at least two classes"),
         ({"logits": np.array([[0, 1], [np.nan, 0]])}, "Row 1 has a missing"),
         ({"logits": np.array([[np.inf, 1], [1, 0]])}, "Row 0 has a missing or infinite"),
     ],
@@ -217,27 +213,3 @@ def test_the_json_form_can_be_applied_from_its_description(draw, rng, method):
 def test_bad_input_is_named(rng, change, message):
     with pytest.raises(InputError, match=message):
         fit_class_map(**{"logits": np.eye(2), "label": np.arange(2), "rng": rng} | change)
-
-
-def test_held_out_figures_show_a_real_gain(draw, rng):
-    logits, label = draw(1000, 4, np.array([2.0, 0, 0, 0]))
-    result = held_out_scores(logits, label, rng=rng)
-    assert result.rows == 1000
-    assert result.before.log_loss == pytest.approx(log_loss(label, softmax(logits, axis=1)))
-    assert result.after.accuracy > result.before.accuracy
-    assert result.changed > 100
-    assert held_out_scores(logits, label, keep_winner=True, rng=rng).changed == 0
-
-
-def test_held_out_figures_keep_clusters_whole(rng):
-    index = np.repeat(np.arange(30), 20)
-    logits, label = rng.standard_normal((30, 10))[index], rng.integers(10, size=30)[index]
-    leaky = held_out_scores(logits, label, method="vector", rng=rng)
-    honest = held_out_scores(logits, label, method="vector", cluster=index, rng=rng)
-    assert leaky.after.log_loss < np.log(10) - 0.05 < honest.after.log_loss
-    assert held_out_scores(logits, label, cluster=0 * index, rng=rng) is None
-
-
-def test_held_out_figures_use_a_bounded_part_of_a_large_input(draw, rng):
-    logits, label = draw(300_000, 2)
-    assert held_out_scores(logits, label, method="temperature", rng=rng).rows == 50_000

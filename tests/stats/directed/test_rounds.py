@@ -1,21 +1,31 @@
+"""The package as `sample` and `fit` use it: count a pool, draw rounds, read them and prove."""
+
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from greenlane.errors import InputError
 from greenlane.stats.directed import (
+    Campaign,
+    Census,
     DrawnChecks,
     Pool,
     chances,
-    draw_round,
     next_places,
+    priorities,
     prove_pool,
     read_tickets,
+    rows_at,
+    shortlist,
     split_size,
+    usual_total,
+    write_tickets,
 )
 from greenlane.stats.directed.order import Queues
+from greenlane.stats.scales import Axis
 from greenlane.stats.tally import UNCHECKED
 
 ROWS, LIMIT = 2000, 0.1
@@ -29,6 +39,41 @@ def just_over(extra: np.ndarray | int = 0) -> np.ndarray:
     """Return verdicts with 1 + `extra` errors too many among the top rows, however many."""
     errors = np.maximum.accumulate((POSITION + 1) // 10 + 1 + extra)
     return (np.diff(errors, prepend=0) == 0).astype(int)
+
+
+class Round(NamedTuple):
+    rows: np.ndarray
+    tickets: list[str]
+
+
+def counted(rank: np.ndarray, key: np.ndarray, batches: int = 1) -> Pool:
+    census = Census(Axis("raw"))
+    for batch in np.array_split(np.arange(len(rank)), batches):
+        census.add(rank[batch], key[batch])
+    return census.pool()
+
+
+def draw_round(
+    rank: np.ndarray,
+    size: int,
+    checks: DrawnChecks | None = None,
+    *,
+    max_error: float | None = None,
+    seed: int = 0,
+    key: np.ndarray | None = None,
+) -> Round:
+    """Draw a round from a pool in memory."""
+    key = np.arange(len(rank)) if key is None else key
+    pool = counted(rank, key)
+    if checks is None:
+        total = min(usual_total(size, max_error, 0.05, 1), len(rank))
+        plan = {"seed": seed, "total": total, "aimed": max_error is not None, "sizes": pool.sizes}
+        checks = DrawnChecks.none(Campaign(fingerprint=pool.fingerprint, **plan))
+    slices, places = next_places(checks, size, max_error, 0.05)
+    return Round(
+        rows_at(pool, rank, priorities(checks.campaign, key), slices, places),
+        write_tickets(checks.campaign, slices, places, pool.edges[slices]),
+    )
 
 
 def rounds(
@@ -50,8 +95,8 @@ def rounds(
         yield checks
 
 
-def proved(checks: DrawnChecks, budget: float = 0.05) -> list[float]:
-    proof = prove_pool(checks, LIMIT, budget)
+def proved(checks: DrawnChecks, alpha: float = 0.05) -> list[float]:
+    proof = prove_pool(checks, LIMIT, alpha)
     return proof.edges[proof.proved].tolist()
 
 
@@ -79,15 +124,15 @@ HARD_CASES = {
 
 @pytest.mark.parametrize("case", HARD_CASES)
 def test_promise_holds_for_a_user_who_fits_after_every_round(case: str) -> None:
-    # At a large budget, few trials are enough to show an excess.
-    (rank, right, settings), trials, budget = HARD_CASES[case], 120, 0.3
+    # At a large alpha, few trials are enough to show an excess.
+    (rank, right, settings), trials, alpha = HARD_CASES[case], 120, 0.3
 
     def breaks(checks: DrawnChecks) -> bool:
-        accepted = (right[rank >= edge] for edge in proved(checks, budget))
+        accepted = (right[rank >= edge] for edge in proved(checks, alpha))
         return any(10 * (rows == 0).sum() > len(rows) for rows in accepted)
 
     broken = [any(map(breaks, rounds(rank, right, seed, **settings))) for seed in range(trials)]
-    assert np.mean(broken) <= budget + 3 * np.sqrt(budget * (1 - budget) / trials)
+    assert np.mean(broken) <= alpha + 3 * np.sqrt(alpha * (1 - alpha) / trials)
 
 
 @pytest.mark.parametrize("rank", [SMOOTH, TIED])
@@ -103,10 +148,10 @@ def test_later_rounds_leave_a_hopeless_bottom_alone() -> None:
 
 
 def test_each_queue_is_a_uniform_sample() -> None:
-    pool, trials = Pool.from_counts(np.arange(3.0), np.array([50, 30, 20])), 1000
-    counts = []
+    counts, trials = [], 1000
     for seed in range(trials):
-        queues = Queues.of(next_places(pool, 1, seed=seed)[0], 40)
+        campaign = Campaign(fingerprint=0, seed=seed, total=1, aimed=False, sizes=(20, 30, 50))
+        queues = Queues.of(campaign, 40)
         counts.append(np.sum(queues.members[-1] // queues.times.shape[1] == 0))
     variance = 40 * 0.2 * 0.8 * 60 / 99  # Hypergeometric: 40 of 100 rows, 20 of them in the slice.
     assert np.mean(counts) == pytest.approx(8, abs=4 * np.sqrt(variance / trials))
@@ -153,16 +198,30 @@ def test_keys_let_the_pool_be_reordered() -> None:
     checks, order = next(rounds(TIED, RISING, 0)), np.random.default_rng(0).permutation(ROWS)
     moved = draw_round(TIED[order], 50, checks, max_error=LIMIT, key=order)
     assert order[moved.rows].tolist() == draw_round(TIED, 50, checks, max_error=LIMIT).rows.tolist()
-    with pytest.raises(InputError, match="another pool"):
-        draw_round(TIED[order], 50, checks)
+    assert counted(TIED[order], order).fingerprint == checks.campaign.fingerprint
+    assert counted(TIED[order], POSITION).fingerprint != checks.campaign.fingerprint
     with pytest.raises(InputError, match="same id"):
         draw_round(TIED, 50, key=POSITION // 2)
 
 
-def test_altered_and_mixed_tickets_are_refused() -> None:
+@pytest.mark.parametrize("rows", [2000, 120_000], ids=["exact", "on the grid"])
+def test_batches_give_the_same_pool_and_their_shortlists_the_same_rows(rows: int) -> None:
+    rank, key = np.random.default_rng(0).normal(size=rows), np.arange(rows)
+    pool, batched = counted(rank, key), counted(rank, key, batches=7)
+    assert (batched.sizes, batched.fingerprint) == (pool.sizes, pool.fingerprint)
+    assert batched.edges.tolist() == pool.edges.tolist()
+    assert np.cumsum(pool.sizes).tolist() == [np.sum(rank >= edge) for edge in pool.edges]
+
+    whole = draw_round(rank, 200)
+    checks = read_tickets(whole.tickets, np.ones(200, int))
+    priority, wanted = priorities(checks.campaign, key), (checks.slice, checks.place)
+    batches = np.array_split(key, 7)
+    kept = np.concatenate([b[shortlist(pool, rank[b], priority[b], *wanted)] for b in batches])
+    assert kept[rows_at(pool, rank[kept], priority[kept], *wanted)].tolist() == whole.rows.tolist()
+
+
+def test_mixed_tickets_are_refused() -> None:
     one, other = (draw_round(SMOOTH, 5, seed=seed).tickets[0] for seed in (0, 1))
-    with pytest.raises(InputError, match="not as sample wrote it"):
-        read_tickets([one.replace("20x100", "21x100")], np.ones(1, int))
     with pytest.raises(InputError, match="2 separate draws"):
         read_tickets([one, other], np.ones(2, int))
 

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from greenlane.errors import InputError
 from greenlane.stats.classes import fit_sets
 
 KINDS = ["smallest", "adaptive", "per_class"]
@@ -89,8 +88,6 @@ def test_each_segment_has_its_own_threshold(draw):
     assert [hit[::2].mean(), hit[1::2].mean()] == pytest.approx([0.9, 0.9], abs=0.03)
     assert rule.labels == ((2000,), (2000,), (3,))
     assert rule.sets(p[:3], np.array([2, -1, 7]))[0].all()
-    with pytest.raises(InputError, match="by segment"):
-        rule.sets(p)
 
 
 def test_unknown_classes_use_up_the_misses(draw):
@@ -140,8 +137,3 @@ def test_adaptive_sets_follow_their_definition_with_ties(rng):
     ahead = np.array([[row[row > own].sum() for own in row] for row in p])
     limit = np.sort(ahead[np.arange(200), label])[ceil(201 * 0.9) - 1]
     np.testing.assert_array_equal(rule.sets(p)[0], ahead <= limit)
-
-
-def test_a_coverage_given_in_percent_is_refused():
-    with pytest.raises(InputError, match=r"pass 0\.9"):
-        fit_sets(np.eye(2), np.arange(2), coverage=90)

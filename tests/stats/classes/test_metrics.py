@@ -42,10 +42,11 @@ def test_counts_give_the_precision_and_recall_of_scikit_learn(draw, rng, weight)
             sample_weight=None if weight is None else weight[rows],
         )
 
-    right, answered, support = counts.right, counts.answered, counts.support
-    ours = right / answered, right / support, 2 * right / (answered + support), support
-    np.testing.assert_allclose(ours, oracle(accepted & (label >= 0)))
+    right, answered = counts.right, counts.answered
+    np.testing.assert_allclose(right / answered, oracle(accepted & (label >= 0))[0])
     np.testing.assert_allclose(right / (answered + counts.unknown), oracle(accepted)[0])
+    predicted[~accepted] = -1  # An abstention is a miss.
+    np.testing.assert_allclose(right / counts.total, oracle(slice(None))[1])
     np.testing.assert_allclose(counts.total, oracle(slice(None))[3])
 
 
@@ -54,11 +55,13 @@ def test_confusions_are_the_off_diagonal_of_the_matrix(draw, weight):
     label[::10] = -1
     predicted = logits.argmax(axis=1)
     pairs = confusions(predicted, label, np.ones(3000, bool), weight=weight)
-    expected = metrics.confusion_matrix(label, predicted, sample_weight=weight)
+    expected = metrics.confusion_matrix(label, predicted)
     np.fill_diagonal(expected, 0)
-    dense = np.zeros((31, 31))
-    dense[pairs.label + 1, pairs.predicted + 1] = pairs.weight
-    np.testing.assert_allclose(dense, expected)
-    assert (np.diff(pairs.weight) <= 0).all()
+    dense, cell = np.zeros((31, 31)), (pairs.label + 1, pairs.predicted + 1)
+    dense[cell] = pairs.rows
+    np.testing.assert_array_equal(dense, expected)
+    assert (
+        np.diff(metrics.confusion_matrix(label, predicted, sample_weight=weight)[cell]) <= 0
+    ).all()
     assert pairs.rows.sum() == (predicted != label).sum()
     assert not len(confusions(predicted, label, np.zeros(3000, bool)).rows)

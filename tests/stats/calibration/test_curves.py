@@ -2,15 +2,13 @@ from typing import get_args
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
-from greenlane.stats.calibration import Method, calibrate, isotonic
-from greenlane.stats.calibration.logistic import fit_logistic
+from greenlane.stats.calibration.curves import CurveMethod, calibrate
 
-every_method = pytest.mark.parametrize("method", get_args(Method))
+every_method = pytest.mark.parametrize("method", get_args(CurveMethod))
 EVERYWHERE = np.linspace(-40, 40, 321)
 
 
@@ -25,40 +23,6 @@ def sample(seed, n, truth):
     rng = np.random.default_rng(seed)
     z = rng.normal(1.5, 2.5, n)
     return z, rng.random(n) > expit(truth(z))
-
-
-@pytest.mark.parametrize("shape", ["noise", "labels", "falling", "late plunge", "one"])
-def test_isotonic_matches_scikit_learn(shape):
-    rng, ramp = np.random.default_rng(0), np.linspace(0, 1, 3000)
-    values = {
-        "noise": rng.normal(ramp),
-        "labels": (rng.random(3000) < ramp) * 1.0,
-        "falling": -ramp,
-        "late plunge": np.append(ramp, -900),  # Pools one value per pass, so needs the stack.
-        "one": np.ones(1),
-    }[shape]
-    weights = rng.uniform(0.1, 5, len(values))
-    expected = IsotonicRegression().fit_transform(
-        np.arange(len(values)), values, sample_weight=weights
-    )
-    np.testing.assert_allclose(isotonic(values, weights), expected, atol=1e-10)
-
-
-def test_logistic_mode_and_evidence_match_an_optimiser_and_an_integral():
-    z, rows = np.array([-1.0, 0.5, 2, 4]), np.array([40.0, 60, 80, 30])
-    errors, basis = np.array([22.0, 20, 15, 2]), np.array([np.ones(4), z / 2])
-
-    def log_joint(coefficients):
-        log_odds = z + coefficients @ basis
-        likelihood = log_expit(log_odds) @ (rows - errors) + log_expit(-log_odds) @ errors
-        return likelihood - (coefficients**2).sum(axis=-1) / 2
-
-    fit = fit_logistic(z[None, None], basis[None], rows[None], errors[None])
-    best = minimize(lambda c: -log_joint(c), np.zeros(2)).x
-    np.testing.assert_allclose(fit.mode[0, 0], best, atol=1e-4)
-    axis = np.arange(-3, 3, 0.02)
-    integral = np.exp(log_joint(np.stack(np.meshgrid(axis, axis), axis=-1))).sum() * 0.02**2
-    assert fit.log_evidence()[0, 0] == pytest.approx(np.log(integral / (2 * np.pi)), abs=0.02)
 
 
 @pytest.mark.parametrize("anchored", [True, False])

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from greenlane.stats.calibration import Method, calibrate, calibrate_segments
+from greenlane.stats.calibration.curves import CurveMethod, calibrate, calibrate_segments
 
-every_method = pytest.mark.parametrize("method", get_args(Method))
+every_method = pytest.mark.parametrize("method", get_args(CurveMethod))
 Z = np.linspace(-2, 5, 20)
 
 

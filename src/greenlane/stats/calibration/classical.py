@@ -7,21 +7,21 @@ from scipy.special import expit, log_expit
 
 from greenlane.stats.arrays import Floats
 from greenlane.stats.calibration.grid import Grid
-from greenlane.stats.calibration.logistic import fit_logistic
-from greenlane.stats.calibration.monotone import isotonic_lines
+from greenlane.stats.isotonic import isotonic_lines
+from greenlane.stats.logistic import fit_logistic
 
 Scaling = Literal["platt", "beta", "temperature"]
 
-_STRONG_EVIDENCE = 3.0  # Odds of 20 to 1.
+_STRONG_EVIDENCE = 3.0  # A log Bayes factor: about 20 to 1.
 
 
 def scaling_terms(grid: Grid, method: Scaling) -> Floats:
-    """Return the terms (terms, nodes) that the method combines, each of size 1 on the rows."""
+    """Return the terms (terms, nodes) that the method combines, each with a mean square of 1."""
     z = grid.claims()
     if method == "temperature":
-        return z[None] / max(grid.size(z), 0.1)
+        return z[None] / max(grid.rms(z), 0.1)
     slopes = [z] if method == "platt" else [log_expit(z), -log_expit(-z)]
-    return np.array([np.ones_like(z), *(grid.standardise(x, least_spread=0.1) for x in slopes)])
+    return np.array([np.ones_like(z), *(grid.standardise(x, min_sd=0.1) for x in slopes)])
 
 
 def fit_scaling(grid: Grid, method: Scaling, *, anchored: bool) -> Floats:
@@ -31,8 +31,8 @@ def fit_scaling(grid: Grid, method: Scaling, *, anchored: bool) -> Floats:
     off the curve, they get a rate of their own and do not bend it.
     """
     z = grid.claims()
-    # Wide enough to undo the whole of the claim, however extreme that is.
-    terms = scaling_terms(grid, method) * max(2.5, 1.25 * grid.size(z))
+    # The prior is wide enough to undo the whole of the claim, however extreme that is.
+    terms = scaling_terms(grid, method) * max(2.5, 1.25 * grid.rms(z))
     basis = np.array([np.vstack((terms, width * grid.certainties())) for width in (0.0, 10.0)])
     offset = z * anchored
     fit = fit_logistic(

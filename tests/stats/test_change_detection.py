@@ -7,7 +7,6 @@ import pytest
 
 from greenlane.stats import change_detection as module
 from greenlane.stats.change_detection import SEGMENT_HORIZON, split_budget, watch
-from greenlane.stats.shift import shifts
 
 
 def rows(rng, *stretches):
@@ -15,8 +14,8 @@ def rows(rng, *stretches):
     return (rng.random(len(rate)) < rate) * 1.0, np.ones(len(rate))
 
 
-def slack(runs, budget=0.05):
-    return 3 * np.sqrt(budget * (1 - budget) / runs)
+def slack(runs, alpha=0.05):
+    return 3 * np.sqrt(alpha * (1 - alpha) / runs)
 
 
 @pytest.mark.parametrize("chunk", [7, 16_384])
@@ -38,7 +37,7 @@ def test_wealth_is_a_mixture_of_likelihood_ratios(monkeypatch, chunk):
     assert watch(wrong, mass, limit, 0.05, horizon).evidence == pytest.approx(expected)
 
 
-def test_the_budgets_never_add_up_to_more_and_ignore_later_segments():
+def test_the_alphas_never_add_up_to_more_and_ignore_later_segments():
     overall, many = split_budget(0.05, 20_000)
     assert 0.0499 < overall + many.sum() <= 0.05
     assert split_budget(0.05, 3)[1].tolist() == many[:3].tolist()
@@ -50,15 +49,15 @@ def test_false_alarms_are_rare_at_exactly_the_limit():
     assert np.mean([each is not None for each in fired]) <= 0.05
 
 
-def test_the_budget_holds_and_is_used_when_nearly_all_the_stake_is_placed():
+def test_alpha_holds_and_is_used_when_nearly_all_the_stake_is_placed():
     rng, runs = np.random.default_rng(3), 1_000
     fired = [watch(*rows(rng, (1_500, 0.2)), 0.2, 0.05, horizon=5).fired for _ in range(runs)]
     assert 0.015 < np.mean([each is not None for each in fired]) <= 0.05 + slack(runs)
 
 
 def test_a_late_jump_is_caught_soon_and_dated():
-    rng, budget = np.random.default_rng(4), split_budget(0.05, 20)[0]
-    runs = [watch(*rows(rng, (5_000, 0.01), (1_500, 0.1)), 0.02, budget) for _ in range(200)]
+    rng, alpha = np.random.default_rng(4), split_budget(0.05, 20)[0]
+    runs = [watch(*rows(rng, (5_000, 0.01), (1_500, 0.1)), 0.02, alpha) for _ in range(200)]
     assert np.median([run.fired - 4_999 for run in runs]) <= 150
     assert np.median([abs(run.onset - 5_000) for run in runs]) <= 20
 
@@ -69,13 +68,13 @@ def test_a_very_long_history_hides_nothing():
 
 
 def test_the_last_of_twenty_segments_is_named_soon():
-    rng, budget = np.random.default_rng(6), split_budget(0.05, 20)[1][-1]
+    rng, alpha = np.random.default_rng(6), split_budget(0.05, 20)[1][-1]
     streams = (rows(rng, (250, 0.01), (60, 0.6)) for _ in range(300))
-    assert np.median([watch(*s, 0.02, budget, SEGMENT_HORIZON).fired - 249 for s in streams]) <= 12
+    assert np.median([watch(*s, 0.02, alpha, SEGMENT_HORIZON).fired - 249 for s in streams]) <= 12
 
 
 @pytest.mark.parametrize("kind", ["ruined clusters", "light rows fail more"])
-def test_uneven_masses_keep_the_budget_and_still_detect(kind):
+def test_uneven_masses_keep_alpha_and_still_detect(kind):
     rng, runs = np.random.default_rng(7), 300
 
     def alarms(times):
@@ -92,15 +91,3 @@ def test_uneven_masses_keep_the_budget_and_still_detect(kind):
 
     assert alarms(1) <= 0.05 + slack(runs)
     assert alarms(3) >= 0.95
-
-
-@pytest.mark.parametrize(("share", "before", "after"), [(0.3, 100, 100), (0.01, 5_000, 30)])
-def test_a_share_that_has_not_moved_is_rarely_called_a_shift(share, before, after):
-    rng = np.random.default_rng(8)
-    old, new = (rng.binomial(n, share, (3_000, 1)) / n for n in (before, after))
-    assert sum(shifts(a, before, b, after)[0] > 0 for a, b in zip(old, new, strict=True)) <= 9
-
-
-def test_a_shift_must_be_sizeable_as_well_as_significant():
-    sizes = shifts(np.array([0.3, 0.3]), 10**7, np.array([0.32, 0.4]), 10**7)
-    assert (sizes > 0).tolist() == [False, True]

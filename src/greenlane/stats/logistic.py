@@ -7,7 +7,7 @@ import numpy as np
 from greenlane.stats.arrays import Floats
 
 _MAX_STEPS = 60
-_MAX_HALVINGS = 30
+_MAX_HALVINGS = 100  # Where the likelihood is nearly linear, a wide prior allows a huge step.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -19,7 +19,7 @@ class Posterior:
     log_density: Floats  # (models, lines): log-likelihood plus log-prior at the mode
 
     def log_evidence(self) -> Floats:
-        """Return the log of the chance of the counts under each model, up to a constant."""
+        """Return the log marginal likelihood of each model and line, up to a constant."""
         log_determinant: Floats = np.linalg.slogdet(self.precision)[1]
         return self.log_density - log_determinant / 2
 
@@ -31,31 +31,35 @@ def fit_logistic(
 
     `offset` is (models, 1 or lines, bins), `basis` is (models, terms, bins), and the counts are
     (lines, bins). A prior's width is set by scaling its term. Newton's method runs until no fit
-    can gain more than about `tolerance` in log-density.
+    gains more than `tolerance` in log-density.
     """
     models, terms, bins = basis.shape
-    across = basis.swapaxes(1, 2)
-    products = (across[..., :, None] * across[..., None, :]).reshape(models, bins, terms**2)
+    design = basis.swapaxes(1, 2)
+    products = (design[..., :, None] * design[..., None, :]).reshape(models, bins, terms**2)
+    # Inflate the diagonal: huge counts round the prior away, leaving collinear terms singular.
+    products *= 1 + 1e-14 * np.eye(terms).ravel()
 
-    def curvature(weight: Floats) -> Floats:
+    def hessian(weight: Floats) -> Floats:
         return (weight @ products).reshape(models, -1, terms, terms) + np.eye(terms)
 
     def evaluate(mode: Floats) -> tuple[Floats, Floats]:
-        log_odds = np.maximum(offset + mode @ basis, -700)
-        odds_against = np.exp(-log_odds)
-        loss = (rows * np.log1p(odds_against) + errors * log_odds).sum(axis=-1)
+        log_odds = offset + mode @ basis
+        held = np.maximum(log_odds, -700)  # Against overflow. Below it, the loss is linear.
+        odds_against = np.exp(-held)
+        loss_if_right = np.log1p(odds_against) + (held - log_odds)
+        loss = np.vecdot(rows, loss_if_right) + np.vecdot(errors, log_odds)
         return -loss - (mode**2).sum(axis=-1) / 2, odds_against / (1 + odds_against)
 
-    # Least squares on the observed log-odds starts near the answer even when the offset is absurd.
+    # Start from weighted least squares on the empirical log-odds, as the offset may be far off.
     overall = (errors.sum(axis=1, keepdims=True) + 1) / (rows.sum(axis=1, keepdims=True) + 2)
     risk = np.clip((errors + overall) / (rows + 1), 1e-9, 1 - 1e-9)
     weight = rows * risk * (1 - risk)
-    pull = weight * (np.log((1 - risk) / risk) - offset) + rows * risk - errors
-    mode = _solve(curvature(weight), pull @ across)
+    working = weight * (np.log((1 - risk) / risk) - offset) + rows * risk - errors
+    mode = _solve(hessian(weight), working @ design)
     density, risk = evaluate(mode)
     for _ in range(_MAX_STEPS):
-        gradient = (rows * risk - errors) @ across - mode
-        precision = curvature(rows * risk * (1 - risk))
+        gradient = (rows * risk - errors) @ design - mode
+        precision = hessian(rows * risk * (1 - risk))
         step = _solve(precision, gradient)
         for _ in range(_MAX_HALVINGS):
             reached, risk = evaluate(mode + step)

@@ -1,4 +1,7 @@
-"""Weighted isotonic regression, for one sequence or for many at once."""
+"""Weighted isotonic regression, for one sequence or for many at once.
+
+SciPy has it too, but importing `scipy.optimize` adds about a fifth to a small `fit` or `audit`.
+"""
 
 import numpy as np
 
@@ -18,10 +21,10 @@ def isotonic(values: Floats, weights: Floats) -> Floats:
     means, mass = np.asarray(values, dtype=float), np.asarray(weights, dtype=float)
     size = len(means)
     first: Ints = np.arange(size)
-    budget = 12 * size  # Vector passes are cheap, but unlimited ones would be quadratic.
+    work_left = 12 * size  # Vectorised passes are cheap, but unlimited ones are quadratic.
     while (means[1:] < means[:-1]).any():
-        budget -= len(means) + 200
-        if budget < 0:
+        work_left -= len(means) + 200
+        if work_left < 0:
             means, first = _pool_in_order(means, mass, first)
             break
         starts = np.flatnonzero(np.concatenate(([True], means[1:] > means[:-1])))
@@ -34,7 +37,7 @@ def isotonic_lines(rates: Floats, weights: Floats) -> Floats:
     """Fit `isotonic` along the last axis of an array of rates between 0 and 1."""
     lines = rates.reshape(-1, rates.shape[-1]).copy()
     falling = np.flatnonzero((lines[:, 1:] < lines[:, :-1]).any(axis=1))
-    # Lifting each line clear of the one before lets a single fit serve them all.
+    # Each line is lifted above the one before, so that one fit never pools across lines.
     lift = 2.0 * np.arange(len(falling))[:, None]
     mass = np.broadcast_to(weights, rates.shape).reshape(lines.shape)[falling]
     fitted = isotonic((lines[falling] + lift).ravel(), mass.ravel())

@@ -56,3 +56,9 @@ def test_a_change_in_the_checked_share_is_found_and_chance_is_not():
         coverage(tally(score, np.where(rng.random(5000) < 0.2, 1, -1)), Axis()) for _ in range(100)
     ]
     assert sum(len(each.starts) > 1 for each in even) <= 2
+
+
+def test_a_hundred_million_rows_at_one_score_are_no_dead_stop():
+    score, counts = np.array([0.1, 0.1, 1.0]), np.array([3e7, 7e7, 1e5])
+    counted = count_rows(Levels.exact(score), score, np.array([0, 1, 1], np.int8), count=counts)
+    assert dead_stop(counted, Axis()) is None

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from greenlane.stats.directed.boundary import Window, looks, most_errors
+from greenlane.stats.directed.boundary import Spending, looks, most_errors
 
 
 def chance_of_passing(pool: int, wrong: int, rows: list[int], errors: list[int]) -> float:
@@ -17,7 +17,7 @@ def chance_of_passing(pool: int, wrong: int, rows: list[int], errors: list[int])
     return passed
 
 
-@pytest.mark.parametrize("budget", [0.002, 0.05])
+@pytest.mark.parametrize("alpha", [0.002, 0.05])
 @pytest.mark.parametrize(
     ("pools", "planned", "max_error"),
     [
@@ -28,15 +28,15 @@ def chance_of_passing(pool: int, wrong: int, rows: list[int], errors: list[int])
         ((900,), 40, 0.8),
     ],
 )
-def test_looks_keep_within_the_budget_and_use_much_of_it(
-    pools: tuple[int, ...], planned: int, max_error: float, budget: float
+def test_looks_keep_within_alpha_and_use_much_of_it(
+    pools: tuple[int, ...], planned: int, max_error: float, alpha: float
 ) -> None:
-    rows, errors = looks(pools, Window(planned / 2, planned), max_error, budget)
+    rows, errors = looks(pools, Spending(planned / 2, planned), max_error, alpha, future=False)
     used = [
         chance_of_passing(pool, int(pool * max_error + 1e-9) + 1, rows.tolist(), errors.tolist())
         for pool in pools
     ]
-    assert 0.6 * budget < max(used) <= budget * (1 + 1e-9)
+    assert 0.6 * alpha < max(used) <= alpha * (1 + 1e-9)
 
 
 def test_a_pool_exactly_at_the_limit_keeps_it() -> None:

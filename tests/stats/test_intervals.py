@@ -1,0 +1,34 @@
+from math import comb
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from greenlane.stats.grid import Levels
+from greenlane.stats.intervals import error_bounds, interval, upper_bound
+from greenlane.stats.tally import count_rows
+
+
+def tally(rank, wrong, **keys):
+    return count_rows(Levels.exact(rank), rank, (~wrong).astype(np.int8), **keys).checked()
+
+
+@pytest.mark.parametrize(("errors", "rows"), [(0, 1), (0, 300), (7, 216), (49, 50)])
+def test_bounds_solve_the_binomial_tail_equation(errors, rows):
+    p = float(upper_bound(errors, rows, 0.9))
+    tail = sum(comb(rows, k) * p**k * (1 - p) ** (rows - k) for k in range(errors + 1))
+    assert tail == pytest.approx(0.1, rel=1e-9)
+    assert interval(errors, rows, 0.95) == pytest.approx(binomtest(errors, rows).proportion_ci())
+
+
+def test_cluster_bounds_hold_when_a_few_documents_are_wrong_throughout(allowed_breaks):
+    rng, runs, cluster = np.random.default_rng(7), 400, np.arange(800) // 8
+    whole, truth = (np.array([0]), np.array([1])), 0.03 + 0.97 * 0.01
+    bounds = []
+    for _ in range(runs):
+        wrong = (rng.random(100) < 0.03)[cluster] | (rng.random(800) < 0.01)
+        bounds.append(error_bounds(tally(np.zeros(800), wrong, cluster=cluster), *whole, 0.95))
+    low, high = np.array(bounds)[..., 0].T
+    assert np.sum(high < truth) <= allowed_breaks(runs)
+    assert np.sum(low > truth) <= allowed_breaks(runs)
+    assert np.median(high) < 0.12
