@@ -5,11 +5,11 @@
 
 from greenlane.stats.directed.campaign import Campaign, DrawnChecks
 from greenlane.stats.directed.draw import next_places, rows_at, shortlist, split_size, usual_total
-from greenlane.stats.directed.inclusion import chances, chances_when_done
 from greenlane.stats.directed.order import priorities
 from greenlane.stats.directed.pool import Census, Pool, mark_of
-from greenlane.stats.directed.proof import PoolProof, prove_pool
+from greenlane.stats.directed.prove import PoolProof, prove_pool
 from greenlane.stats.directed.tickets import read_tickets, write_tickets
+from greenlane.stats.directed.weights import chances, chances_when_done
 
 __all__ = [
     "Campaign",

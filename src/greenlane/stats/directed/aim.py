@@ -6,7 +6,7 @@ from scipy.special import expit, logit, ndtri, pdtr, softmax
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.directed.campaign import Campaign, DrawnChecks
 from greenlane.stats.directed.order import Queues
-from greenlane.stats.directed.proof import proved_slices
+from greenlane.stats.directed.prove import proved_slices
 from greenlane.stats.directed.schedule import schedule
 
 _POWERS = (0.5, 0.25, 0.05)  # The power to aim for, lowered in turn if no threshold has it.
