@@ -13,6 +13,7 @@ import pytest
 import greenlane
 from greenlane import InputError
 from greenlane.checks.columns import gather
+from greenlane.engines.batches import batches
 from greenlane.io.files import file_parts, streams
 
 
@@ -169,9 +170,9 @@ def test_files_that_cannot_be_streamed_are_read_whole(both, rows):
     Path("d.csv").write_text(rows.write_csv(), encoding="utf-16")
     rows.write_ndjson("e.jsonl")
     for files in (["a.csv", "b.csv"], "c.csv.gz", "d.csv", "e.jsonl"):
-        streamed, whole = both(lambda files=files: [x.height for x in streams.batches(files, {})])
+        streamed, whole = both(lambda files=files: [x.height for x in batches(files, {})])
         assert streamed == whole == [12_000 if isinstance(files, list) else 6000]
-    heights, _ = both(lambda: [x.height for x in streams.batches("a.csv", {})])
+    heights, _ = both(lambda: [x.height for x in batches("a.csv", {})])
     assert (sum(heights), len(heights) > 5) == (6000, True)
 
 

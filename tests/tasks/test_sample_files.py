@@ -32,8 +32,12 @@ def test_a_workbook_hides_the_score_and_offers_yes_or_no(command, scored):
     sheet = greenlane.read("sheet.xlsx")
     with zipfile.ZipFile("sheet.xlsx") as book:
         xml = ElementTree.fromstring(book.read("xl/worksheets/sheet1.xml"))
-    shown = [int(col.get("min")) for col in xml.findall(".//{*}col") if col.get("hidden") == "0"]
-    assert [sheet.columns[place - 1] for place in shown] == ["text", "correct"]
+    runs = [col for col in xml.findall(".//{*}col") if col.get("hidden") == "1"]
+    hidden = {
+        place for col in runs for place in range(int(col.get("min")), int(col.get("max")) + 1)
+    }
+    shown = [name for place, name in enumerate(sheet.columns, 1) if place not in hidden]
+    assert shown == ["text", "correct"]
     assert sheet["text"].to_list() == ["=1+1"] * 20
     rule = xml.find(".//{*}dataValidation")
     assert (rule.get("sqref"), rule[0].text) == ("B2:B21", '"yes,no"')

@@ -129,7 +129,7 @@ def _refuse_other_kind(table: Table, columns: list[str], kind: Kind, read: Logit
     if kind == "probs":
         if len(read.fault.rows) > table.height / 2:
             remedy = "If these are logits, give them as `logits`; if percents, divide by 100."
-            remedy = remedy if "from 0 to 1" in read.fault.expected else "Correct the column."
+            remedy = remedy if read.fault.out_of_range else "Correct the column."
             raise read.fault.error(table, remedy)
         return
     values = read.values[:1000][read.usable[:1000]]

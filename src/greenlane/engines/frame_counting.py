@@ -1,48 +1,26 @@
 """Count a lazy frame's rows with one group-by, run by its own engine."""
 
 from collections.abc import Sequence
-from copy import copy
-from functools import cache, cached_property
-from typing import Any, Self
+from functools import cached_property
+from typing import Any
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
 from greenlane.engines import reading
-from greenlane.engines.frames import FRAME, ROW, outline, project, steps_for, table_of
+from greenlane.engines.frames import FRAME, ROW, project, steps_for, table_of
 from greenlane.engines.lines import Grouping, Lines
 from greenlane.engines.sketch import SKETCHED, Sketch
 from greenlane.engines.steps import Expr, Steps
 from greenlane.io import cells
-from greenlane.io.lazy import fetch
+from greenlane.io.lazy import DeferredTable, column_names, fetch
 from greenlane.io.scores import read_scores
 from greenlane.io.table import Table
 from greenlane.stats.grid import MAX_EXACT, TINY, zones
 from greenlane.stats.scales import NEGLIGIBLE
 
 _GLIMPSE = 1000
-
-
-class _Glimpse(Table):
-    """A frame's first rows, of which only the columns that are asked for leave the engine."""
-
-    def __init__(self, top: Any) -> None:
-        columns = outline(top).columns
-        height = fetch(_select(top, columns[:1]).select(nw.len()).to_native()).item()
-        super().__init__(top, columns, height)
-        self.name, self.where = FRAME, lambda _: ROW
-        self._fetch = cache(lambda name: fetch(_select(top, [name]).to_native()).to_series())
-        self._rows: np.ndarray | None = None
-
-    def take(self, rows: np.ndarray) -> Self:
-        taken = copy(self)
-        taken._rows, taken.height = rows if self._rows is None else self._rows[rows], len(rows)
-        return taken
-
-    def _column(self, index: int) -> pl.Series:
-        column = self._fetch(self.columns[index])
-        return column if self._rows is None else column.gather(self._rows)
 
 
 class FrameSource:
@@ -65,21 +43,25 @@ class FrameSource:
         first = self.glimpse.column(sketch.score).drop_nulls().head(50).unique().to_list()
         parts = (rows.head(SKETCHED), rows.filter(nw.col("c1").is_in(first)).head(SKETCHED))
         twice = (part.group_by(*keys).agg(n=nw.len()).filter(nw.col("n") > 1) for part in parts)
-        return any(fetch(each.head(1).to_native()).height for each in twice)
+        return any(_fetch(each.head(1)).height for each in twice)
 
     @cached_property
     def glimpse(self) -> Table:
-        return _Glimpse(self.frame.limit(_GLIMPSE))
+        top, columns = self.frame.limit(_GLIMPSE), column_names(self.frame)
+        height = _fetch(_select(top, columns[:1]).select(nw.len())).item()
+        table = DeferredTable(lambda names: _rows(top, names).frame(), columns, height)
+        table.name, table.where = FRAME, lambda _: ROW
+        return table
 
     def hold(self, columns: Sequence[str], score: str) -> Table:
-        return table_of(fetch(_select(self.frame, columns).to_native()), columns)
+        return _rows(self.frame, columns)
 
     def span(self, column: str) -> np.ndarray | None:
         if self.glimpse.column(column).dtype != pl.Datetime:
             return None
         times = _select(self.frame, [column])
         ends = times.select(first=nw.col("c0").min(), last=nw.col("c0").max())
-        found = fetch(ends.to_native()).unpivot()
+        found = _fetch(ends).unpivot()
         return None if found["value"].has_nulls() else cells.times(Table.of(found), "value").values
 
     def count(self, grouping: Grouping, *, few_scores: bool = False) -> Lines | None:
@@ -108,7 +90,7 @@ class FrameSource:
             keys["period"] = steps.search(list(map(float, starts)), steps.call("epoch", time))
         rows = nw.from_native(project(self.frame, steps, keys | samples, keep=False))
         groups = rows.group_by(*keys).agg(nw.col(*samples).min(), count=nw.len())
-        found = fetch(groups.to_native())
+        found = _fetch(groups)
         found = found.sort(*samples, *(key for key in keys if found[key].dtype != pl.Null))
         columns = {name: found[f"c{place}"] for place, name in enumerate(names)}
         if grouping.span is not None:
@@ -121,7 +103,7 @@ class FrameSource:
     def _has_many(self, column: str) -> bool:
         scores = _select(self.frame, [column]).drop_nulls()
         return any(
-            fetch(part.unique().select(nw.len()).to_native()).item() > MAX_EXACT
+            _fetch(part.unique().select(nw.len())).item() > MAX_EXACT
             for part in (scores.head(2 * MAX_EXACT), scores)  # The first is cheap, and may do.
         )
 
@@ -131,6 +113,14 @@ def _select(frame: Any, columns: Sequence[str]) -> Any:
     steps = steps_for(frame)
     chosen = {f"c{place}": steps.column(name) for place, name in enumerate(columns)}
     return nw.from_native(project(frame, steps, chosen, keep=False))
+
+
+def _fetch(query: Any) -> pl.DataFrame:
+    return fetch(query.to_native())
+
+
+def _rows(frame: Any, columns: Sequence[str]) -> Table:
+    return table_of(_fetch(_select(frame, columns)), columns)
 
 
 def _levels(steps: Steps, cell: reading.Number, grouping: Grouping, tiny: bool) -> dict[str, Expr]:

@@ -12,7 +12,7 @@ from greenlane.engines.polars_steps import PolarsSteps
 from greenlane.engines.query import ORDER, named, projections
 from greenlane.engines.sql_steps import SqlSteps
 from greenlane.engines.steps import WORKING, Expr, Steps
-from greenlane.io.lazy import engine_of, fetch
+from greenlane.io.lazy import column_names, engine_of, fetch
 from greenlane.io.table import Table
 from greenlane.stats.arrays import Floats
 
@@ -21,7 +21,7 @@ FRAME, ROW = "the frame", "A row of the frame"  # An engine's rows have no numbe
 
 def outline(frame: Any) -> Table:
     """Return a table with the frame's columns and no rows, in which to look up their names."""
-    names = frame.collect_schema().names() if engine_of(frame) == "polars" else frame.columns
+    names = column_names(frame)
     return Table(pl.DataFrame(schema=[str(place) for place in range(len(names))]), names, 0)
 
 

@@ -4,7 +4,6 @@ A line is a real row of the data. So the ordinary readers of cells can be run on
 they give the values and the errors that they would give for all the rows.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -145,13 +144,8 @@ def _settle_scale(source: Source, column: str) -> Scale:
     kept = min(_ENOUGH_TO_SETTLE / lines.count.sum(), 1.0)
     copies: Ints = np.ceil(lines.count * kept).astype(np.int64)
     thinned = lines.table.take(np.repeat(np.arange(len(copies)), copies))
-    try:
-        return read_scores(thinned, column, None).scale
-    except InputError as error:
-        if kept == 1:
-            raise
-        # The copy cannot say how many more rows are at fault.
-        raise InputError(re.sub(r" \(\S+ more rows? too\)", "", str(error))) from None
+    thinned.is_excerpt = kept < 1
+    return read_scores(thinned, column, None).scale
 
 
 def _count(source: Source, grouping: Grouping) -> Lines:

@@ -127,7 +127,8 @@ def read_logits(
     if kind == "probs":
         negative = values < -ROUNDING
         outside = np.flatnonzero((top > 1 + ROUNDING) | (negative.any(axis=1) & (top != NO_SCORE)))
-        faults.append(Fault(columns[0], outside, "a row of probabilities from 0 to 1"))
+        expected = "a row of probabilities from 0 to 1"
+        faults.append(Fault(columns[0], outside, expected, out_of_range=True))
         off = np.abs(row_sums(values) - 1) > _SUM_SLACK
         if sums_to_one:
             strays = np.flatnonzero(off & (top > 0))

@@ -1,9 +1,15 @@
 """Recognise and run the lazy frames of Polars, DuckDB and Spark."""
 
 import sys
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
+import numpy as np
 import polars as pl
+
+from greenlane.errors import InputError
+from greenlane.io.table import Table
 
 
 def engine_of(data: Any) -> str | None:
@@ -16,9 +22,42 @@ def engine_of(data: Any) -> str | None:
     return "spark" if spark and isinstance(data, spark.DataFrame) else None
 
 
+def column_names(frame: Any) -> list[str]:
+    """Return the frame's column names, without running its query."""
+    try:
+        return list(frame.collect_schema() if engine_of(frame) == "polars" else frame.columns)
+    except OSError as error:
+        raise InputError(f"Cannot read the lazy frame: {error}") from None
+
+
 def fetch(frame: Any) -> pl.DataFrame:
     """Run the frame's query, and return all its rows."""
     if (engine := engine_of(frame)) == "polars":
         rows: pl.DataFrame = frame.collect(engine="streaming")
         return rows
     return pl.DataFrame(frame.toArrow() if engine == "spark" else frame)
+
+
+class DeferredTable(Table):
+    """A table that loads a column when it is first asked for, so that the others cost nothing.
+
+    `load` returns the named columns. `data` holds the positions of the rows taken, or None for all.
+    """
+
+    def __init__(
+        self, load: Callable[[Sequence[str]], pl.DataFrame], columns: Sequence[str], height: int
+    ) -> None:
+        super().__init__(None, columns, height)
+        self._load = cache(load)
+
+    def frame(self) -> pl.DataFrame:
+        return self._taken(self._load(tuple(self.columns)))
+
+    def _column(self, index: int) -> pl.Series:
+        return self._taken(self._load((self.columns[index],))).to_series()
+
+    def _taken(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame if self.data is None else frame[self.data]
+
+    def _take(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.data is None else np.take(self.data, rows)

@@ -1,6 +1,6 @@
 """Limits far above real use, so that a wrong or damaged file is refused quickly."""
 
-from typing import Any, BinaryIO
+from typing import Any
 
 import polars as pl
 
@@ -22,17 +22,14 @@ def check_columns(count: int, name: str) -> None:
         )
 
 
-def check_lines(stream: BinaryIO, name: str) -> None:
-    """Refuse a huge line before it is parsed, by looking in a few places. Rewinds the stream."""
-    for offset in range(0, stream.seek(0, 2), MAX_CELL):
-        stream.seek(offset)
-        if len(stream.readline(MAX_CELL + 1)) > MAX_CELL:
-            stream.seek(0)
-            line = 1 + sum(stream.read(MAX_CELL).count(b"\n") for _ in range(offset // MAX_CELL))
+def check_lines(content: bytes, name: str, first_line: int) -> None:
+    """Refuse a huge line before it is parsed. `content` starts on `first_line` of the file."""
+    for start in range(0, len(content) - MAX_CELL, MAX_CELL):
+        if content.find(b"\n", start, start + MAX_CELL) < 0:
+            line = first_line + content.count(b"\n", 0, start)
             raise InputError(
                 f"{name}, line {line} is longer than {MAX_CELL:,} bytes. Leave out the long cells."
             )
-    stream.seek(0)
 
 
 def check_cells(table: Table, cells: pl.DataFrame) -> None:

@@ -30,12 +30,14 @@ class Fault:
     column: str
     rows: Ints
     expected: str
+    out_of_range: bool = False  # Some hold numbers, but too large or too small.
 
     def error(self, table: Table, remedy: str) -> InputError:
         row = int(self.rows.min())
         value = table.column(self.column)[row]
         value = value.to_list() if hasattr(value, "to_list") else value
-        more = f" ({words.count(len(self.rows) - 1, 'more row')} too)" if len(self.rows) > 1 else ""
+        others = "at least " * table.is_excerpt + words.count(len(self.rows) - 1, "more row")
+        more = f" ({others} too)" if len(self.rows) > 1 else ""
         return InputError(
             f"{table.cell(row, self.column)}: "
             f"{'a blank' if value is None else listed([value])} is not {self.expected}{more}. "
@@ -85,7 +87,8 @@ def read_scores(table: Table, column: str, scale: Scale | None) -> Scores:
     if scale in ("logit", "logprob"):  # Infinite log-odds are certainty, which a model may claim.
         values = values.clip(-MAX_SCORE, MAX_SCORE)
     outside = (values < low - ROUNDING) | (values > high + ROUNDING)
-    fault = Fault(column, np.union1d(invalid, np.flatnonzero(outside)), expected(scale))
+    rows = np.union1d(invalid, np.flatnonzero(outside))
+    fault = Fault(column, rows, expected(scale), out_of_range=bool(outside.any()))
     return Scores(np.where(outside, np.nan, values.clip(low, high)), scale, fault, False)
 
 

@@ -1,10 +1,10 @@
 """Open anything that holds a table."""
 
-import os
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from greenlane.io.files.layout import Wanted
+from greenlane.io.files.paths import as_patterns
 from greenlane.io.files.read import read_files
 from greenlane.io.memory import from_memory
 from greenlane.io.services.responses import responses_in_memory
@@ -31,11 +31,10 @@ def open_table(
     `needs` are the column names that the user gave, and `hints` are conventional names. In a file,
     the header is the row that holds them.
     """
-    paths = data if isinstance(data, list | tuple) else [data]
     if isinstance(data, Table):
         return data
     if (fields := responses_in_memory(data)) is not None:
         return fields
-    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+    if paths := as_patterns(data):
         return read_files(paths, Wanted(needs, hints), reading.sheet, reading.encoding)
     return from_memory(data)

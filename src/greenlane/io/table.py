@@ -12,7 +12,7 @@ import polars as pl
 
 from greenlane.errors import InputError
 from greenlane.io.dtypes import typed
-from greenlane.io.nested import follow, paths_in, splits
+from greenlane.io.nested import among, follow, paths_in, splits
 from greenlane.io.values import title_key
 from greenlane.words import listed
 
@@ -52,6 +52,7 @@ class Table:
     notes: tuple[str, ...] = ()
     fields: tuple[str, ...] = ()  # Set if each row is one field of a row of the user's.
     dialect: Dialect | None = None  # Set for text files, whose cells are all text.
+    is_excerpt = False  # The data has other rows too, so a count of faults here is a lower bound.
 
     def __init__(self, data: Any, columns: Iterable[str], height: int) -> None:
         self.data = data
@@ -64,6 +65,12 @@ class Table:
     def of(cls, frame: pl.DataFrame) -> Self:
         """Return the table of a Polars frame."""
         return cls(frame, frame.columns, frame.height)
+
+    def described_as(self, other: "Table") -> Self:
+        """Take over all that `other` knows of where its rows came from, and return this table."""
+        self.name, self.paths, self.starts = other.name, other.paths, other.starts
+        self.notes, self.dialect, self.where = other.notes, other.dialect, other.where
+        return self
 
     def find(self, name: str) -> str | None:
         """Return the column so named, exactly or else ignoring case and stray spaces.
@@ -140,8 +147,6 @@ class Table:
         ]
 
     def _at(self, path: str) -> pl.Series | None:
-        from greenlane.io.nested import among
-
         if path not in self._inner:
             found = (
                 follow(self._column(index), steps) if cells is None else among(cells, steps)

@@ -1,6 +1,5 @@
 """Apply a policy to files, and write the result without holding them whole."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +8,6 @@ from pathlib import Path
 import polars as pl
 
 from greenlane.engines.file_counting import FileSource
-from greenlane.errors import InputError
 from greenlane.io.files.layout import Wanted
 from greenlane.io.files.replacing import refuse_to_lose_checks
 from greenlane.io.files.streams import FileStream, open_stream
@@ -93,13 +91,7 @@ def _routed(router: Router, stream: FileStream, how: Applying) -> Iterator[Batch
         if everything is not None:
             yield table, {name: x.slice(start, table.height) for name, x in everything.items()}
         else:
-            try:
-                added = columns_for(router, table, how, start, numbers)
-            except InputError as error:  # The batches after this one have not been counted.
-                raise InputError(
-                    re.sub(r"\((?=\S+ more rows? too\))", "(at least ", str(error))
-                ) from None
-            yield table, added
+            yield table, columns_for(router, table, how, start, numbers)
         start += table.height
 
 

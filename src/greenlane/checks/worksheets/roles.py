@@ -1,30 +1,32 @@
-"""Recognise worksheets before they are read, and recall the roles that they were drawn with."""
+"""Recognise worksheets by their columns, and recall the roles that they were drawn with."""
 
-import gzip
-import os
-import zlib
-from pathlib import Path
 from typing import Any, cast
 
 import polars as pl
 
 from greenlane.checks.worksheets.ticket import CHANCE, TICKET, Design, Ticket
 from greenlane.errors import InputError
-from greenlane.io.files.streams import input_paths
-from greenlane.io.lazy import engine_of
+from greenlane.io.files.streams import stream_for
+from greenlane.io.lazy import column_names, engine_of
 from greenlane.io.opening import open_for
 from greenlane.io.roles import Roles, several
 from greenlane.io.table import Data, Table
+from greenlane.io.values import title_key
 
 TRUTH = ("correct", "outcome", "label")
 _SCORE = ("score", "probs", "logits")
-_GLIMPSE = 1 << 18
 
 
 def as_drawn(data: Data, roles: Roles) -> tuple[Data, Roles]:
-    """Return the data and roles to go on with. Worksheets are opened, and supply missing roles."""
-    if not _may_be_worksheet(data):
-        return data, roles
+    """Return the data and roles to go on with. Worksheets supply the roles that are missing.
+
+    The data comes back opened, unless it is a lazy frame or large files, and no worksheet.
+    """
+    stream = stream_for(data, roles)
+    if stream or engine_of(data):
+        names = stream.columns if stream else column_names(data)
+        if {TICKET, CHANCE}.isdisjoint(map(title_key, names)):
+            return data, roles
     table = open_for(data, roles)
     given: dict[str, Any] = {role: value for role, value in roles.items() if role != "labels"}
     if (design := design_of(table)) is None:
@@ -60,38 +62,3 @@ def design_of(table: Table) -> Design | None:
     texts = ticket_texts(table)
     rows = texts.is_not_null().arg_true()
     return Ticket.read(texts[rows[0]], table.where(rows[0])).design if len(rows) else None
-
-
-def _may_be_worksheet(data: Data) -> bool:
-    """Tell without loading data that would otherwise be streamed."""
-    if engine_of(data):
-        try:
-            names = (
-                data.collect_schema().names() if isinstance(data, pl.LazyFrame) else data.columns
-            )
-        except OSError as error:
-            raise InputError(f"Cannot read the lazy frame: {error}") from None
-        return TICKET in names or CHANCE in names
-    files = data if isinstance(data, list | tuple) else [data]
-    if not all(isinstance(file, str | os.PathLike) for file in files):
-        return True
-    return "-" in files or any(map(_names_bookkeeping, input_paths(files)))
-
-
-def _names_bookkeeping(path: Path) -> bool:
-    """Look where column names are kept: at the start of text, and at the end of Parquet."""
-    if not path.is_file():  # A pipe can be read only once.
-        return True
-    try:
-        with path.open("rb") as file:
-            seen = file.read(_GLIMPSE)
-            file.seek(max(path.stat().st_size - _GLIMPSE, 0))
-            seen += file.read()
-        if seen.startswith(b"\x1f\x8b"):
-            with gzip.open(path) as unpacked:
-                seen = unpacked.read(_GLIMPSE)
-    except (OSError, EOFError, zlib.error):
-        return True  # The reader says what is wrong.
-    plain = seen.replace(b"\0", b"").lower()
-    is_workbook = seen.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-    return is_workbook or TICKET.encode() in plain or CHANCE.encode() in plain

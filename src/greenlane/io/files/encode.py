@@ -5,7 +5,8 @@ import csv
 import io
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -30,6 +31,15 @@ _TIMES = {
     time: "hh:mm:ss",
     timedelta: "[h]:mm:ss",
 }
+
+
+@dataclass(frozen=True, kw_only=True)
+class EntryColumn:
+    """The column of a sheet that a person is to fill in. Those after it are hidden."""
+
+    place: int
+    choices: Sequence[str]  # For a dropdown, if there are any.
+    is_free_text: bool  # Other values are allowed too, and a typed 00123 keeps its zeros.
 
 
 def to_csv(table: Table, added: pl.DataFrame, dialect: Dialect) -> Iterator[bytes]:
@@ -109,11 +119,8 @@ def to_columnar(table: Table, added: pl.DataFrame, *, arrow: bool) -> Iterator[b
     yield content.getvalue()
 
 
-def to_xlsx(table: Table, added: pl.DataFrame, typed_in: str | None = None) -> Iterator[bytes]:
-    """Yield a workbook. Text is always written as text, so it cannot become a formula.
-
-    The column `typed_in` is formatted as text, so that a typed 00123 keeps its zeros.
-    """
+def to_xlsx(table: Table, added: pl.DataFrame, entry: EntryColumn | None = None) -> Iterator[bytes]:
+    """Yield a workbook. Text is always written as text, so it cannot become a formula."""
     from xlsxwriter import Workbook
 
     stored = table.frame() if table.dialect else table.to_polars()
@@ -131,6 +138,13 @@ def to_xlsx(table: Table, added: pl.DataFrame, typed_in: str | None = None) -> I
     book = Workbook(content := io.BytesIO(), {"in_memory": True})
     sheet = book.add_worksheet()
     sheet.freeze_panes(1, 0)
+    if entry and entry.choices:
+        rule = {
+            "validate": "list",
+            "source": [*entry.choices],
+            "show_error": not entry.is_free_text,
+        }
+        sheet.data_validation(1, entry.place, frame.height, entry.place, rule)
     styles: dict[str, Any] = {}
 
     def style(pattern: str) -> Any:
@@ -157,7 +171,8 @@ def to_xlsx(table: Table, added: pl.DataFrame, typed_in: str | None = None) -> I
     for place, (title, column) in enumerate(zip(header, frame, strict=True)):
         put(0, place, title)
         width = min(max(len(title) + 2, 12), 40)
-        sheet.set_column(place, place, width, style("@") if title == typed_in else None)
+        as_typed = style("@") if entry and entry.is_free_text and place == entry.place else None
+        sheet.set_column(place, place, width, as_typed, {"hidden": entry and place > entry.place})
         dialect = None if title in added.columns else table.dialect
         values = (typed(column, dialect.decimal_comma) if dialect else column).to_list()
         spelt = column.cast(pl.String).to_list() if dialect or column.dtype == pl.Decimal else None

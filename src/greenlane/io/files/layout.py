@@ -1,6 +1,7 @@
 """Find the table in a sheet or text file: its header, and the rows that are not data."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -65,28 +66,37 @@ def _is_number(text: str) -> bool:
     return _figure(text) is not None
 
 
-def data_rows(
-    cells: pl.DataFrame, header: Sequence[str], above: int, name: str, wanted: Wanted
-) -> tuple[np.ndarray | None, list[str]]:
-    """Return the positions of the rows of data (None if all are), and notes on the others."""
-    blank = _matching(cells, [""] * cells.width)
-    repeats = _matching(cells, header) if cells.width > 1 else blank[:0]
-    needs = set(map(title_key, wanted.needs))
-    named = [i for i, x in enumerate(header) if is_score_like(x) or title_key(x) in needs]
-    footer = _footer(cells, blank, named)
-    left_out = [f"{words.count(above, 'row')} above the header"] if above else []
-    if units := _units(cells, named):
-        left_out.append(f"a row of units ({listed(filter(None, _texts(cells, 0)))})")
-    if len(blank):
-        left_out.append(words.count(len(blank), "blank row"))
-    if len(repeats):
-        left_out.append(words.count(len(repeats), "repeated header"))
-    if footer:
-        starts = listed(next(filter(None, _texts(cells, row))) for row in footer)
-        left_out.append(f"{words.count(len(footer), 'total or note row')} at the end ({starts})")
-    notes = [f"{name}: left out {', '.join(left_out)}."] if left_out else []
-    dropped = np.concatenate([units, blank, repeats, footer]).astype(np.int64)
-    return (np.delete(np.arange(cells.height), dropped) if len(dropped) else None), notes
+class RowFilter:
+    """Finds the rows of data under a header, in one part of a table after another."""
+
+    def __init__(self, header: Sequence[str], rows_above: int, wanted: Wanted) -> None:
+        needs = set(map(title_key, wanted.needs))
+        self._header, self._is_first = header, True
+        self._named = [i for i, x in enumerate(header) if is_score_like(x) or title_key(x) in needs]
+        self._top = [f"{words.count(rows_above, 'row')} above the header"] if rows_above else []
+        self._counts: Counter[str] = Counter()
+        self._bottom: list[str] = []
+
+    def kept(self, cells: pl.DataFrame, *, is_last: bool = True) -> np.ndarray | None:
+        """Return the positions of the rows of data in the next part, or None if all are."""
+        blank = _matching(cells, [""] * cells.width)
+        repeats = _matching(cells, self._header) if cells.width > 1 else blank[:0]
+        self._counts.update({"blank row": len(blank), "repeated header": len(repeats)})
+        if units := _units(cells, self._named) if self._is_first else []:
+            self._top.append(f"a row of units ({listed(filter(None, _texts(cells, 0)))})")
+        if footer := _footer(cells, blank, self._named) if is_last else []:
+            starts = listed(next(filter(None, _texts(cells, row))) for row in footer)
+            count = words.count(len(footer), "total or note row")
+            self._bottom.append(f"{count} at the end ({starts})")
+        self._is_first = False
+        dropped = np.concatenate([units, blank, repeats, footer]).astype(np.int64)
+        return np.delete(np.arange(cells.height), dropped) if len(dropped) else None
+
+    def notes(self, name: str) -> tuple[str, ...]:
+        """Say what has been left out."""
+        inside = [words.count(rows, kind) for kind, rows in self._counts.items() if rows]
+        left_out = [*self._top, *inside, *self._bottom]
+        return (f"{name}: left out {', '.join(left_out)}.",) if left_out else ()
 
 
 def _matching(cells: pl.DataFrame, row: Sequence[str]) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from glob import glob
 from itertools import chain
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 from greenlane.errors import InputError
@@ -26,6 +27,12 @@ class File:
     name: str  # As short as can be told from the others.
     partitions: Partitions  # The columns that its folders state, as in "country=NO".
     notes: tuple[str, ...] = ()  # On the folders beside it that were not read.
+
+
+def as_patterns(data: Any) -> Patterns:
+    """Return the paths or globs that `data` consists of, or none if it is something else."""
+    entries = data if isinstance(data, list | tuple) else [data]
+    return entries if all(isinstance(each, str | os.PathLike) for each in entries) else ()
 
 
 def find_files(patterns: Patterns) -> list[File]:

@@ -7,6 +7,18 @@ import numpy as np
 from greenlane.errors import InputError
 
 
+def _in_quotes(separator: str) -> str:
+    """Return the pattern of a cell in quotes. Its group leaves out the spaces around them."""
+    return rf' *("[^"]*(?:""[^"]*)*") *(?=[{separator}\n]|\r\n|\Z)'
+
+
+def first_record(content: bytes, start: int, separator: str) -> bytes:
+    """Return the line at offset `start`, with those that its quoted cells run on into."""
+    cell = rf"(?:{_in_quotes(separator)}|[^{separator}\n]*)"
+    record = re.compile(rf"{cell}(?:[{separator}]{cell})*\r?\n?".encode()).match(content, start)
+    return record[0] if record else b""
+
+
 def is_quoted(body: bytes, separator: str) -> bool:
     """Return whether quotes enclose cells. `body` starts with the header.
 
@@ -27,8 +39,8 @@ def is_quoted(body: bytes, separator: str) -> bool:
     return bool(has_cause and not joins_rows and not joins_cells)
 
 
-def standard(body: bytes, separator: str, name: str, above: int) -> bytes:
-    """Return `body` quoted as RFC 4180 says. It starts after line `above`.
+def standard(body: bytes, separator: str, name: str, first_line: int) -> bytes:
+    """Return `body` quoted as RFC 4180 says. It starts on `first_line` of the file.
 
     A cell that is in quotes loses the spaces outside them. Any other quote, such as an inch mark,
     is text.
@@ -38,15 +50,14 @@ def standard(body: bytes, separator: str, name: str, above: int) -> bytes:
 
     def mended(cell: re.Match[bytes]) -> bytes:
         if not cell[1] and cell[0].startswith(b'"') and cell[0].count(b'"') % 2:
-            line = above + 1 + body.count(b"\n", 0, cell.start())
+            line = first_line + body.count(b"\n", 0, cell.start())
             raise InputError(
                 f"{name}, line {line}: cannot tell where a cell ends. Close the quote, and write a "
                 'quote inside a quoted cell twice ("").'
             )
         return cell[1] or b'"' + cell[0].replace(b'"', b'""') + b'"'
 
-    end = rf"{separator}\n"
-    enclosed = rf' *("[^"]*(?:""[^"]*)*") *(?=[{end}]|\r\n|\Z)'
+    end, enclosed = rf"{separator}\n", _in_quotes(separator)
     return re.sub(rf'(?<![^{end}])(?:{enclosed}|[^{end}"]*"[^{end}\r]*)'.encode(), mended, body)
 
 

@@ -15,8 +15,8 @@ from typing import TypeVar
 import polars as pl
 
 from greenlane.errors import InputError
-from greenlane.io.files.delimited import BOM, Tidy, read_delimited
-from greenlane.io.files.layout import Wanted, data_rows
+from greenlane.io.files.delimited import BOM, ends_lines_with_cr, read_delimited
+from greenlane.io.files.layout import Wanted
 from greenlane.io.files.paths import File, Patterns, find_files
 from greenlane.io.files.records import JsonTable, read_json
 from greenlane.io.files.text import to_utf8
@@ -44,7 +44,7 @@ def read_files(
     for file in files:
         try:
             content = sys.stdin.buffer.read() if file.path == "-" else Path(file.path).read_bytes()
-            table = read_content(content, file.name, wanted, sheet, encoding)
+            table = _read_content(content, file.name, wanted, sheet, encoding)
         except OSError as error:
             raise unreadable(file, error) from None
         table.name, table.paths = file.name, () if file.path == "-" else (Path(file.path),)
@@ -64,10 +64,7 @@ def partitioned(table: Table, file: File) -> Table:
     if not stated:
         return table
     cells = (pl.lit(cell, pl.String).alias(name) for name, cell in stated.items())
-    wider = Table.of(table.frame().with_columns(cells))
-    wider.name, wider.paths, wider.where = table.name, table.paths, table.where
-    wider.notes, wider.dialect = table.notes, table.dialect
-    return wider
+    return Table.of(table.frame().with_columns(cells)).described_as(table)
 
 
 def is_parquet(top: bytes, name: str) -> bool:
@@ -76,22 +73,17 @@ def is_parquet(top: bytes, name: str) -> bool:
 
 def is_plain_text(top: bytes, name: str) -> bool:
     """Return whether a file that starts so is delimited text that can be cut at any line feed."""
-    packed = top.startswith((_GZIP, _ARROW, *_WORKBOOKS)) or is_parquet(top, name)
-    first_line = top.partition(b"\n")[0]
-    return not (packed or _is_json(top, name) or b"\0" in top or b"\r" in first_line.rstrip())
+    is_binary = top.startswith((_GZIP, _ARROW, *_WORKBOOKS, *_DOCUMENTS)) or b"\0" in top
+    is_other = is_binary or is_parquet(top, name) or _is_json(top, name)
+    return bool(top.removeprefix(BOM).strip()) and not (is_other or ends_lines_with_cr(top))
 
 
 def _is_json(top: bytes, name: str) -> bool:
     return bool(_JSON.match(top) or re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name.lower()))
 
 
-def read_content(
-    content: bytes,
-    name: str,
-    wanted: Wanted,
-    sheet: str | None,
-    encoding: str | None,
-    tidy: Tidy = data_rows,
+def _read_content(
+    content: bytes, name: str, wanted: Wanted, sheet: str | None, encoding: str | None
 ) -> Table:
     """Return the table in one file, of whatever kind."""
     content = _gunzip(content, name) if content.startswith(_GZIP) else content
@@ -101,18 +93,16 @@ def read_content(
         return _read_columnar(content, name)
     if content.startswith(_DOCUMENTS):
         raise InputError(f"{name} {_NO_TABLE}")
-    content, codec = to_utf8(content, name, encoding)
-    top = content[:4096]
-    if len(content) < 4096 and not top.removeprefix(BOM).strip():
+    text = to_utf8(content, name, encoding)
+    top = text.content[:4096]
+    if len(top) < 4096 and not top.removeprefix(BOM).strip():
         raise InputError(f"{name} is empty. It needs a header and rows.")
     if top.partition(b"\n")[0].count(b"\0") > 1:
         raise InputError(f"{name} {_NO_TABLE}")
-    if _is_json(top, name):
-        table = read_json(content, name, wanted)
-    else:
-        table = read_delimited(content, name, wanted, codec, tidy)
-    if codec not in ("ascii", "utf-8") and not encoding:
-        table.notes = (f"{name}: read as {codec.replace('utf-', 'UTF-')}.", *table.notes)
+    if not _is_json(top, name):
+        return read_delimited(text, name, wanted)
+    table = read_json(text.content, name, wanted)
+    table.notes = text.notes + table.notes
     return table
 
 

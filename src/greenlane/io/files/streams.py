@@ -1,16 +1,19 @@
 """Go through data that may be larger than memory, a batch of rows at a time."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
 from greenlane.errors import InputError
 from greenlane.io.files import file_parts
+from greenlane.io.files.delimited import DelimitedReader
 from greenlane.io.files.layout import Wanted
-from greenlane.io.files.paths import File, Patterns, find_files
+from greenlane.io.files.paths import File, Patterns, as_patterns, find_files
 from greenlane.io.files.read import is_parquet, is_plain_text, partitioned, unreadable
+from greenlane.io.files.text import to_utf8
+from greenlane.io.limits import MAX_CELL
 from greenlane.io.roles import HINTS, Roles, named_columns
 from greenlane.io.sources import Reading
 from greenlane.io.table import Data, Table
@@ -23,8 +26,10 @@ _TOP = 200_000  # Bytes in which to find a file's kind and its header.
 class FileStream:
     """Files with the same columns, which can be gone through any number of times."""
 
-    def __init__(self, files: list[File], parts: Callable[[File], Iterator[Table]]) -> None:
-        self._files, self._parts = files, parts
+    def __init__(
+        self, files: list[File], columns: Sequence[str], parts: Callable[[File], Iterator[Table]]
+    ) -> None:
+        self._files, self.columns, self._parts = files, columns, parts
         self.paths = tuple(Path(file.path) for file in files)
         self.name = files[0].name + f" and {len(files) - 1} more" * (len(files) > 1)
         self.notes: tuple[str, ...] = ()  # Complete after one pass, as is `starts`.
@@ -38,7 +43,7 @@ class FileStream:
                 for number, part in enumerate(self._parts(file)):
                     part.notes += () if number else file.notes
                     self.notes = tuple(dict.fromkeys((*self.notes, *part.notes)))
-                    part.name, part.paths = self.name, self.paths
+                    part.name, part.paths, part.is_excerpt = self.name, self.paths, True
                     rows += part.height
                     if part.height:
                         yield partitioned(part, file)
@@ -53,7 +58,7 @@ class FileStream:
         return batch
 
     def each_file(self) -> list["FileStream"]:
-        return [FileStream([file], self._parts) for file in self._files]
+        return [FileStream([file], self.columns, self._parts) for file in self._files]
 
     def where(self, row: int) -> str:
         """Name the file and line of a row, by reading up to it."""
@@ -66,35 +71,29 @@ class FileStream:
 
 def open_stream(data: Data, wanted: Wanted, reading: Reading) -> FileStream | None:
     """Return `data` as a stream, or None if it is small or can only be read whole."""
-    patterns = data if isinstance(data, list | tuple) else [data]
-    are_paths = patterns and all(isinstance(each, str | os.PathLike) for each in patterns)
-    if not are_paths:
-        return None
-    files = find_files(patterns)
-    if not all(file.path != "-" and os.path.isfile(file.path) for file in files):
+    files = find_files(patterns) if (patterns := as_patterns(data)) else []
+    if not files or not all(file.path != "-" and os.path.isfile(file.path) for file in files):
         return None
     with suppress(InputError, OSError):  # Reading whole says what is wrong.
         is_large = sum(os.path.getsize(file.path) for file in files) > LARGE_BYTES
-        if _all(files, is_parquet):
+        if all(is_parquet(_top(file), file.name) for file in files):
             schemas, rows = zip(*map(file_parts.parquet_outline, files), strict=True)
             if (is_large or sum(rows) > LARGE_ROWS) and _alike(files, [x.items() for x in schemas]):
-                return FileStream(files, file_parts.parquet_parts)
-        elif is_large and _all(files, is_plain_text):
+                return FileStream(files, schemas[0].names(), file_parts.parquet_parts)
+        elif is_large and all(is_plain_text(_top(file), file.name) for file in files):
+            tops = ((x.name, to_utf8(_top(x), x.name, reading.encoding).content) for x in files)
+            headers = [DelimitedReader(name, wanted, top).columns for name, top in tops]
             parts = partial(file_parts.text_parts, wanted=wanted, encoding=reading.encoding)
-            if len(files) == 1 or _alike(files, [next(parts(x, size=_TOP)).columns for x in files]):
-                return FileStream(files, parts)
+            return FileStream(files, headers[0], parts) if _alike(files, headers) else None
     return None
 
 
-def _all(files: list[File], is_kind: Callable[[bytes, str], bool]) -> bool:
-    for file in files:
-        with open(file.path, "rb") as stream:
-            if not is_kind(stream.read(_TOP), file.name):
-                return False
-    return True
+def _top(file: File) -> bytes:
+    with open(file.path, "rb") as stream:
+        return stream.read(_TOP) + stream.readline(MAX_CELL)
 
 
-def _alike(files: list[File], columns: list[Data]) -> bool:
+def _alike(files: list[File], columns: Sequence[Iterable[object]]) -> bool:
     shapes = [(*own, *file.partitions) for own, file in zip(columns, files, strict=True)]
     return all(shape == shapes[0] for shape in shapes)
 

@@ -1,6 +1,7 @@
 """Turn a file's bytes into UTF-8."""
 
 import codecs
+from typing import NamedTuple
 
 from greenlane.errors import InputError
 
@@ -8,8 +9,17 @@ _CANDIDATES = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"
 _REMEDY = "Save it as UTF-8, or name its encoding, as in `encoding=cp1250`."
 
 
-def to_utf8(content: bytes, name: str, encoding: str | None) -> tuple[bytes, str]:
-    """Return the content as UTF-8, with any byte-order mark, and the codec that restores it."""
+class Decoded(NamedTuple):
+    content: bytes  # In UTF-8, with any byte-order mark.
+    codec: str  # The encoding that it was in.
+    notes: tuple[str, ...] = ()
+
+
+def to_utf8(content: bytes, name: str, encoding: str | None, first_line: int = 1) -> Decoded:
+    """Decode `content`, which starts on `first_line` of the file."""
+    # UTF-16 without a byte-order mark can be all ASCII bytes too, but half of them are NUL.
+    if not encoding and content.isascii() and b"\0" not in content:
+        return Decoded(content, "ascii")
     import chardet
 
     found = encoding or chardet.detect(
@@ -19,18 +29,21 @@ def to_utf8(content: bytes, name: str, encoding: str | None) -> tuple[bytes, str
         codec = codecs.lookup(found or "utf-8").name.removesuffix("-sig")
         if codec in ("utf-16", "utf-32"):  # These would drop the mark, and forget the byte order.
             codec += "-be" if content.lstrip(b"\0").startswith(codecs.BOM_UTF16_BE) else "-le"
-        is_utf8 = found and not encoding and codec in ("ascii", "utf-8")
-        return content if is_utf8 else content.decode(codec).encode(), codec
+        is_utf8 = codec in ("ascii", "utf-8")
+        if encoding or not found or not is_utf8:
+            content = content.decode(codec).encode()
     except LookupError:
         raise InputError(f"`encoding={encoding}` is not known. Try utf-8 or cp1252.") from None
     except UnicodeError as error:
-        raise undecodable(name, error) from None
+        raise undecodable(name, error, first_line) from None
+    note = f"{name}: read as {codec.replace('utf-', 'UTF-')}."
+    return Decoded(content, codec, () if encoding or is_utf8 else (note,))
 
 
-def undecodable(name: str, error: UnicodeError) -> InputError:
+def undecodable(name: str, error: UnicodeError, first_line: int = 1) -> InputError:
     """Return the error for bytes that are not text."""
     if not isinstance(error, UnicodeDecodeError):
         return InputError(f"{name} cannot be decoded: {error}. {_REMEDY}")
-    line = error.object.count(b"\n", 0, error.start) + 1
+    line = first_line + error.object.count(b"\n", 0, error.start)
     found = error.object[error.start : error.end]
     return InputError(f"{name}, line {line}: {found!r} is not valid in this encoding. {_REMEDY}")

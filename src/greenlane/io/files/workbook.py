@@ -15,7 +15,7 @@ import polars as pl
 from greenlane import words
 from greenlane.errors import InputError
 from greenlane.io.dtypes import is_score_like
-from greenlane.io.files.layout import HEADER_ROWS, Wanted, data_rows
+from greenlane.io.files.layout import HEADER_ROWS, RowFilter, Wanted
 from greenlane.io.limits import MAX_SHEET_CELLS, check_cells, check_unpacked
 from greenlane.io.objects import as_text, series
 from greenlane.io.table import Table
@@ -147,11 +147,11 @@ def _table(
     header = _texts(rows[above])
     columns = [cells[1:] for cells in zip(*rows[above:], strict=True)]
     text = pl.DataFrame({str(i): _series(x).cast(pl.String) for i, x in enumerate(columns)})
-    found, notes = data_rows(text, header, above, name, wanted)
+    found = (row_filter := RowFilter(header, above, wanted)).kept(text)
     kept = np.arange(text.height) if found is None else found
     named = [i for i, column in enumerate(text[kept]) if header[i] or column.count()]
     table = SheetTable([columns[i] for i in named], [header[i] for i in named], text.height)
-    table.notes, table.where = tuple(notes), lambda row: f"{name}, row {above + row + 2}"
+    table.notes, table.where = row_filter.notes(name), lambda row: f"{name}, row {above + row + 2}"
     check_cells(table, text[:, named])
     return table if found is None else table.take(kept), (above + kept + 2).tolist()
 

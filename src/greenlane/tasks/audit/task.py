@@ -90,7 +90,8 @@ def audit(
         roles: The columns, such as `score` and `correct`; see `Roles`. Several `score` columns
             are compared, and the first is audited.
     """
-    data, roles = as_drawn(data, roles)
+    if policy is None:  # A policy finds the header by its own score, and refuses worksheets.
+        data, roles = as_drawn(data, roles)
     first, *rivals = several(roles.get("score")) or (None,)
     roles["score"] = first
     if threshold is not None and thresholds is not None:

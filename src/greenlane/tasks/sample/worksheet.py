@@ -1,14 +1,11 @@
 """A drawn round as a table, or as a file that keeps the score out of the checker's sight."""
 
-import io
 import os
 import re
-import zipfile
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import escape
 
 import polars as pl
 
@@ -24,7 +21,6 @@ from greenlane.stats.arrays import Ints
 from greenlane.stats.directed.schedule import stands_alone
 
 _SCORE_LIKE = r"(?i)(.*[ _])?(score|conf|confidence|certainty|prob|probability|logprob)"
-_SHEET = "xl/worksheets/sheet1.xml"
 _LONGEST_LIST = 255  # Characters in a dropdown.
 
 
@@ -49,7 +45,7 @@ class Worksheet:
 
     @property
     def proves_alone(self) -> bool:
-        """Whether the first round has tests of its own."""
+        """Whether the first round is large enough to prove a threshold by itself."""
         design = self.design
         budget = (1 - design.confidence_level) / design.segments
         return stands_alone(design.opening // design.segments, self.max_error or 0.5, budget)
@@ -62,7 +58,7 @@ class Worksheet:
     def to_table(self) -> Any:
         """Return the kind of table that the pool is, with the same types in every round."""
         whole, rows = self.table, self.rows
-        if whole is not self.first and whole.dialect:  # The pool's start settles the types.
+        if whole is not self.first and whole.dialect:  # Type them as the pool's first rows are.
             start = self.first.frame().head(10_000)
             whole, rows = Table.of(pl.concat([start, whole.frame()])), rows + start.height
             whole.dialect = self.table.dialect
@@ -70,20 +66,20 @@ class Worksheet:
         return taken.with_columns({self.to_fill: self._blank(), **self.bookkeeping})
 
     def write(self, path: str | os.PathLike[str], inputs: Collection[Path] = ()) -> None:
-        """Write the columns to look at, the one to fill in, then all that is best not seen."""
+        """Write the columns to look at, the one to fill in, then those that give the score away."""
         frame = self.table.take(self.rows).frame().drop(self.to_fill, strict=False)
-        telling = [name for name in frame.columns if name in self._telling()]
-        shown = frame.drop(telling).get_columns()
-        table = Table.of(pl.DataFrame([*shown, self._blank(), *frame.select(telling)]))
+        revealing = self._revealing_columns()
+        hidden = [name for name in frame.columns if name in revealing]
+        shown = frame.drop(hidden).get_columns()
+        table = Table.of(pl.DataFrame([*shown, self._blank(), *frame.select(hidden)]))
         table.dialect, table.paths = self.table.dialect, self.table.paths
         if Path(path).suffix.lower() != ".xlsx":
             write_table(table, self.bookkeeping, path, inputs=inputs)
             return
-        typed_in = self.to_fill if self.columns.label else None
-        plain = b"".join(encode.to_xlsx(table, pl.DataFrame(self.bookkeeping), typed_in))
-        book = _dress(
-            plain, len(shown), table.height, self._choices(), strict=not self.columns.label
+        entry = encode.EntryColumn(
+            place=len(shown), choices=self._choices(), is_free_text=bool(self.columns.label)
         )
+        book = b"".join(encode.to_xlsx(table, pl.DataFrame(self.bookkeeping), entry))
         write_atomic(path, book, inputs=[*inputs, *table.paths], is_table=True)
 
     def _classes(self) -> dict[str, str]:
@@ -91,15 +87,15 @@ class Worksheet:
         found = class_columns(self.table, pattern) if pattern else {}
         return {column: name for column, name in found.items() if column != self.to_fill}
 
-    def _telling(self) -> set[str | None]:
+    def _revealing_columns(self) -> set[str | None]:
         """Return the columns that hold the score or give it away."""
         names = self.table.columns
-        telling = {self.columns.score, *fitting(self.table, "score"), *self._classes()}
-        telling |= {n for n in names if re.fullmatch(_SCORE_LIKE, n)}
+        found = {self.columns.score, *fitting(self.table, "score"), *self._classes()}
+        found |= {n for n in names if re.fullmatch(_SCORE_LIKE, n)}
         for marker in (name for name in names if name.endswith("score_type")):
             added = re.escape(marker.removesuffix("score_type")) + f"({FROM_APPLY})"
-            telling |= {name for name in names if re.fullmatch(added, name)}
-        return telling - {self.columns.predicted}
+            found |= {name for name in names if re.fullmatch(added, name)}
+        return found - {self.columns.predicted}
 
     def _choices(self) -> Sequence[str]:
         if not self.columns.label:
@@ -107,30 +103,3 @@ class Worksheet:
         names = list(self._classes().values())
         listable = len(",".join(names)) <= _LONGEST_LIST and not re.search('[,"]', "".join(names))
         return names if listable and len(names) > 1 else ()
-
-
-def _dress(book: bytes, place: int, rows: int, choices: Sequence[str], *, strict: bool) -> bytes:
-    """Give the column at `place` a dropdown, and hide all after it."""
-    from xlsxwriter.utility import xl_range
-
-    with zipfile.ZipFile(io.BytesIO(book)) as archive:
-        parts = {name: archive.read(name) for name in archive.namelist()}
-
-    def hide(run: re.Match[str]) -> str:  # Neighbours of equal width share one element.
-        return "".join(
-            f'<col min="{number}" max="{number}" hidden="{number > place + 1:d}"{run[3]}'
-            for number in range(int(run[1]), int(run[2]) + 1)
-        )
-
-    sheet = re.sub(r'<col min="(\d+)" max="(\d+)"([^>]*>)', hide, parts[_SHEET].decode())
-    if choices:
-        sheet = sheet.replace(
-            "</sheetData>",
-            '</sheetData><dataValidations count="1"><dataValidation type="list" allowBlank="1" '
-            f'showErrorMessage="{strict:d}" sqref="{xl_range(1, place, rows, place)}"><formula1>'
-            f'"{escape(",".join(choices))}"</formula1></dataValidation></dataValidations>',
-        )
-    with zipfile.ZipFile(dressed := io.BytesIO(), "w") as archive:
-        for name, content in (parts | {_SHEET: sheet.encode()}).items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-    return dressed.getvalue()
