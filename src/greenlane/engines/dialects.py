@@ -6,11 +6,9 @@ import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from itertools import count
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from greenlane.errors import InputError
-
-DialectName = Literal["sqlite", "duckdb", "postgresql", "spark"]
 
 # Each engine's own cast accepts more, such as "1_0" or "0.9d", and PostgreSQL's raises an error.
 _NUMBER = "^[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9][0-9]?)?|[iI]nf(inity)?)$"
@@ -25,12 +23,15 @@ class SqlDialect:
         "exp": "EXP({0})",
         "floor": "FLOOR({0})",
         "ln": "LN({0})",
-        # Whatever the column or the session declares, "a" is not "A".
+        # Compare case-sensitively, whatever collation the column or the session has.
         "as_text": '(CAST({0} AS TEXT) COLLATE "C")',
         "is_nan": "ISNAN({0})",
         "as_double": "TRY_CAST({0} AS DOUBLE)",
         "as_single": "CAST(CAST({0} AS FLOAT) AS DOUBLE)",
+        "divide": "({0} / {1})",
+        "lower": "LOWER({0})",
         "trim": "TRIM({0}, {1})",
+        "replace": "REPLACE({0}, {1}, {2})",
     }
     fence = ""  # Keeps the planner from copying a step's expression into each place that uses it.
 
@@ -41,7 +42,7 @@ class SqlDialect:
         return "'" + _without_nul(text).replace("'", "''") + "'"
 
     def double(self, value: float) -> str:
-        # Without an exponent it would be a decimal.
+        # Without an exponent, the literal would have the type DECIMAL.
         return repr(value) if "e" in repr(value) else f"{value!r}e0"
 
     def packed_floats(self, values: Sequence[float], index: str, exact: bool) -> str | None:
@@ -65,7 +66,7 @@ class Sqlite(SqlDialect):
     fence = " LIMIT -1 OFFSET 0"
 
     def double(self, value: float) -> str:
-        """Write a quotient of integers, as SQLite may read a decimal one float off."""
+        """Write a quotient of integers, as SQLite may parse a decimal to the neighbouring float."""
         if value.is_integer() and abs(value) < 2**53:
             return f"{int(value)}.0"
         decimal = Decimal(repr(value))
@@ -80,7 +81,7 @@ class Sqlite(SqlDialect):
     def packed_floats(self, values: Sequence[float], index: str, exact: bool) -> str | None:
         if exact:
             return None
-        # A blob, unlike text, can be entered at any offset without being read from its start.
+        # SUBSTR takes constant time on a blob, but scans text from its start.
         width = max(len(repr(value)) for value in values)
         blob = f"CAST('{''.join(repr(value).ljust(width) for value in values)}' AS BLOB)"
         size = f"LENGTH(CAST('{' ' * width}' AS BLOB))"  # Twice the width in a UTF-16 database.

@@ -1,6 +1,6 @@
 """Count the rows of large files, a batch at a time."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -46,7 +46,7 @@ class FileSource:
         return self.stream.first
 
     def hold(self, columns: Sequence[str], score: str) -> Table:
-        parts = [_cells(batch, columns, [score]) for batch in self._batches()]
+        parts = [_cells(batch, columns) for batch in self._batches()]
         return self._table(columns, pl.concat(parts, how="vertical_relaxed"), None)
 
     def span(self, column: str) -> np.ndarray | None:
@@ -65,7 +65,7 @@ class FileSource:
         named, axis, keys = grouping.columns, grouping.axis, grouping.keys
         score, flag = named.score or "", None if named.event else named.correct or named.outcome
         columns = list(dict.fromkeys(filter(None, [*keys, score, named.time])))
-        numeric = {score, flag, named.weight} - {*named.by, named.predicted, named.time}
+        flag = None if flag in (*named.by, named.time) else flag  # Those need the cells as spelt.
         levels = None if grouping.cuts is None else Levels.grid(axis, grouping.cuts)
         starts = None if grouping.span is None else grouping.period_starts()
         parts: list[pl.DataFrame] = []
@@ -81,24 +81,22 @@ class FileSource:
                 if few_scores and len(levels.edges) > MAX_EXACT:
                     return None
             assert levels is not None
-            parts_of_key = [(_locate(levels, rank), len(levels.edges) + 1)]
-            kind = _unscored_kinds(batch, score, unscored, scores.fault.rows)
-            period = None
+            level = _locate(levels, rank)
+            others = {}  # Besides the level and the keys, these tell lines apart.
+            if unscored is not None:
+                others["kind"] = _unscored_kinds(batch, score, unscored, scores.fault.rows)
             if starts is not None:
-                period = np.searchsorted(
-                    starts, cells.times(batch, named.time or "").values, "right"
-                )
-            parts_of_key += [(x, int(x.max()) + 1) for x in (kind, period) if x is not None]
-            parts_of_key += [_codes(batch, key, key == flag and key in numeric) for key in keys]
-            first, count = _groups(parts_of_key)
-            lines = _cells(batch.take(first), columns, numeric).with_columns(
-                level=levels.edges[parts_of_key[0][0][first] - 1],
-                kind=pl.Series(
-                    np.zeros(len(first)) if kind is None else kind[first], dtype=pl.Int8
-                ),
-                period=pl.Series(
-                    np.zeros(len(first)) if period is None else period[first], dtype=pl.Int32
-                ),
+                times = cells.times(batch, named.time or "").values
+                others["period"] = np.searchsorted(starts, times, "right")
+            first, count = _groups(
+                (level, len(levels.edges) + 1),
+                *((codes, int(codes.max()) + 1) for codes in others.values()),
+                *(_codes(batch, key, key == flag) for key in keys),
+            )
+            lines = _cells(batch.take(first), columns).with_columns(
+                level=levels.edges[level[first] - 1],
+                kind=others["kind"][first] if "kind" in others else 0,
+                period=others["period"][first] if "period" in others else 0,
                 position=start + first,
                 count=count,
             )
@@ -112,7 +110,7 @@ class FileSource:
         return Lines(table, lines["count"].cast(pl.Float64).to_numpy())
 
     def _table(self, columns: Sequence[str], held: pl.DataFrame, positions: Ints | None) -> Table:
-        """Return held rows as a table. Only a message needs their lines again."""
+        """Return held rows as a table. It reads the files again only to name a row's line."""
         stream, table = self.stream, Table(held, columns, len(held))
         table.name, table.paths, table.notes = stream.name, stream.paths, stream.notes
         table.dialect = stream.first.dialect
@@ -123,9 +121,8 @@ class FileSource:
         return table
 
 
-def _cells(batch: Table, columns: Sequence[str], numeric: Collection[str | None]) -> pl.DataFrame:
-    read = [batch.parsed(name) if name in numeric else batch.column(name) for name in columns]
-    return pl.DataFrame({str(place): column for place, column in enumerate(read)})
+def _cells(batch: Table, columns: Sequence[str]) -> pl.DataFrame:
+    return pl.DataFrame({str(place): batch.column(name) for place, name in enumerate(columns)})
 
 
 def _including(levels: Levels | None, rank: Floats) -> Levels:
@@ -147,10 +144,8 @@ def _locate(levels: Levels, rank: Floats) -> Ints:
     return found
 
 
-def _unscored_kinds(batch: Table, column: str, unscored: Bools | None, faults: Ints) -> Ints | None:
+def _unscored_kinds(batch: Table, column: str, unscored: Bools, faults: Ints) -> Ints:
     """Return 0 for rows with a score, and for the others a code for why they have none."""
-    if unscored is None:
-        return None
     kind = unscored.astype(np.int8)
     if len(faults):
         numbers = cells.numbers(batch, column)
@@ -168,8 +163,11 @@ def _codes(batch: Table, column: str, is_flag: bool) -> tuple[Ints, int]:
     return codes, len(values)
 
 
-def _groups(parts: Sequence[tuple[Ints, int]]) -> tuple[Ints, Ints]:
-    """Return the first row of each combination of codes, in order, and how many rows have it."""
+def _groups(*parts: tuple[Ints, int]) -> tuple[Ints, Ints]:
+    """Return the first row of each combination of codes, in order, and how many rows have it.
+
+    Each of `parts` is a code for every row, and a bound above the codes.
+    """
     (code, size), *others = parts
     for more, kinds in others:
         code, size = code * kinds, size * kinds

@@ -104,7 +104,7 @@ class FrameSource:
         scores = _select(self.frame, [column]).drop_nulls()
         return any(
             _fetch(part.unique().select(nw.len())).item() > MAX_EXACT
-            for part in (scores.head(2 * MAX_EXACT), scores)  # The first is cheap, and may do.
+            for part in (scores.head(2 * MAX_EXACT), scores)  # The cheap test comes first.
         )
 
 
@@ -127,20 +127,20 @@ def _levels(steps: Steps, cell: reading.Number, grouping: Grouping, tiny: bool) 
     """Return keys that are the same only for scores on one level."""
     if grouping.cuts is None:
         return {"level": cell.value}
-    score, stretches = (
+    score, grid = (
         reading.score(steps, cell, grouping.axis.scale),
         zones(grouping.axis, tiny=tiny),
     )
     rank = steps.let(
         steps.case((score.is_null(), 0.0), otherwise=score * float(grouping.axis.sign))
     )
-    zone = steps.search([each.first / each.per_unit for each in stretches[1:]], rank)
-    per_unit = steps.let(steps.pick([float(each.per_unit) for each in stretches], zone))
+    zone = steps.search([each.first / each.per_unit for each in grid[1:]], rank)
+    per_unit = steps.let(steps.pick([float(each.per_unit) for each in grid], zone))
     # The product may round across an edge, so find the nearest edge and compare with that.
     nearest = steps.let(steps.call("rint", rank * per_unit))
     step = steps.case((rank < nearest / per_unit, nearest - 1.0), otherwise=nearest)
     state = steps.case((cell.value.is_null(), 2), (score.is_null(), 1), otherwise=0)
-    cut = steps.search(sorted(map(float, [*grouping.cuts, NEGLIGIBLE])), rank)  # 0 stays apart.
+    cut = steps.search(sorted(map(float, [*grouping.cuts, NEGLIGIBLE])), rank)  # Isolates 0.
     return {"zone": zone, "step": step, "state": state, "cut": cut}
 
 

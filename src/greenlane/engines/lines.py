@@ -1,7 +1,8 @@
-"""Reduce data of any size to lines: one row for each kind of row, with the number of its like.
+"""Reduce data of any size to a frequency table. Each of its lines is a row, and a count.
 
-A line is a real row of the data. So the ordinary readers of cells can be run on the lines, and
-they give the values and the errors that they would give for all the rows.
+A line is a real row of the data, and stands for all that are alike in the columns that matter. So
+the ordinary readers of cells can be run on the lines, and give the values and the errors that they
+would give for all the rows.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,8 +22,8 @@ from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.grid import MIN_OCCUPIED, Levels
 from greenlane.stats.scales import Axis, Scale
 
-_LANDMARKS = np.nextafter([0.0, 1.0, 50.0, 100.0], np.inf).tolist()  # They tell scales apart.
-_ENOUGH_TO_SETTLE = 2_000_000
+_SCALE_EDGES = np.nextafter([0.0, 1.0, 50.0, 100.0], np.inf).tolist()  # See `read_scores`.
+_ROWS_TO_INFER_SCALE = 2_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +32,7 @@ class Grouping:
 
     columns: Columns
     axis: Axis
-    cuts: Sequence[float] | None = None  # None: equal scores. Else the grid, with these edges too.
+    cuts: Sequence[float] | None = None  # Edges to add to the score grid. None: use no grid.
     span: np.ndarray | None = None  # The first and last time, if times are grouped by period.
 
     @property
@@ -98,7 +99,7 @@ def reduce(
     scale: Scale | None,
     cuts: Callable[[Axis], Sequence[float]] | None,
 ) -> tuple[Lines, Scale]:
-    """Return the lines and the scale, which is settled from the scores if it is not given."""
+    """Return the lines and the scale, which is inferred from the scores if it is not given."""
     score = columns.score or ""
     span = source.span(columns.time) if columns.time else None
 
@@ -113,7 +114,7 @@ def reduce(
     lines = lines_on("probability") if _looks_like_probabilities(source, score) else None
     if lines and not len(read_scores(lines.table, score, "probability").fault.rows):
         return lines, "probability"
-    scale = _settle_scale(source, score)
+    scale = _infer_scale(source, score)
     return lines if lines and scale == "probability" else lines_on(scale), scale
 
 
@@ -137,11 +138,11 @@ def _looks_like_probabilities(source: Source, column: str) -> bool:
     return False
 
 
-def _settle_scale(source: Source, column: str) -> Scale:
-    """Return the scale that `read_scores` settles on, from a thinned copy of the scores."""
-    grouping = Grouping(columns=Columns(score=column), axis=Axis("raw"), cuts=_LANDMARKS)
+def _infer_scale(source: Source, column: str) -> Scale:
+    """Return the scale that `read_scores` infers, from a smaller copy of their histogram."""
+    grouping = Grouping(columns=Columns(score=column), axis=Axis("raw"), cuts=_SCALE_EDGES)
     lines = _count(source, grouping)
-    kept = min(_ENOUGH_TO_SETTLE / lines.count.sum(), 1.0)
+    kept = min(_ROWS_TO_INFER_SCALE / lines.count.sum(), 1.0)
     copies: Ints = np.ceil(lines.count * kept).astype(np.int64)
     thinned = lines.table.take(np.repeat(np.arange(len(copies)), copies))
     thinned.is_excerpt = kept < 1

@@ -7,7 +7,7 @@ import polars as pl
 
 from greenlane.engines.steps import Expr, Function, Kind, Steps
 
-_FUNCTIONS: dict[Function, Callable[[pl.Expr], pl.Expr]] = {
+_FUNCTIONS: dict[Function, Callable[..., pl.Expr]] = {
     "abs": pl.Expr.abs,
     "asinh": pl.Expr.arcsinh,
     "exp": pl.Expr.exp,
@@ -18,6 +18,13 @@ _FUNCTIONS: dict[Function, Callable[[pl.Expr], pl.Expr]] = {
     "is_nan": pl.Expr.is_nan,
     "as_text": lambda x: x.cast(pl.String),
     "epoch": lambda x: x.dt.epoch("us") // 1_000_000,
+    "as_double": lambda x: x.cast(pl.Float64, strict=False),
+    "parse": lambda x: x.cast(pl.Float64, strict=False),
+    # Polars would multiply by the reciprocal of a constant, so the divisor is made to vary.
+    "divide": lambda x, by: x / (x * 0.0 + by),
+    "lower": lambda x: x.str.to_lowercase(),
+    "trim": lambda x, characters: x.str.strip_chars(characters),
+    "replace": lambda x, old, new: x.str.replace_all(old, new, literal=True),
 }
 
 
@@ -43,30 +50,11 @@ class PolarsSteps(Steps):
             return dtype == pl.Float32
         return dtype.is_float() or dtype.is_integer()
 
-    def as_double(self, column: Expr) -> Expr:
-        return column.cast(pl.Float64, strict=False)
-
-    def parse(self, text: Expr) -> Expr:
-        return self.as_double(text)
-
-    def call(self, function: Function, value: Expr) -> Expr:
-        return _FUNCTIONS[function](value)
-
-    def divide(self, value: Expr, by: Expr) -> Expr:
-        # Polars multiplies by the reciprocal of a constant, even one that it found to be so.
-        return value / (value * 0.0 + by)
-
-    def trim(self, text: Expr, characters: str) -> Expr:
-        return text.str.strip_chars(characters)
-
-    def replace(self, text: Expr, old: str, new: str) -> Expr:
-        return text.str.replace_all(old, new, literal=True)
+    def call(self, function: Function, *values: Expr) -> Expr:
+        return _FUNCTIONS[function](*values)
 
     def translate(self, text: Expr, characters: Mapping[str, str]) -> Expr:
         return self.let(text.str.replace_many(list(characters), list(characters.values())))
-
-    def lower(self, text: Expr) -> Expr:
-        return text.str.to_lowercase()
 
     def concat(self, *texts: Expr) -> Expr:
         return pl.concat_str(map(self.lit, texts))

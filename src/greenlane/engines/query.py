@@ -14,9 +14,9 @@ def projections(steps: SqlSteps, source: str = "") -> list[dict[str, str]]:
     """Return the working columns of each stage by name, beginning with copies of the inputs."""
     dialect = steps.dialect
     inputs = {alias: source + dialect.name(name) for name, alias in steps.inputs.items()}
-    if isinstance(dialect, Sqlite):  # Whatever the column declares, "a" is not "A".
+    if isinstance(dialect, Sqlite):  # Compare case-sensitively, whatever the collation.
         inputs = {alias: f"{column} COLLATE BINARY" for alias, column in inputs.items()}
-    if isinstance(dialect, Duckdb) and steps.has_windows:  # It keeps the order, but for windows.
+    if isinstance(dialect, Duckdb) and steps.has_windows:  # A window loses the order of rows.
         inputs[ORDER] = "ROW_NUMBER() OVER ()"
     return [inputs, *({name: str(x) for name, x in stage.items()} for stage in steps.stages)]
 

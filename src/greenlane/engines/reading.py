@@ -1,4 +1,4 @@
-"""Read cells inside an engine as `tables.cells` does, as far as a plain spelling allows."""
+"""Read cells inside an engine as `io.cells` does. Numbers must have a decimal point."""
 
 import re
 import unicodedata
@@ -31,13 +31,13 @@ def number(steps: Steps, name: str) -> Number:
         value = steps.let(value)
         return Number(steps.let(steps.case((~steps.call("is_nan", value), value))), False, None)
     text = steps.let(steps.case((is_number, None), otherwise=_text(steps, column)))
-    digits = steps.let(steps.trim(text, "%" + SPACES))
-    spaceless = steps.replace(steps.replace(text, " ", ""), "\xa0", "")
+    digits = steps.let(steps.call("trim", text, "%" + SPACES))
+    spaceless = steps.call("replace", steps.call("replace", text, " ", ""), "\xa0", "")
     signed = steps.let(spaceless == steps.concat(digits, "%"))
-    spelled = steps.case((signed | (digits == text), steps.parse(digits)))
+    spelled = steps.case((signed | (digits == text), steps.call("parse", digits)))
     value = steps.let(steps.case((is_number, value), otherwise=spelled))
     value = steps.let(steps.case((~steps.call("is_nan", value), value)))
-    filled = steps.code(steps.lower(text), dict.fromkeys(sorted(BLANK), 0), 1) == 1
+    filled = steps.code(steps.call("lower", text), dict.fromkeys(sorted(BLANK), 0), 1) == 1
     return Number(value, signed, steps.let(steps.case((value.is_null() & filled, text))))
 
 
@@ -48,8 +48,8 @@ def _widen(steps: Steps, value: Expr, is_single: Expr) -> Expr:
     scales = ((size < 10.0**power, 10.0 ** (7 - power)) for power in range(7))
     scale = steps.let(steps.case(*scales, otherwise=1.0))
     options = (
-        steps.let(steps.divide(steps.call("rint", small * scale), scale)),
-        steps.let(steps.divide(steps.call("rint", small * 1e7), 1e7)),
+        steps.let(steps.call("divide", steps.call("rint", small * scale), scale)),
+        steps.let(steps.call("divide", steps.call("rint", small * 1e7), 1e7)),
     )
     return steps.case(*((steps.call("as_single", x) == small, x) for x in options), otherwise=value)
 
@@ -71,7 +71,7 @@ def score(steps: Steps, cell: Number, scale: Scale) -> Expr:
         value = steps.let(steps.case((cell.signed, None), otherwise=value))
     elif (is_percent := scale == "percent" or cell.signed) is not False:
         units = steps.let(steps.case((is_percent, steps.clip(value, -1e3, 1e3) * 1e13 + 0.5)))
-        share = steps.divide(steps.let(steps.call("floor", units)), 1e15)
+        share = steps.call("divide", steps.let(steps.call("floor", units)), 1e15)
         value = steps.let(steps.case((is_percent, share), otherwise=value))
     valid = (value >= low - ROUNDING) & (value <= high + ROUNDING)
     return steps.let(steps.case((valid, steps.clip(value, low, high))))
@@ -80,13 +80,13 @@ def score(steps: Steps, cell: Number, scale: Scale) -> Expr:
 def name(steps: Steps, column: str) -> Expr:
     """Return a cell as trimmed text, with "" for a blank."""
     cell = steps.column(column)
-    text = steps.let(steps.replace(_text(steps, cell), "\xa0", " "))
-    is_nan = (steps.lower(text) == "nan") & steps.holds(cell, "number")
+    text = steps.let(steps.call("replace", _text(steps, cell), "\xa0", " "))
+    is_nan = (steps.call("lower", text) == "nan") & steps.holds(cell, "number")
     return steps.let(steps.case((text.is_null() | is_nan, ""), otherwise=text))
 
 
 def _text(steps: Steps, column: Expr) -> Expr:
-    return steps.trim(steps.call("as_text", column), SPACES)
+    return steps.call("trim", steps.call("as_text", column), SPACES)
 
 
 def place(steps: Steps, columns: Sequence[str], keys: Sequence[Key]) -> Expr:

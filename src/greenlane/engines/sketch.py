@@ -16,7 +16,8 @@ SKETCHED = 1_000_000  # Checked rows of large data among which repeats are looke
 class Sketch:
     """Hashes of the checked rows of data that is not held whole, enough to show any repeats.
 
-    Once they are many, only a share is kept. It goes by the hash, so a row's copies stay with it.
+    Beyond `SKETCHED` rows it keeps a sample, chosen by the low bits of the hash so that a row and
+    its copies are kept or dropped together.
     """
 
     def __init__(self, glimpse: Table, columns: Columns, ids: Sequence[str]) -> None:
@@ -30,10 +31,10 @@ class Sketch:
     def add(self, batch: Table, start: int) -> None:
         if start in self._parts:  # From an earlier pass.
             return
-        key = row_hashes(batch, (), *map(batch.parsed, [self.score, *self.ids, *self.others]))
+        key = row_hashes(batch, (), *map(batch.column, [self.score, *self.ids, *self.others]))
         kept = (key & self._mask) == 0
         for name in (self.truth, *self.ids[:1]):
-            kept &= batch.parsed(name).is_not_null().to_numpy()
+            kept &= batch.column(name).is_not_null().to_numpy()
         self._parts[start] = key[kept], start + np.flatnonzero(kept)
         self._heads[start] = key[: 10 * HEAD_ROWS].copy()
         while sum(len(key) for key, _ in self._parts.values()) > SKETCHED and self._mask < 2**30:

@@ -69,34 +69,16 @@ class SqlSteps(Steps):
         return self._sql("").like(value)
 
     def holds(self, column: Expr, kind: Kind) -> Expr:
-        return kind in self.dialect.templates and self._fill(kind, column)
+        return kind in self.dialect.templates and self.call(kind, column)
 
-    def as_double(self, column: Expr) -> Expr:
-        return self._fill("as_double", column)
-
-    def parse(self, text: Expr) -> Expr:
-        return self._fill("parse", text)
-
-    def call(self, function: Function, value: Expr) -> Expr:
-        return self._fill(function, value)
-
-    def divide(self, value: Expr, by: Expr) -> Expr:
-        return value / by
-
-    def trim(self, text: Expr, characters: str) -> Expr:
-        return self._fill("trim", text, characters)
-
-    def replace(self, text: Expr, old: str, new: str) -> Expr:
-        return self._sql(f"REPLACE({text}, {self.lit(old)}, {self.lit(new)})")
+    def call(self, function: Function | Kind, *values: Expr) -> Expr:
+        return self._sql(self.dialect.templates[function].format(*map(self.lit, values)))
 
     def translate(self, text: Expr, characters: Mapping[str, str]) -> Expr:
         for done, (old, new) in enumerate(characters.items(), 1):
-            text = self.replace(text, old, new)
+            text = self.call("replace", text, old, new)
             text = text if done % _DEEPEST else self.let(text)
         return self.let(text)
-
-    def lower(self, text: Expr) -> Expr:
-        return self._sql(f"LOWER({text})")
 
     def concat(self, *texts: Expr) -> Expr:
         return self._sql("(" + " || ".join(str(self.lit(text)) for text in texts) + ")")
@@ -106,7 +88,7 @@ class SqlSteps(Steps):
             return self._sql(f"COALESCE({packed}, {self.lit(otherwise)})")
         if len(codes) <= _FEW:
             return self.case(*((text == key, codes[key]) for key in codes), otherwise=otherwise)
-        # By membership, since the order of texts depends on the database's encoding.
+        # Split with IN and not with <, since the order of texts depends on the encoding.
         keys, size, branches = list(codes), max(-(-len(codes) // _FEW), _FEW), []
         for start in range(0, len(keys), size):
             part = {key: codes[key] for key in keys[start : start + size]}
@@ -147,9 +129,6 @@ class SqlSteps(Steps):
 
     def _uses(self, value: Expr) -> Sequence[str]:
         return re.findall(rf"{WORKING}\d+", str(value))
-
-    def _fill(self, template: str, *values: Expr) -> Sql:
-        return self._sql(self.dialect.templates[template].format(*map(self.lit, values)))
 
     def _sql(self, text: str) -> Sql:
         return Sql(text, self.dialect)

@@ -8,7 +8,22 @@ Expr = Any
 """An engine's expression. It has Python's arithmetic, comparisons, `&`, `|`, `~` and `is_null`."""
 
 Function = Literal[
-    "abs", "asinh", "exp", "floor", "ln", "rint", "as_single", "is_nan", "as_text", "epoch"
+    "abs",
+    "asinh",
+    "exp",
+    "floor",
+    "ln",
+    "rint",  # Round half to even.
+    "divide",  # A finite value by another, correctly rounded.
+    "is_nan",
+    "as_double",
+    "as_single",  # Round to the nearest 32-bit float.
+    "as_text",
+    "parse",  # The number that a text spells with a decimal point, or null.
+    "epoch",  # Seconds since 1970.
+    "lower",
+    "trim",  # Text, and the characters to take off its ends.
+    "replace",  # Text, a part of it, and what to put in its place.
 ]
 Kind = Literal["single", "number"]
 
@@ -16,7 +31,7 @@ WORKING = "_greenlane_"  # Starts the name of every intermediate column.
 
 
 class Steps(ABC):
-    """Builds expressions, and records those that must be worked out once and then used by name."""
+    """Builds expressions for one engine. `let` names a result, so that it is computed only once."""
 
     def __init__(self) -> None:
         self.stages: list[dict[str, Expr]] = []  # A stage refers only to those before it.
@@ -51,6 +66,9 @@ class Steps(ABC):
         """Return `values[index]`. Unless `exact`, a float may be off in its last place."""
         return self.lit(values[0]) if len(set(values)) == 1 else self._pick(values, index, exact)
 
+    def as_double(self, column: Expr) -> Expr:
+        return self.call("as_double", column)
+
     @abstractmethod
     def column(self, name: str) -> Expr: ...
 
@@ -63,31 +81,11 @@ class Steps(ABC):
         """Return whether a column is of 32-bit floats, or of any floats or integers."""
 
     @abstractmethod
-    def as_double(self, column: Expr) -> Expr: ...
-
-    @abstractmethod
-    def parse(self, text: Expr) -> Expr:
-        """Return the number that `text` spells with a decimal point, or null."""
-
-    @abstractmethod
-    def call(self, function: Function, value: Expr) -> Expr: ...
-
-    @abstractmethod
-    def divide(self, value: Expr, by: Expr) -> Expr:
-        """Return the correctly rounded quotient of a finite value."""
-
-    @abstractmethod
-    def trim(self, text: Expr, characters: str) -> Expr: ...
-
-    @abstractmethod
-    def replace(self, text: Expr, old: str, new: str) -> Expr: ...
+    def call(self, function: Function, *values: Expr) -> Expr: ...
 
     @abstractmethod
     def translate(self, text: Expr, characters: Mapping[str, str]) -> Expr:
         """Replace each of `characters`. No replacement may hold one of them."""
-
-    @abstractmethod
-    def lower(self, text: Expr) -> Expr: ...
 
     @abstractmethod
     def concat(self, *texts: Expr) -> Expr: ...

@@ -14,6 +14,7 @@ from greenlane.io.objects import series
 from greenlane.io.table import Table
 from greenlane.io.values import (
     BLANK,
+    NOT_A_FLAG,
     flag,
     fold,
     name,
@@ -28,7 +29,6 @@ from greenlane.stats.tally import dense_codes
 __all__ = ["Cells", "flags", "groups", "name", "names", "number", "numbers", "times"]
 
 _NO_ROWS = np.empty(0, np.int64)
-_INVALID = -2
 _PLAIN_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?Z?$"
 
 
@@ -43,7 +43,7 @@ class Cells:
 
 def numbers(table: Table, column: str) -> Cells:
     """Return float64 values, with NaN for blank and invalid cells. "93 %" is 93."""
-    cells = scalars(table, column, parsed=True)
+    cells = scalars(table, column)
     if cells.dtype == pl.Float32:
         return Cells(widen(cells.to_numpy()), _NO_ROWS)
     if cells.dtype == pl.Decimal:  # By way of text, which gives the nearest float.
@@ -59,7 +59,7 @@ def numbers(table: Table, column: str) -> Cells:
 
 
 def _spelled_numbers(table: Table, text: pl.Series, in_commas: bool) -> Cells:
-    # Most cells can be read only one way, and need no Python however many are distinct.
+    # Polars reads the cells that have one reading. Only those like 1,234 go through Python.
     bare = text.str.strip_chars()
     percent = bare.str.ends_with("%").fill_null(False).to_numpy(writable=True)
     bare = bare.str.strip_suffix("%").str.strip_chars_end()
@@ -73,7 +73,7 @@ def _spelled_numbers(table: Table, text: pl.Series, in_commas: bool) -> Cells:
     codes, texts = distinct(text.gather(rows))
     parts = [without_percent(cell or "") for cell in texts]
     options = [spellings(digits) for digits, _ in parts]
-    marks |= proved(options)
+    marks |= conventions_shown(options)
     if not marks and not in_commas and not any("," in digits for digits, _ in parts):
         marks = {0}
     remedy = "Write the column without thousands separators, or with a fourth decimal."
@@ -91,7 +91,7 @@ def flags(table: Table, column: str, *, signs: bool = False) -> Cells:
 
     With `signs`, a cell of -1 means no, provided that the column has a yes and no other no.
     """
-    cells = scalars(table, column, parsed=True)
+    cells = scalars(table, column)
     read = _flags(cells)
     if not (signs and len(read.invalid) and np.any(read.values == 1) and read.values.all()):
         return read
@@ -112,17 +112,10 @@ def _flags(cells: pl.Series) -> Cells:
         values[other] = -1
         return Cells(values, other[~np.isnan(figures[other])])
     codes, texts = distinct(cells)
-    values = np.array([_flag(text) for text in texts], dtype=np.int8).take(codes)
-    invalid = np.flatnonzero(values == _INVALID)
+    values = np.array([flag(text) for text in texts], dtype=np.int8).take(codes)
+    invalid = np.flatnonzero(values == NOT_A_FLAG)
     values[invalid] = -1
     return Cells(values, invalid)
-
-
-def _flag(value: object) -> int:
-    try:
-        return flag(value)
-    except ValueError:
-        return _INVALID
 
 
 def times(table: Table, column: str) -> Cells:
@@ -142,7 +135,7 @@ def times(table: Table, column: str) -> Cells:
             )
     codes, texts = distinct(text)
     options = [readings(cell or "") for cell in texts]
-    orders = proved(options)
+    orders = conventions_shown(options)
     remedy = (
         "The column does not show whether the day or the month comes first. "
         "Write dates as 2024-12-31."
@@ -221,7 +214,7 @@ def _parallel(cells: pl.Series, expression: pl.Expr) -> pl.Series:
     return cells.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
 
 
-def proved(options: Sequence[tuple[Any, Any]]) -> set[int]:
+def conventions_shown(options: Sequence[tuple[Any, Any]]) -> set[int]:
     """Return which of two conventions are in use, going by the cells that fit only one."""
     return {int(first is None) for first, second in options if (first is None) != (second is None)}
 
@@ -234,7 +227,7 @@ def _choose(
     conventions: set[int],
     remedy: str,
 ) -> list[Any]:
-    """Return one reading of each text. Where there are two, the column must have proved which."""
+    """Return one reading of each text. Where there are two, the column must show which."""
     chosen = []
     for text, (first, second) in zip(texts, options, strict=True):
         if first is None or second is None or first == second:
@@ -256,7 +249,7 @@ def _unread(texts: Sequence[str | None], chosen: Sequence[Any]) -> np.ndarray:
 
 def scalars(table: Table, column: str, *, parsed: bool = False) -> pl.Series:
     """Return a column that has one plain value in each row."""
-    cells = table.parsed(column) if parsed else table.column(column)
+    cells = table.column(column)
     if cells.dtype == pl.Object:
         cells = series(cells.to_list()).alias(cells.name)
     if isinstance(cells.dtype, pl.Array) and cells.dtype.shape == (1,):

@@ -54,7 +54,7 @@ def holds_classes(table: Table, column: str) -> bool:
 
 
 def _cells(table: Table, column: str) -> pl.Series:
-    cells = table.parsed(column)
+    cells = table.column(column)
     return series(cells.to_list()) if cells.dtype == pl.Object else cells
 
 

@@ -46,7 +46,7 @@ class Logits:
     fault: Fault
     sums_to_one: bool = False  # Nearly every row was given as probabilities that do.
     names: tuple[str, ...] | None = None  # If the cells name their classes.
-    wide: bool = False  # Margins are huge, so the usual floors would make ties.
+    wide: bool = False  # The logits lie so far apart that the usual floor would tie them.
 
     @classmethod
     def of(cls, values: Floats) -> "Logits":
@@ -91,7 +91,7 @@ def class_columns(table: Table, pattern: str | Sequence[str]) -> dict[str, str]:
 
 def _holds_answers(table: Table, column: str, matched: str, classes: set[str]) -> bool:
     """Return whether a column that a pattern matched is the predicted class, like `.pred_class`."""
-    top = table.parsed(column).head(100)
+    top = table.column(column).head(100)
     if top.dtype.is_nested() or top.dtype == pl.Object:
         return False
     numbers = (top if top.dtype.is_numeric() else top.cast(pl.String)).cast(float, strict=False)
@@ -113,7 +113,7 @@ def read_logits(
 ) -> Logits:
     """Read one column per class, one column of them all, or one column for the "yes" class.
 
-    The keywords hold new rows to the way in which a policy's own were read.
+    The keywords are what a policy recorded at fit, so that new rows are read in the same way.
     """
     read = _read_cells(table, columns, kind, names)
     values, faults = read.values, list(read.faults)
@@ -166,7 +166,7 @@ def is_single(table: Table, columns: Sequence[str]) -> bool:
 
 
 def _fill_unlisted(values: Floats, unlisted: Bools, kind: Kind) -> Floats:
-    """Share what a list of the top few leaves over among the other classes, below its last."""
+    """Give the classes that a top-k list omits even shares of the rest, each below its last."""
     if kind == "logits":  # A lone logit says nothing of how sure the model is.
         lone = np.count_nonzero(~unlisted, axis=1, keepdims=True) < 2
         return np.where(unlisted, np.where(lone, np.nan, -np.inf), values)
@@ -195,8 +195,8 @@ def class_names(table: Table, columns: dict[str, str], logits: Logits, label: st
         return [others[0] if len(others) == 1 else f"not {named[0]}", named[0]]
     if _are_signs(names):
         return ["-1", "1"]
-    flags = [_flag(name) for name in seen]
-    if UNKNOWN in flags:
+    flags = [flag(name) for name in seen]
+    if min(flags, default=0) < 0:
         raise InputError(
             f"With the one column {column!r}, the labels must be yes or no, or the column must "
             f"be named for a class, as in 'p_{seen[0]}'. The labels are {listed(seen)}."
@@ -223,19 +223,12 @@ def _are_signs(labels: Sequence[str]) -> bool:
     return {name.removeprefix("+") for name in labels} - {"", PADDING} == {"-1", "1"}
 
 
-def _flag(name: str) -> int:
-    try:
-        return flag(name)
-    except ValueError:
-        return UNKNOWN
-
-
 def read_labels(table: Table, column: str, classes: Sequence[str], *, single: bool) -> Ints:
     """Return each row's true class. With a `single` column, any other class counts as "no"."""
     codes, names = cells.names(table, column)
     exact = {name: place for place, name in enumerate(classes)}
     loose = {fold(name): place for name, place in exact.items()}
-    flags = [_flag(name) for name in classes[:3]] if len(classes) == 2 else []
+    flags = [flag(name) for name in classes[:3]] if len(classes) == 2 else []
 
     if _are_signs(names) and (sorted(flags) == [0, 1] or tuple(classes) == ("-1", "1")):
         exact |= {"-1": flags.index(1) ^ 1, "+1": flags.index(1)}
@@ -247,8 +240,8 @@ def read_labels(table: Table, column: str, classes: Sequence[str], *, single: bo
             return exact[name]
         if fold(name) in loose and len(loose) == len(classes):
             return loose[fold(name)]
-        if sorted(flags) == [0, 1] and _flag(name) != UNKNOWN:
-            return flags.index(_flag(name))
+        if sorted(flags) == [0, 1] and flag(name) >= 0:
+            return flags.index(flag(name))
         return 0 if single and classes[0] == f"not {classes[1]}" else UNKNOWN
 
     places = np.array([place(name) for name in names], np.intp)

@@ -10,7 +10,7 @@ from greenlane.io.roles import Columns, fitting
 from greenlane.io.table import Table
 from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
 
-HEAD_ROWS = 60  # Rows by which a file is known, even if more were added to it.
+HEAD_ROWS = 60  # The first rows identify a file, even if more have been appended to it.
 _DISTINCTIVE = 12  # So many different scores, or changes of score, are not alike by chance.
 
 
@@ -35,6 +35,7 @@ def first_alike(*keys: np.ndarray) -> Ints:
 
 
 def beyond_chance(matches: Floats | float, expected: Floats | float) -> Bools:
+    """Return whether the matches are over twice those expected, with a Poisson p < 0.001."""
     return np.asarray((matches > 2 * expected) & (pdtrc(matches - 1, expected) < 1e-3))
 
 
@@ -58,17 +59,21 @@ def across_files(key: Ints, file: Ints, chances: Floats | None) -> Ints:
     place, (nth, earlier) = everyone - np.searchsorted(file, file), earlier_alike(key, file)
     placed = pl.DataFrame([key, place]).hash_rows().to_numpy().view(np.int64)
 
-    def twins(terms: Ints, distinctive: Floats) -> Ints:
+    def same_files(terms: Ints, distinctive: Floats) -> Ints:
+        """Match the rows of files whose `terms` have equal sums, unless they vary too little."""
         signature = np.zeros(files, np.int64)
         np.add.at(signature, file, terms)
         signature = np.where(distinctive >= _DISTINCTIVE, signature, np.arange(files))
         return first_alike(signature[file], key, nth)
 
     if chances is None:
-        return twins(placed, np.full(files, np.inf))
+        return same_files(placed, np.full(files, np.inf))
     head = place < HEAD_ROWS
     changes = sum_by(file, head & (np.diff(key, prepend=0) != 0), files)
-    first = np.minimum(twins(placed * head, changes), twins(key, sum_by(file, nth == 0, files)))
+    first = np.minimum(
+        same_files(placed * head, changes), same_files(key, sum_by(file, nth == 0, files))
+    )
+    # The chance that two rows share a key by accident is estimated from pairs within a file.
     sizes, within = np.bincount(file).astype(float), sum_by(file, nth * 1.0, files)
     pairs = np.maximum(sizes * (sizes - 1) / 2, 1)
     chance = np.maximum(within / pairs, (within.sum() + 1) / pairs.sum())

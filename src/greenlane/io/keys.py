@@ -88,7 +88,7 @@ def side_numbers(numbers: cells.Cells) -> Floats:
 
 
 def periods(times: np.ndarray) -> tuple[Ints, list[str]]:
-    """Group times into the shortest calendar unit, or numbers into slices, that gives few."""
+    """Group times by the shortest calendar unit that gives few periods, or numbers by decile."""
     if times.dtype.kind == "M":
         span = times.max() - times.min()
         for unit, hours in (("m", 1 / 60), ("h", 1), ("D", 24), ("W", 168), ("M", 731), ("Y", 0)):

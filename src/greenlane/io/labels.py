@@ -44,7 +44,7 @@ def join_labels(table: Table, labels: Table, column: str = "label") -> Table:
         rows[document, field, item if (document, field) in numbered else ""].append(row)
         documents.append(document)
     answers = _values(table, "predicted")
-    # Where whole fields went unchecked, a row without a label of its own may have too.
+    # In a document with an unlabelled field, an extra row may be unchecked and not wrong.
     partial = {key[0] for key in rows if not any(truths.get(key, ()))}
     partial -= {key[0] for key in truths if key[1] == _OTHER_FIELDS}
 
@@ -88,12 +88,9 @@ def join_labels(table: Table, labels: Table, column: str = "label") -> Table:
     added = {column: pl.Series(joined, dtype=pl.String)}
     if lacking := {key[0]: key[1] for key in reversed(missed)}:
         added[MISSED] = pl.Series([lacking.get(each) for each in documents], dtype=pl.String)
-    result = from_memory(
-        table.frame().with_columns(**added) if table.dialect else table.with_columns(added)
-    )
-    result.name, result.where, result.dialect = table.name, table.where, table.dialect
+    wider = table.frame().with_columns(**added) if table.dialect else table.with_columns(added)
+    result = from_memory(wider).described_as(table)
     result.paths, result.notes = table.paths + labels.paths, tuple(notes)
-    result.starts = table.starts
     return result
 
 

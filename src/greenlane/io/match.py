@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from greenlane.errors import InputError
-from greenlane.io.cells import distinct, proved, scalars
+from greenlane.io.cells import conventions_shown, distinct, scalars
 from greenlane.io.dates import readings
 from greenlane.io.table import Table
 from greenlane.io.values import MISSING, fold, name, spellings, trim, without_percent
@@ -25,7 +25,7 @@ _CURRENCY = re.compile(
 _DIGIT = re.compile("[0-9]")
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013", "''\"\"---")
 _ENOUGH_ROWS = 20  # So many answers are seldom all wrong by chance.
-_MOST_LOOKED_AT = 5000  # Distinct wrong pairs. Beyond that, the count of form errors is a floor.
+_MOST_LOOKED_AT = 5000  # Distinct wrong pairs. Beyond that, form errors are undercounted.
 
 
 @dataclass(frozen=True)
@@ -213,7 +213,7 @@ def _options(rule: str, texts: Sequence[str], sides: list[np.ndarray]) -> list[d
         stated = {0}
     options = []
     for column in columns:
-        conventions = stated or proved(list(column.values())) or {0, 1}
+        conventions = stated or conventions_shown(list(column.values())) or {0, 1}
         options.append(
             {code: {two[i] for i in conventions} - {None} for code, two in column.items()}
         )

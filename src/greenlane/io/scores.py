@@ -1,4 +1,4 @@
-"""Read a column of scores on a stated scale, or settle the scale from its values."""
+"""Read a column of scores on a stated scale, or infer the scale from its values."""
 
 from dataclasses import dataclass
 from typing import get_args
@@ -55,7 +55,7 @@ class Scores:
     complete: bool  # There is no NaN.
 
 
-def expected(scale: Scale) -> str:
+def _expected(scale: Scale) -> str:
     return f"{_EXPECTED[scale]} (the scale is {scale})"
 
 
@@ -70,7 +70,7 @@ def read_scores(table: Table, column: str, scale: Scale | None) -> Scores:
             fault = Fault(column, invalid, "one number")
             raise fault.error(table, "If it has a score for each class, give it as `probs`.")
         in_unit = cells.percent is None and extremes[0] >= 0 and extremes[1] <= 1
-        scale = "probability" if in_unit else _settle(table, column, values, cells.percent)
+        scale = "probability" if in_unit else _infer_scale(table, column, values, cells.percent)
     low, high = RANGES[scale]
     if high == 1 and not extremes[0] >= 0:
         values = np.where(values == NO_SCORE, np.nan, values)
@@ -83,12 +83,12 @@ def read_scores(table: Table, column: str, scale: Scale | None) -> Scores:
             values[signed] = np.nan
         extremes = _extremes(values)
     if extremes[0] >= low and extremes[1] <= high:
-        return Scores(values, scale, Fault(column, invalid, expected(scale)), True)
+        return Scores(values, scale, Fault(column, invalid, _expected(scale)), True)
     if scale in ("logit", "logprob"):  # Infinite log-odds are certainty, which a model may claim.
         values = values.clip(-MAX_SCORE, MAX_SCORE)
     outside = (values < low - ROUNDING) | (values > high + ROUNDING)
     rows = np.union1d(invalid, np.flatnonzero(outside))
-    fault = Fault(column, rows, expected(scale), out_of_range=bool(outside.any()))
+    fault = Fault(column, rows, _expected(scale), out_of_range=bool(outside.any()))
     return Scores(np.where(outside, np.nan, values.clip(low, high)), scale, fault, False)
 
 
@@ -97,7 +97,7 @@ def _extremes(values: Floats) -> tuple[float, float]:
     return float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
 
 
-def _settle(table: Table, column: str, values: Floats, signed: Ints | None) -> Scale:
+def _infer_scale(table: Table, column: str, values: Floats, signed: Ints | None) -> Scale:
     values = np.where(values == NO_SCORE, np.nan, values)
     bare = values if signed is None else np.delete(values, signed)
     bare = bare[~np.isnan(bare)]

@@ -99,7 +99,7 @@ class Table:
         return f"{self.where(row)}, column {column!r}"
 
     def parsed(self, name: str) -> pl.Series:
-        """Return one column that is about to be read as numbers, or as yes or no."""
+        """The same as `column`."""
         return self.column(name)
 
     def matrix(self, name: str) -> np.ndarray | None:

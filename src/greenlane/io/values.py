@@ -26,6 +26,7 @@ _JUDGING = (
     "correct right incorrect wrong richtig korrekt correcto incorrecto corretto errato sbagliato "
     "correto incorreto juist onjuist goed fout"
 )
+NOT_A_FLAG = -2
 RIGHT_OR_WRONG = frozenset(_JUDGING.split())
 _FLAGS = dict.fromkeys(_YES.split(), 1) | dict.fromkeys(_NO.split(), 0)
 
@@ -90,7 +91,7 @@ def widen(values: np.ndarray) -> np.ndarray:
     large = np.flatnonzero(np.abs(wide) >= 1)
     rounded = np.round(wide, 7)
     np.copyto(wide, rounded, where=rounded.astype(np.float32) == values)
-    # From 1 up, several decimals of seven places share a float32. Seven digits in all do not.
+    # A float32 holds about seven significant digits, so from 1 up round to fewer places.
     scale = 10 ** np.maximum(6 - np.floor(np.log10(np.abs(wide[large]))), 0)
     rounded = np.rint(wide[large] * scale) / scale
     exact = rounded.astype(np.float32) == values[large]
@@ -136,15 +137,16 @@ def number(value: object) -> tuple[float, bool]:
 
 
 def flag(value: object) -> int:
-    """Return 1 for yes, 0 for no and -1 for blank. Raises ValueError for anything else."""
+    """Return 1 for yes, 0 for no, -1 for blank and `NOT_A_FLAG` for anything else."""
     if isinstance(value, str) and (word := fold(value).rstrip(".\ufe0f")) in _FLAGS:
         return _FLAGS[word]
-    figure, percent = number(value)
+    try:
+        figure, percent = number(value)
+    except ValueError:
+        return NOT_A_FLAG
     if math.isnan(figure):
         return -1
-    if percent or figure not in (0, 1):
-        raise ValueError(f"{value!r} is neither yes nor no.")
-    return int(figure)
+    return NOT_A_FLAG if percent or figure not in (0, 1) else int(figure)
 
 
 def name(value: object) -> str:
@@ -163,6 +165,6 @@ def name(value: object) -> str:
     if isinstance(value, float | np.floating):
         figure = number(value)[0]
         return str(int(figure)) if figure.is_integer() else repr(figure)
-    if isinstance(value, datetime):  # A spreadsheet has no dates, only midnights.
+    if isinstance(value, datetime):  # A spreadsheet stores a date as its midnight.
         return str(value).removesuffix(" 00:00:00")
     return name(str(value))

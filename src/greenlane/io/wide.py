@@ -32,17 +32,18 @@ class FieldTable(Table):
     def __init__(self, wide: Table, sources: dict[str, dict[str, str]], document: Ints) -> None:
         self.wide, self.sources, self.fields = wide, sources, tuple(sources)
         width, used = len(sources), {c for own in sources.values() for c in own.values()}
-        self.made = {"field": pl.Series(self.fields).gather(np.tile(np.arange(width), wide.height))}
+        self.computed = {
+            "field": pl.Series(self.fields).gather(np.tile(np.arange(width), wide.height))
+        }
         if not wide.find("document"):
-            self.made["document"] = pl.Series(document.repeat(width) + 1)
+            self.computed["document"] = pl.Series(document.repeat(width) + 1)
         self.stacked = list(dict.fromkeys(role for own in sources.values() for role in own))
-        # What is about a whole document is found by its name, but never taken for a field's.
+        # A document's own `score` or `correct` is not listed, lest it be taken for a field's.
         hidden = {*_ROLE_OF, *self.stacked, "item"}
         rest = [c for c in wide.columns if c not in used and words_of(c) not in hidden]
         places = np.arange(wide.height * width)
-        super().__init__(places, [*self.made, *self.stacked, *rest], len(places))
-        self.name, self.paths, self.notes = wide.name, wide.paths, wide.notes
-        self.dialect, self.starts = wide.dialect, tuple(width * start for start in wide.starts)
+        super().__init__(places, [*self.computed, *self.stacked, *rest], len(places))
+        self.described_as(wide).starts = tuple(width * start for start in wide.starts)
         self.where = lambda row: f"{wide.where(row // width)} ({self.fields[row % width]})"
 
     def cell(self, row: int, column: str) -> str:
@@ -52,16 +53,16 @@ class FieldTable(Table):
 
     def _column(self, index: int) -> pl.Series:
         name, width = self.columns[index], len(self.fields)
-        if name in self.stacked and name not in self.made:
+        if name in self.stacked and name not in self.computed:
             parts = [own.get(name) for own in self.sources.values()]
-            self.made[name] = _interleaved(self.wide, parts)
-        if name in self.made:
-            return self.made[name].gather(self.data)
+            self.computed[name] = _interleaved(self.wide, parts)
+        if name in self.computed:
+            return self.computed[name].gather(self.data)
         return self.wide._column(self.wide.columns.index(name)).gather(self.data // width)
 
     def _at(self, path: str) -> pl.Series | None:
         if (role := _ROLE_OF.get(words_of(path))) in self.columns and not self.wide.find(path):
-            return self._column(self.columns.index(role))  # As a policy calls it.
+            return self._column(self.columns.index(role))  # A policy may use a synonym.
         found = self.wide.find(path)
         return (
             None if found is None else self.wide.column(found).gather(self.data // len(self.fields))
@@ -81,7 +82,7 @@ def _interleaved(table: Table, columns: Sequence[str | None]) -> pl.Series:
 
 
 def by_field(table: Table, roles: Roles, known: Collection[str] | None = ()) -> Table:
-    """Return one row per field, if `table` has one per document and no one score is meant."""
+    """Return one row per field, if `table` has one per document and `roles` name no one score."""
     wide, scores = (
         table.wide if isinstance(table, FieldTable) else table,
         several(roles.get("score")),
@@ -161,14 +162,12 @@ def join_field_labels(table: Table, labels: Table, column: str) -> Table:
         }
         truths[column] = _interleaved(labels, own)
     answers = {x: table.column(x) for x in ("field", "predicted", column) if x in table.columns}
-    sides = [
-        Table.of(pl.DataFrame(x)) for x in (answers | {"document": table.column(ours)}, truths)
-    ]
-    for side, whole in zip(sides, (table, labels), strict=True):
-        side.name, side.paths, side.notes = whole.name, whole.paths, whole.notes
-    result = join_labels(sides[0], sides[1], column)
+    extracted = Table.of(pl.DataFrame(answers | {"document": table.column(ours)}))
+    true = Table.of(pl.DataFrame(truths))
+    true.name, true.paths, true.notes = labels.name, labels.paths, labels.notes
+    result = join_labels(extracted.described_as(table), true, column)
     added = {name: result.column(name) for name in (column, MISSED) if result.find(name)}
-    joined.made, joined.columns = table.made | added, [*table.columns, *added]
+    joined.computed, joined.columns = table.computed | added, [*table.columns, *added]
     joined.paths, joined.notes, joined.labels = result.paths, result.notes, (labels, column)
     return joined
 

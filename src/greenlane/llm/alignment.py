@@ -12,11 +12,14 @@ _REASONING = re.compile(END_OF_REASONING.encode())
 _STOP = re.compile(rf"(?:{STOP_TOKENS}\s*){{1,8}}\Z".replace(r"\uff5c", "\uff5c").encode())
 _LOST = "\ufffd".encode()
 _SPACES = re.compile("\u2581|\u0120|\u010a".encode())  # How tokenizers spell blanks.
-_MOST_AFTER = 8  # Tokens of a stop sequence. A match that is further from the end is a draft.
+_MOST_AFTER = 8  # Tokens after the answer. A match further from the end is part of the reasoning.
 
 
 class Alignment(NamedTuple):
-    """Where the bytes of an answer are in the bytes of the tokens, unit by unit."""
+    """Where each unit of an answer is in the bytes of the tokens.
+
+    A unit is a byte or, in a loose match, a byte that is not blank or a run that is not ASCII.
+    """
 
     answer: Sequence[int]  # The start of each unit in the answer.
     starts: Sequence[int]  # Its start and end in the tokens' bytes.

@@ -11,7 +11,8 @@ import numpy as np
 
 from greenlane.errors import InputError
 from greenlane.io.files.paths import find_files
-from greenlane.llm.replies import DAMAGE, Reply, choices
+from greenlane.io.services.sdk import DAMAGE
+from greenlane.llm.replies import Reply, choices
 
 
 def as_list(values: Any, argument: str) -> list[Any]:
@@ -31,7 +32,7 @@ def as_list(values: Any, argument: str) -> list[Any]:
     return list(convert() if convert else values)
 
 
-def cells(values: Any, argument: str) -> list[Any]:
+def as_column(values: Any, argument: str) -> list[Any]:
     """Return a list with one value to a row."""
     found = as_list(values, argument)
     if any(isinstance(value, list | tuple | np.ndarray) for value in found):
@@ -41,7 +42,7 @@ def cells(values: Any, argument: str) -> list[Any]:
 
 def read_replies(responses: Any) -> Iterator[Reply]:
     """Yield the first choice of each response. A path stands for the responses in its files."""
-    for place, response in _placed(responses):
+    for place, response in _located(responses):
         try:
             found = choices(json.loads(response) if isinstance(response, str | bytes) else response)
             cause = f"it is a {type(response).__name__} of another shape"
@@ -55,7 +56,8 @@ def read_replies(responses: Any) -> Iterator[Reply]:
         yield found[0]
 
 
-def _placed(responses: Any) -> Iterator[tuple[str, Any]]:
+def _located(responses: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each response, after the name by which an error refers to it."""
     if isinstance(responses, io.IOBase):
         responses = [line for line in responses if line.strip()]
     entries = [responses] if _is_path(responses) else as_list(responses, "responses")

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from greenlane.errors import InputError
+from greenlane.io.services.sdk import DAMAGE
 from greenlane.io.values import name
 from greenlane.llm.alignment import align
-from greenlane.llm.arguments import cells, read_replies
+from greenlane.llm.arguments import as_column, read_replies
 from greenlane.llm.json_values import json_values
-from greenlane.llm.replies import DAMAGE, Reply, Token
+from greenlane.llm.replies import Reply, Token
 from greenlane.llm.scores import Responses, reply_frame
 from greenlane.words import listed
 
@@ -27,7 +28,7 @@ def class_scores(
     The probabilities are scaled to sum to 1, and `class_mass` is their sum before that. They are
     null if the answer is none of `classes`. `field` names the class's key in a JSON answer.
     """
-    names = list(map(name, cells(classes, "classes")))
+    names = list(map(name, as_column(classes, "classes")))
     keys = list(map(_key, names))
     if len(set(filter(None, keys))) < max(len(keys), 2):
         raise InputError(
@@ -41,11 +42,11 @@ def class_scores(
         answer, tokens = _answer(reply, field)
         chosen = _named(_key(answer), keys)
         # A limit of one token is the usual way to ask for a class, and cuts nothing off.
-        is_whole = reply.ending in ("length", "max_tokens") and len(_fitting(answer, keys)) == 1
+        is_whole = reply.ending in ("length", "max_tokens") and len(_candidates(answer, keys)) == 1
         masses = None
         if chosen is not None and (reply.finished or (is_whole and _key(answer) == keys[chosen])):
             try:
-                masses = _masses(tokens, keys, chosen)
+                masses = _class_probabilities(tokens, keys, chosen)
             except DAMAGE as error:
                 raise InputError(
                     f"Response {position} has damaged top_logprobs ({error!r}). Leave it out."
@@ -96,7 +97,7 @@ def _named(text: str, keys: Sequence[str]) -> int | None:
     return max(found, key=lambda x: len(keys[x]), default=None)
 
 
-def _fitting(said: str, keys: Sequence[str]) -> list[int]:
+def _candidates(said: str, keys: Sequence[str]) -> list[int]:
     """Return the classes that an answer which starts so could still be."""
     text = _key(said)
     named = _named(text, keys)
@@ -105,7 +106,9 @@ def _fitting(said: str, keys: Sequence[str]) -> list[int]:
     )
 
 
-def _masses(tokens: list[Token], keys: Sequence[str], chosen: int) -> list[float] | None:
+def _class_probabilities(
+    tokens: list[Token], keys: Sequence[str], chosen: int
+) -> list[float] | None:
     """Follow the written tokens until one class is left, crediting each rival on the way.
 
     By the chain rule, a rival is worth its own probability times that of the tokens before it.
@@ -113,7 +116,7 @@ def _masses(tokens: list[Token], keys: Sequence[str], chosen: int) -> list[float
     """
     masses, path, said = [0.0] * len(keys), 1.0, b""
     for token in tokens:
-        before = _fitting(said.decode(errors="ignore"), keys)
+        before = _candidates(said.decode(errors="ignore"), keys)
         if len(before) < 2 or chosen not in before:
             break
         if not token.top or math.isnan(token.logprob):
@@ -123,7 +126,7 @@ def _masses(tokens: list[Token], keys: Sequence[str], chosen: int) -> list[float
         unlisted = set(before)
         for option, chance in zip(options, chances, strict=True):
             text = (said + option.piece).decode(errors="ignore")
-            owners = _fitting(text, keys)
+            owners = _candidates(text, keys)
             if option is not token:  # What follows a rival is unknown, so a whole name wins.
                 named = _named(_key(text), keys)
                 owners = [] if not _key(text) else owners if named is None else [named]

@@ -44,7 +44,7 @@ def json_values(content: bytes) -> tuple[list[Value], bool]:
 def _walk(content: bytes, start: int, end: int) -> list[Value]:
     values = []
     path: list[str | int | None] = []  # A key, None while one is awaited, or an entry's number.
-    entries: Counter[tuple[str, int]] = Counter()  # An inner list is numbered straight through.
+    entries: Counter[tuple[str, int]] = Counter()  # Inner lists share one numbering.
     for lexeme in _LEXEME.finditer(content, start, end):
         text = lexeme[0].decode(errors="replace")
         if quoted := text.startswith('"'):

@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from greenlane.io.services.sdk import Json, get, plain
+from greenlane.io.services.sdk import DAMAGE, Json, get, plain
 from greenlane.io.values import is_null
 
-DAMAGE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
 END_OF_REASONING = (
     r"</(?:think|thinking|reasoning|thought)>|\[/THINK\]|<\|channel\|>final.{0,40}?<\|message\|>"
 )
@@ -68,7 +67,7 @@ def without_reasoning(text: str) -> str:
     start = 0
     for end in re.finditer(END_OF_REASONING, text):
         opening = _OPEN_REASONING.search(text, start, end.start())
-        if opening and text[start : opening.start()].strip():  # It explains an answer before it.
+        if opening and text[start : opening.start()].strip():  # It follows the answer.
             break
         start = end.end()
     answer = re.sub(rf"(?:{STOP_TOKENS}\s*){{1,8}}\Z", "", text[start:])
@@ -187,7 +186,7 @@ def _text(content: str | list[Json] | None) -> str:
 
 
 def _reply(text: str | None, tokens: list[Token], ending: object, reasoning: str = "") -> Reply:
-    """The tokens stand in for the message only if it was not saved."""
+    """Return the reply. If its `text` was not saved, it is put together from the tokens."""
     content = b"".join(x.piece for x in tokens) if text is None else text.encode(errors="replace")
     ending = str(getattr(ending, "value", ending) or "").lower()
     return Reply(without_reasoning(content.decode(errors="replace")), tokens, ending, reasoning)

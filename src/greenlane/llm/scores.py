@@ -10,7 +10,7 @@ import polars as pl
 from greenlane.errors import InputError
 from greenlane.io.values import name
 from greenlane.llm.alignment import align
-from greenlane.llm.arguments import cells, read_replies
+from greenlane.llm.arguments import as_column, read_replies
 from greenlane.llm.json_values import json_values
 from greenlane.llm.replies import Token
 
@@ -58,7 +58,7 @@ def field_scores(responses: Responses, documents: Iterable[object] | None = None
     replies = list(read_replies(responses))
     labels = [reply.request or str(position) for position, reply in enumerate(replies)]
     if documents is not None:
-        given = list(map(name, cells(documents, "documents")))
+        given = list(map(name, as_column(documents, "documents")))
         if len(given) != len(replies):
             raise InputError(f"{len(given)} documents for {len(replies)} responses. Give one each.")
         if given != labels and set(given) == {reply.request for reply in replies}:

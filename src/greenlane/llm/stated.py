@@ -10,7 +10,7 @@ import numpy as np
 
 from greenlane.errors import InputError
 from greenlane.io.values import name
-from greenlane.llm.arguments import cells
+from greenlane.llm.arguments import as_column
 from greenlane.llm.replies import finished_answers, without_reasoning
 
 # The patterns read lower-case text with single spaces.
@@ -94,7 +94,7 @@ def stated_confidence(replies: Iterable[object], *, out_of: float | None = None)
         raise InputError(
             f"`out_of={out_of!r}` is not a number above 0. For ratings up to 10, pass 10."
         )
-    stated = [_stated(reply) for reply in cells(replies, "replies")]
+    stated = [_stated(reply) for reply in as_column(replies, "replies")]
     # Among ratings or percentages, a bare 1 is the lowest mark as likely as the highest.
     rated = any(figure > 1 for figure, scale in filter(None, stated) if scale is None)
 

@@ -9,7 +9,7 @@ import polars as pl
 from greenlane.errors import InputError
 from greenlane.io.memory import from_memory
 from greenlane.io.values import is_null, name
-from greenlane.llm.arguments import as_list, cells
+from greenlane.llm.arguments import as_column, as_list
 from greenlane.llm.replies import finished_answers
 
 
@@ -31,7 +31,7 @@ def agreement(
     ('7', 0.6, 0.4, 5)
     """
     lists = _questions(samples)
-    given = None if predicted is None else list(map(_answer, cells(predicted, "predicted")))
+    given = None if predicted is None else list(map(_answer, as_column(predicted, "predicted")))
     if given is not None and len(given) != len(lists):
         raise InputError(f"{len(given)} answers for {len(lists)} lists of samples. Give one each.")
     if key is not None and not callable(key):

@@ -51,7 +51,7 @@ def parquet_parts(file: File) -> Iterator[Table]:
 def text_parts(file: File, wanted: Wanted, encoding: str | None) -> Iterator[Table]:
     reader, line, end = None, 1, os.path.getsize(file.path)
     with open(file.path, "rb") as stream:
-        # The last part is never a short one, as a total is told by the rows above it.
+        # The last part is never a short one, since a total is told by the rows above it.
         while block := _records(
             stream, PART_BYTES if stream.tell() + 1.5 * PART_BYTES < end else -1
         ):

@@ -10,7 +10,7 @@ from greenlane.errors import InputError
 
 _LARGEST = 256_000_000  # Bytes. No larger file is opened as a policy.
 _TOP = 4096
-_STARTS = {  # The start also tells a policy that is damaged further on.
+_STARTS = {  # By the start alone, so that a damaged policy may be replaced too.
     "policy": rb'\{\s*"format":\s*"greenlane-(policy|questions)"',
     "page": rb"(?i)<!doctype html|<html",
     "query": rb"(?s)SELECT\n.*" + WORKING.encode(),

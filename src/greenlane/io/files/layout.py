@@ -38,7 +38,7 @@ class Wanted:
         return set(map(title_key, self.hints))
 
     def fit(self, row: Sequence[str]) -> tuple[int, int, bool]:
-        """Return how much a row looks like the header. More is better."""
+        """Return how many needs and hints a row holds, and whether it has several names."""
         cells = set(map(title_key, row)) - {""}
         needs = sum(
             any(cell == need or fnmatchcase(cell, need) for cell in cells)
@@ -103,7 +103,8 @@ def _matching(cells: pl.DataFrame, row: Sequence[str]) -> np.ndarray:
     """Return the positions of the rows that equal `row`, apart from filler."""
     rows = None
     for column, text in zip(cells, row, strict=True):
-        if rows is None:  # A quick look first, as trimming millions of cells is slow.
+        if rows is None:  # Trimming millions of cells is slow, so narrow the rows down first.
+            # Text that starts with a space or a dash sorts before ".".
             rows = (column == text if text else (column < ".").fill_null(True)).arg_true()
         if rows.is_empty():
             break

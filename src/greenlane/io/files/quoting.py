@@ -32,6 +32,7 @@ def is_quoted(body: bytes, separator: str) -> bool:
     mark, enclosed = separator.encode(), body.split(b'"')[1::2]
     held, per_row = b"".join(enclosed), header.count(mark)
     marks, breaks = held.count(mark), held.count(b"\n")
+    # Signs that two unrelated quotes enclose the ends of rows, or the separators between cells.
     joins_rows = 2 * marks > per_row * breaks > 0
     joins_cells = marks and body.count(mark) == per_row * (body.rstrip(b"\r\n").count(b"\n") + 1)
     # A writer that leaves the header bare has no cause to quote plain words.

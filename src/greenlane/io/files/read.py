@@ -191,7 +191,8 @@ def _shared(given: list[Dialect | None]) -> Dialect | None:
         return None
     encoding, *others = {each.encoding for each in dialects} - {"ascii"} or {"ascii"}
     return replace(
-        max(dialects, key=lambda each: each.decimal_comma),  # With any about, 1.234 needs proof.
+        # If any file has decimal commas, 1.234 is ambiguous in all of them.
+        max(dialects, key=lambda each: each.decimal_comma),
         encoding="utf-8" if others else encoding,
         bom=bool(others) or any(each.bom for each in dialects),
         quoted=all(each.quoted for each in dialects),

@@ -34,20 +34,20 @@ class JsonRecord(NamedTuple):
     line: int
 
 
-class _Number(str):
+class _NumberText(str):
     """A number as it is spelt."""
 
 
-_spelt = json.JSONDecoder(parse_float=_Number).decode
+_loads_keeping_digits = json.JSONDecoder(parse_float=_NumberText).decode
 
 
 def _dumps(value: Any) -> str:
-    """Return as JSON a value from `_spelt`."""
+    """Return as JSON a value from `_loads_keeping_digits`."""
     if type(value) is dict:
         return "{" + ", ".join(f"{_dumps(key)}: {_dumps(x)}" for key, x in value.items()) + "}"
     if type(value) is list:
         return "[" + ", ".join(map(_dumps, value)) + "]"
-    if type(value) is _Number:
+    if type(value) is _NumberText:
         return str(value)
     return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
@@ -63,7 +63,7 @@ class JsonTable(Table):
 
     def texts(self) -> pl.DataFrame:
         """Return every cell as text, with numbers spelled as in the file."""
-        rows = [_spelt(record.text) for record in self.data]
+        rows = [_loads_keeping_digits(record.text) for record in self.data]
 
         def texts(key: str) -> pl.Series:
             cells = (row.get(key) for row in rows)
@@ -72,7 +72,7 @@ class JsonTable(Table):
         return pl.DataFrame({key: texts(key) for key in self.columns}).cast(pl.String)
 
     def to_polars(self) -> pl.DataFrame:
-        """A column with more digits than a float holds is text."""
+        """Keep a column as text if it has numbers with more digits than a float holds."""
         frame, texts = self.frame(), pl.Series([x.text for x in self.data], dtype=pl.String)
         if not overlong(texts.str.extract_all(r"[0-9]+\.[0-9]{9,}").explode().drop_nulls()).any():
             return frame
@@ -184,7 +184,7 @@ def _unwrap(record: JsonRecord, name: str, wanted: Wanted) -> Table | None:
     if len(rows) == 1 and (
         not seems_row or wanted.fit(list(lists[rows[0]][0]))[:2] > wanted.fit(list(whole))[:2]
     ):
-        texts = map(_dumps, _spelt(record.text)[rows[0]])
+        texts = map(_dumps, _loads_keeping_digits(record.text)[rows[0]])
         entries = zip(lists[rows[0]], texts, strict=True)
         table = JsonTable.of_records([JsonRecord(row, text, 0) for row, text in entries])
         if len(whole) > 1:

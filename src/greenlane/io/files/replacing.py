@@ -29,7 +29,7 @@ def refuse_to_lose_checks(
     """
     if str(path) == "-" or not Path(path).expanduser().is_file():
         return
-    roles = _routed_sheet(path, new)
+    roles = _sheet_from_apply(path, new)
     try:
         first = next(batches(path, roles))
     except (InputError, StopIteration):  # It is no table, so it holds no checks.
@@ -37,20 +37,21 @@ def refuse_to_lose_checks(
     known = [name for role in TRUTH for name in fitting(first, role)]
     known += [name for name in first.columns if name in truth]
     known += [own[role] for own in field_columns(first).values() for role in TRUTH if role in own]
-    is_marked = any(name.endswith("spot_check") for name in first.columns)
+    has_spot_checks = any(name.endswith("spot_check") for name in first.columns)
     added = [i for i, name in enumerate(first.columns) if re.search(f"({FROM_APPLY})$", name)]
-    is_routed = any(name.endswith("score_type") for name in first.columns)
+    is_from_apply = any(name.endswith("score_type") for name in first.columns)
     for place, column in enumerate(first.columns):
-        appended = is_routed and place > added[-1]
+        appended = is_from_apply and place > added[-1]
         if column not in known:
             # Beside spot checks, any column that the new rows lack may be the checker's.
-            by_hand = appended or (is_marked and place not in added)
+            by_hand = appended or (has_spot_checks and place not in added)
             if not by_hand or next(iter(new)).find(column):
                 continue
         old = _cells(batches(path, roles), column)
         filled = (old != "").arg_true()
-        carried = is_routed and not appended and len(filled) == len(old)
-        if filled.is_empty() or (carried and not (is_marked and column in known)):
+        # A full column before those of `apply` came from its input, which still has it.
+        carried = is_from_apply and not appended and len(filled) == len(old)
+        if filled.is_empty() or (carried and not (has_spot_checks and column in known)):
             continue
         now = _cells(new, column)
         if len(now) <= filled[-1] or not now.gather(filled).equals(old.gather(filled)):
@@ -60,7 +61,7 @@ def refuse_to_lose_checks(
             )
 
 
-def _routed_sheet(path: str | os.PathLike[str], new: Iterable[Table]) -> Roles:
+def _sheet_from_apply(path: str | os.PathLike[str], new: Iterable[Table]) -> Roles:
     """Name the sheet to which an earlier `apply` added columns, as the others were only copied."""
     table = new[0] if isinstance(new, list) else None
     if isinstance(table, SheetTable) and table.origin:

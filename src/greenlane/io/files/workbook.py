@@ -37,7 +37,7 @@ class Origin:
     rows: list[int]
 
 
-class _Error(str):
+class _ErrorCell(str):
     """A cell such as #DIV/0!, which is read as blank and written as it was."""
 
 
@@ -50,12 +50,12 @@ class SheetTable(Table):
         return list(self.data[index])
 
     def to_polars(self) -> pl.DataFrame:
-        """An error keeps its text, except among scores."""
+        """Keep a cell such as #DIV/0! as text, except in a column of scores."""
         frame = self.frame()
         return frame.with_columns(
             _series(cells).alias(column.name)
             for column, cells in zip(frame, self.data, strict=True)
-            if _Error in map(type, cells) and not is_score_like(column.name)
+            if _ErrorCell in map(type, cells) and not is_score_like(column.name)
         )
 
     def take(self, rows: np.ndarray) -> Self:
@@ -64,7 +64,7 @@ class SheetTable(Table):
         return taken
 
     def _column(self, index: int) -> pl.Series:
-        return _series([None if type(cell) is _Error else cell for cell in self.data[index]])
+        return _series([None if type(cell) is _ErrorCell else cell for cell in self.data[index]])
 
     def _take(self, rows: np.ndarray) -> Any:
         return [[cells[row] for row in rows.tolist()] for cells in self.data]
@@ -72,10 +72,10 @@ class SheetTable(Table):
 
 def _series(cells: Sequence[Any]) -> pl.Series:
     kinds = set(map(type, cells)) - {type(None)}
-    if kinds == {date, datetime}:  # A sheet has no dates, only midnights.
+    if kinds == {date, datetime}:  # The reader gives a midnight as a date.
         cells = [datetime(x.year, x.month, x.day) if type(x) is date else x for x in cells]
-    elif _Error in kinds:
-        cells = [str(cell) if type(cell) is _Error else cell for cell in cells]
+    elif _ErrorCell in kinds:
+        cells = [str(cell) if type(cell) is _ErrorCell else cell for cell in cells]
     return series(cells) if kinds else pl.Series(cells, dtype=pl.String)
 
 
@@ -93,13 +93,17 @@ def read_workbook(content: bytes, name: str, wanted: Wanted, sheet: str | None) 
         if type(cell) is float and cell.is_integer() and abs(cell) < 2**53:
             return int(cell)
         return (
-            _Error(cell.value) if type(cell) is calamine.CellError else None if cell == "" else cell
+            _ErrorCell(cell.value)
+            if type(cell) is calamine.CellError
+            else None
+            if cell == ""
+            else cell
         )
 
     loaded: dict[str, calamine.CalamineSheet] = {}
     try:
         if content.startswith(b"PK"):
-            _inspect(content, name)
+            _refuse_huge_sheets(content, name)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         visible = {
             each.name: each.visible == calamine.SheetVisibleEnum.Visible
@@ -130,7 +134,7 @@ def read_workbook(content: bytes, name: str, wanted: Wanted, sheet: str | None) 
     if others := [other for other in (*tops, *hidden) if other != title]:
         note = f"{name}: read sheet {title!r}, not {listed(others)}. `sheet=NAME` chooses another."
         table.notes = (note, *table.notes)
-    if errors := sum(list(map(type, cells)).count(_Error) for cells in table.data):
+    if errors := sum(list(map(type, cells)).count(_ErrorCell) for cells in table.data):
         count = words.count(errors, "cell")
         table.notes += (f"{name}: {count} with an error such as #DIV/0!, read as blank.",)
     return table
@@ -156,7 +160,7 @@ def _table(
     return table if found is None else table.take(kept), (above + kept + 2).tolist()
 
 
-def _inspect(content: bytes, name: str) -> None:
+def _refuse_huge_sheets(content: bytes, name: str) -> None:
     """Refuse a sheet that would fill the memory.
 
     The reader allots room to every cell between the first and the last, even an empty one.
@@ -172,7 +176,7 @@ def _inspect(content: bytes, name: str) -> None:
         for part in archive.namelist():
             if part.startswith("xl/worksheets/") and part.endswith(".xml"):
                 xml = archive.read(part)
-                # The stated size counts cells that are only formatted, so it cannot convict.
+                # The stated size counts cells that are only formatted, so it may overstate.
                 small = 0 < area(_DIMENSION.findall(xml[:4096])) <= MAX_SHEET_CELLS
                 if not small and area(_FILLED_CELL.findall(xml)) > MAX_SHEET_CELLS:
                     raise InputError(

@@ -61,7 +61,7 @@ def _blocks(batches: Batches, path: str | os.PathLike[str]) -> Iterator[bytes]:
 
 def _write_columnar(batches: Batches, path: Path, file: BinaryIO) -> None:
     """Keep the batches on disk until all are seen, since a text column's type depends on all."""
-    with scratch(path.expanduser()) as folder:  # The system's folder for these may be in memory.
+    with scratch(path.expanduser()) as folder:  # Not in /tmp, which may be held in memory.
         folder.mkdir(0o700)
         parts: list[Path] = []
         types: dict[int, list[pl.DataType]] = {}

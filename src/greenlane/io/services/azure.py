@@ -14,11 +14,11 @@ from greenlane.io.services.fields import (
     Point,
     Span,
     Words,
-    as_text,
     key_name,
+    typed_text,
     weakest,
 )
-from greenlane.io.services.sdk import Json, get, holds_objects
+from greenlane.io.services.sdk import Json, get, holds_objects, unwrapped
 
 NAME = "Azure"
 
@@ -28,7 +28,7 @@ _ADDRESS = ("streetAddress", "poBox", "city", "state", "postalCode", "countryReg
 
 def recognises(response: Json) -> bool:
     """Return whether this is an analyze operation, its result, or one document of that."""
-    result = _result(response)
+    result = unwrapped(response, "analyzeResult", "result")
     keys = response.keys() - {"error", "usage"}
     status = response.get("status")
     is_unfinished = isinstance(status, str) and status.lower() in _UNFINISHED
@@ -55,17 +55,12 @@ def _is_document(node: Json) -> bool:
     return any(isinstance(field, Mapping) and _kind(field) for field in fields.values())
 
 
-def _result(response: Json) -> Json:
-    inner = response.get("analyzeResult") or response.get("result")
-    return inner if isinstance(inner, Mapping) else response
-
-
 def documents(response: Json) -> list[Document]:
     """Return the documents in a response. A key-value pair goes with the one on its page."""
     if (status := response.get("status", "succeeded")).lower() != "succeeded":
         cause = get(response, "error", "message") or "no result"
         raise ValueError(f"its status is {status!r} ({cause})")
-    result = _result(response)
+    result = unwrapped(response, "analyzeResult", "result")
     found = result.get("documents") or result.get("documentResults") or result.get("contents")
     found = found or [result]
     pages = _Pages(result)
@@ -148,7 +143,7 @@ def _document(document: Json, pages: _Pages) -> Iterator[Field]:
         yield Field(
             "class", "class", part.get("category"), part.get("confidence"), None, item, place
         )
-    entries: Counter[tuple[str, int]] = Counter()  # An inner list is numbered straight through.
+    entries: Counter[tuple[str, int]] = Counter()  # Inner lists share one numbering.
 
     def leaves(
         name: str, field: Json, item: int | None, depth: int, inherited: float | None
@@ -197,5 +192,5 @@ def _text(node: Json) -> str | None:
             value = value.get("amount")
         elif kind == "address":
             value = ", ".join(filter(None, (get(value, part) for part in _ADDRESS)))
-        text = json.dumps(value, ensure_ascii=False) if kind == "json" else as_text(value)
+        text = json.dumps(value, ensure_ascii=False) if kind == "json" else typed_text(value)
     return MARKS.get(text, text) if text else None

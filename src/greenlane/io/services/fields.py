@@ -59,7 +59,7 @@ class Document(NamedTuple):
 class Words:
     """The words that a separate OCR step doubted, by their spans.
 
-    Clean print is rated anywhere from 0.9 up, which would only blur the fields' own ranking.
+    Words rated 0.9 or more are ignored: clean print varies over that range, which is only noise.
     """
 
     def __init__(self, words: Iterable[Json], spans: Callable[[Json], list[Span]]) -> None:
@@ -90,7 +90,7 @@ def key_name(text: str | None) -> str:
     return " ".join((text or "").split()).rstrip(": ")
 
 
-def as_text(value: object) -> str | None:
+def typed_text(value: object) -> str | None:
     """Return a typed value as text. An SDK's 610.0 is the service's 610."""
     if value is None:
         return None
@@ -100,7 +100,8 @@ def as_text(value: object) -> str | None:
 def arranged(fields: Sequence[Field]) -> list[Field]:
     """Return the fields with printed keys told from typed ones, and repeats in reading order.
 
-    Labels match names in any letter case and repeats in order, but services list by confidence.
+    Labels are joined by name in any letter case, and repeats by position. Services list repeats
+    by confidence, which would pair them with the wrong labels.
     """
     typed = {field.field.lower() for field in fields if field.kind != "key_value"}
     result = list(fields)

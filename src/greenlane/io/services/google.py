@@ -18,11 +18,11 @@ from greenlane.io.services.fields import (
     Location,
     Span,
     Words,
-    as_text,
     key_name,
+    typed_text,
     weakest,
 )
-from greenlane.io.services.sdk import Json, get, holds_objects
+from greenlane.io.services.sdk import Json, get, holds_objects, unwrapped
 
 NAME = "Google Document AI"
 
@@ -32,12 +32,12 @@ _ADDRESS = ("locality", "administrativeArea", "postalCode", "regionCode")
 
 def recognises(response: Json) -> bool:
     """Return whether this is a Document, or a process response that holds one."""
-    document = _unwrap(response)
+    document = unwrapped(response, "document")
     if "score" in document or "confidence" in document:  # A row of somebody's own table.
         return False
-    has_text = isinstance(document.get("text"), str)
+    htyped_text = isinstance(document.get("text"), str)
     if isinstance(get(document, "shardInfo"), Mapping) or (
-        has_text and holds_objects(document, "pages")
+        htyped_text and holds_objects(document, "pages")
     ):
         return True
     listed = document["entities"][:20] if holds_objects(document, "entities") else []
@@ -51,7 +51,7 @@ def recognises(response: Json) -> bool:
 
 def shard(response: Json) -> tuple[int, int]:
     """Return which shard of a document this is, from 0, and how many there are."""
-    info = get(_unwrap(response), "shardInfo")
+    info = get(unwrapped(response, "document"), "shardInfo")
     return int(get(info, "shardIndex") or 0), int(get(info, "shardCount") or 0) or 1
 
 
@@ -73,7 +73,7 @@ def continues(parts: Sequence[Json], response: Json) -> bool:
 
 def documents(*parts: Json) -> list[Document]:
     """Return the one document in a response, or in all its shards."""
-    whole = [_unwrap(part) for part in sorted(parts, key=shard)]
+    whole = [unwrapped(part, "document") for part in sorted(parts, key=shard)]
     for document in whole:
         if error := get(document, "error", "message") or get(document, "error", "code"):
             raise ValueError(f"it reports the error {error!r}")
@@ -82,11 +82,6 @@ def documents(*parts: Json) -> list[Document]:
     for document in whole:
         shards.append(_Shard(document, text, shards[-1] if shards else None))
     return [Document([*_entities(shards), *(x for each in shards for x in each.form_fields())])]
-
-
-def _unwrap(response: Json) -> Json:
-    inner = response.get("document")
-    return inner if isinstance(inner, Mapping) else response
 
 
 def _children(entity: Json) -> list[Json]:
@@ -229,4 +224,4 @@ def _typed(typed: Json | None) -> str | None:
     if address := get(typed, "addressValue"):
         lines = [*(get(address, "addressLines") or []), *(get(address, key) for key in _ADDRESS)]
         return ", ".join(filter(None, lines))
-    return as_text(get(typed, "integerValue")) or as_text(get(typed, "floatValue"))
+    return typed_text(get(typed, "integerValue")) or typed_text(get(typed, "floatValue"))

@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Mapping
 
 from greenlane.io.services.fields import Document, Field
-from greenlane.io.services.sdk import Json, holds_objects
+from greenlane.io.services.sdk import Json, holds_objects, unwrapped
 
 NAME = "Mailwoman"
 
 
 def recognises(response: Json) -> bool:
     """Return whether this is a parse tree."""
-    return "raw" in _unwrap(response) and holds_objects(_unwrap(response), "roots")
+    return "raw" in (tree := unwrapped(response, "tree")) and holds_objects(tree, "roots")
 
 
 def documents(response: Json) -> list[Document]:
     """Return the address as one document, named by its text, with spans in reading order."""
-    tree = _unwrap(response)
+    tree = unwrapped(response, "tree")
     nodes = sorted(_nodes(tree["roots"]), key=lambda node: node.get("start", 0))
     fields = [Field("field", node["tag"], node["value"], node.get("confidence")) for node in nodes]
     return [Document(fields, tree["raw"])]
@@ -29,11 +29,6 @@ def gold(record: Json) -> list[tuple[str, str]] | None:
     if "raw" in record and isinstance(pairs, list):
         return [(pair[0], pair[1]) for pair in pairs]
     return None
-
-
-def _unwrap(response: Json) -> Json:
-    inner = response.get("tree")
-    return inner if isinstance(inner, Mapping) else response
 
 
 def _nodes(nodes: list[Json]) -> Iterator[Json]:

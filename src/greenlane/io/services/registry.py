@@ -10,7 +10,7 @@ import polars as pl
 from greenlane.errors import InputError
 from greenlane.io.services import azure, failure, google, mailwoman, textract
 from greenlane.io.services.fields import Field, arranged
-from greenlane.io.services.sdk import Json
+from greenlane.io.services.sdk import DAMAGE, Json
 
 SCHEMA = {
     "document": pl.String,
@@ -25,7 +25,6 @@ SCHEMA = {
     "box": pl.String,
 }
 _IN_PARTS = (textract, google)  # These have `lacks` and `continues`.
-_DAMAGE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
 
 
 def service(response: object) -> ModuleType | None:
@@ -88,7 +87,7 @@ def _results(responses: Sequence[Any], name: str) -> Iterator[tuple[str, ModuleT
 def _reading(place: str, reader: ModuleType) -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
+    except DAMAGE as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
             f"{place} cannot be read as a response from {reader.NAME}: {cause}. "

@@ -7,6 +7,9 @@ from typing import Any
 
 Json = Mapping[str, Any]
 
+DAMAGE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
+"""What reading a response raises if it lacks a member, or has one of the wrong type."""
+
 
 def plain(response: Any) -> Any:
     """Return an SDK's object as dicts and lists, and anything else as it is."""
@@ -27,6 +30,11 @@ def get(node: Json | None, *path: str) -> Any:
             return None
         value = value[key] if key in value else value.get(_snake(key), value.get(f"{key}_"))
     return value
+
+
+def unwrapped(response: Json, *keys: str) -> Json:
+    """Return the object under the first of `keys` that has one, or else the response itself."""
+    return next((x for x in map(response.get, keys) if isinstance(x, Mapping)), response)
 
 
 @cache

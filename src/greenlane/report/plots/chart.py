@@ -27,7 +27,9 @@ class Chart:
     height: float = HEIGHT
 
 
-def dress(ax: "Axes", x: str, y: str = "", *, grid: Literal["x", "y", "both"] = "both") -> None:
+def style_axes(
+    ax: "Axes", x: str, y: str = "", *, grid: Literal["x", "y", "both"] = "both"
+) -> None:
     """Label the axes, quieten the frame, and put any legend above, where it hides nothing."""
     ax.set(xlabel=x, ylabel=y, axisbelow=True)
     ax.spines[["top", "right"]].set_visible(False)

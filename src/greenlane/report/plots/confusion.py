@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from greenlane.report.plots.chart import BLUE, Chart, dress, name_ticks, short
+from greenlane.report.plots.chart import BLUE, Chart, name_ticks, short, style_axes
 from greenlane.results.audit import ClassReport
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def _grid(classes: ClassReport) -> Chart:
         for label in ax.get_xticklabels():
             label.set(rotation=40, ha="right", rotation_mode="anchor")
         ax.invert_yaxis()
-        dress(ax, "The model's answer", "The true class")
+        style_axes(ax, "The model's answer", "The true class")
         ax.grid(False)
         ax.spines[:].set_visible(False)
 
@@ -69,7 +69,7 @@ def _pairs(classes: ClassReport) -> Chart:
         joint = " " if max(len(a + b) for a, b in names) < 26 else "\n"
         name_ticks(ax, "y", [joint.join(name) for name in names])
         ax.set(xticks=[], xlim=(0, 1.12 * max(rows)), ylim=(len(pairs) - 0.5, -0.5))
-        dress(ax, "Accepted rows", grid="x")
+        style_axes(ax, "Accepted rows", grid="x")
         ax.spines["bottom"].set_visible(False)
 
     return Chart(

@@ -7,9 +7,9 @@ from greenlane.report.plots.chart import (
     GREY,
     Chart,
     as_percent,
-    dress,
     name_ticks,
     short,
+    style_axes,
     two_lines,
 )
 from greenlane.results.audit import Audit, Figures, Span
@@ -45,7 +45,7 @@ def segments(audit: Audit) -> Chart:
         ax.set_ylim(len(shown) - 0.5, -0.5)
         ax.set_xlim(left=-0.02 * ax.get_xlim()[1])
         as_percent(ax, "x")
-        dress(ax, _rate(audit), grid="x")
+        style_axes(ax, _rate(audit), grid="x")
 
     some = ""
     if len(names) < len(audit.segments):
@@ -70,7 +70,7 @@ def periods(audit: Audit) -> Chart:
         name_ticks(ax, "x", [short(names[place], 16) for place in ticks], ticks)
         ax.set_ylim(bottom=-0.03 * ax.get_ylim()[1])
         as_percent(ax, "y")
-        dress(ax, "Period", _rate(audit), grid="y")
+        style_axes(ax, "Period", _rate(audit), grid="y")
 
     return Chart(
         title="Over time",

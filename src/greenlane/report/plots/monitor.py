@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from greenlane.report.plots.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, dress, short
+from greenlane.report.plots.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, short, style_axes
 from greenlane.results.monitor import Alarm, Monitor, Point
 
 if TYPE_CHECKING:
@@ -66,4 +66,4 @@ def _time_axis(ax: "Axes", series: Sequence[Point]) -> None:
     else:
         ax.locator_params("x", nbins=5)
         ax.xaxis.set_major_formatter("{x:,.10g}")
-    dress(ax, "Row in the table of checks" if series[0].time is None else "Time", "Evidence")
+    style_axes(ax, "Row in the table of checks" if series[0].time is None else "Time", "Evidence")

@@ -2,7 +2,7 @@
 
 from greenlane.policy.policy import Policy
 from greenlane.report.plots.chart import Chart
-from greenlane.report.plots.reliability import before_and_after, meaning
+from greenlane.report.plots.reliability import before_and_after, calibration_curve
 
 
 def charts(policy: Policy) -> dict[str, Chart]:
@@ -13,5 +13,5 @@ def charts(policy: Policy) -> dict[str, Chart]:
     if one_map and policy.score_type == "calibrated" and policy.labelled_range:
         low, high = policy.labelled_range
         if -1e6 < low < high < 1e6:  # An infinite logit leaves no range to draw.
-            found["calibration"] = meaning(policy, low, high)
+            found["calibration"] = calibration_curve(policy, low, high)
     return found

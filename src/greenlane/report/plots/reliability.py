@@ -7,7 +7,7 @@ import numpy as np
 
 from greenlane.policy.policy import Policy
 from greenlane.policy.schema import HeldOut
-from greenlane.report.plots.chart import BLUE, GREY, ORANGE, Chart, as_percent, dress
+from greenlane.report.plots.chart import BLUE, GREY, ORANGE, Chart, as_percent, style_axes
 from greenlane.report.plots.stretch import Stretch
 from greenlane.results.audit import Audit, Span
 from greenlane.words import setting
@@ -50,8 +50,8 @@ def reliability(audit: Audit) -> Chart:
             ax.vlines(said, *zip(*ends, strict=True), color=BLUE, alpha=0.55, linewidth=1.4)
         else:
             _dots(ax, said, seen, ends, "Checked rows")
-        _counts(ax, said, ends, [band.rows for band in bands])
-        dress(ax, _SAYS if claims else "Score", _happened(event))
+        _label_counts(ax, said, ends, [band.rows for band in bands])
+        style_axes(ax, _SAYS if claims else "Score", _happened(event))
 
     mark = "bar" if ranges else "dot"
     caption = (
@@ -83,7 +83,7 @@ def before_and_after(held: HeldOut, event: bool) -> Chart:
         if len(before) == len(bands):
             ax.plot(before, seen, "s", color=ORANGE, mfc="none", ms=5, label="Before correction")
         _dots(ax, after, seen, ends, "After correction")
-        dress(ax, _SAYS, _happened(event))
+        style_axes(ax, _SAYS, _happened(event))
 
     return Chart(
         title="Before and after correcting the score",
@@ -94,7 +94,7 @@ def before_and_after(held: HeldOut, event: bool) -> Chart:
     )
 
 
-def meaning(policy: Policy, low: float, high: float) -> Chart:
+def calibration_curve(policy: Policy, low: float, high: float) -> Chart:
     """Chart the saved map, for a policy that has one map for all rows."""
     chances, stretch = policy.axis.is_probability, Stretch(None)
     if chances and policy.profile:
@@ -110,7 +110,7 @@ def meaning(policy: Policy, low: float, high: float) -> Chart:
             as_percent(ax, "y")
         ax.plot(scores, means, color=BLUE, linewidth=2, label="What it means")
         fate = "the event" if policy.axis.event else "being right"
-        dress(ax, _SAYS if chances else "Score", f"Chance of {fate}")
+        style_axes(ax, _SAYS if chances else "Score", f"Chance of {fate}")
 
     return Chart(
         title="What each score really means",
@@ -136,7 +136,9 @@ def _dots(
     ax.plot(x, y, "o", color=BLUE, markersize=5.5 if len(x) <= _MOST_COUNTS else 2.5, label=label)
 
 
-def _counts(ax: "Axes", x: Sequence[float], ends: Sequence[Span], rows: Sequence[int]) -> None:
+def _label_counts(
+    ax: "Axes", x: Sequence[float], ends: Sequence[Span], rows: Sequence[int]
+) -> None:
     """Write each count under its interval, or else over it. One that fits nowhere is left out."""
     if len(rows) > _MOST_COUNTS:
         return

@@ -20,12 +20,13 @@ _TICK_ROOM = 0.135  # Of the axis.
 
 @dataclass(frozen=True)
 class Stretch:
-    """Log-odds with `pad` added to both outcomes, so that 0 and 1 have a place; None is even."""
+    """The scale log((p + pad) / (1 - p + pad)), which is finite at 0 and 1. None is linear."""
 
     pad: float | None
 
     @classmethod
     def suiting(cls, chances: Sequence[float]) -> "Stretch":
+        """Stretch the ends only if a third of the chances lie within 0.1 of them."""
         gaps = np.minimum(chances, 1 - np.array(chances))
         if np.count_nonzero(gaps < 0.1) < max(2, len(gaps) / 3):
             return cls(None)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from greenlane.report.plots.chart import BLUE, GREEN, GREY, RED, Chart, as_percent, dress
+from greenlane.report.plots.chart import BLUE, GREEN, GREY, RED, Chart, as_percent, style_axes
 from greenlane.results.audit import Audit
 from greenlane.words import setting
 
@@ -26,7 +26,7 @@ def errors_caught(audit: Audit) -> Chart:
         ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1, label="At random")
         ax.set(xlim=(0, 1.02), ylim=(0, 1.03))
         as_percent(ax, "x", "y")
-        dress(ax, "Share reviewed", f"Share of {errors} caught")
+        style_axes(ax, "Share reviewed", f"Share of {errors} caught")
 
     return Chart(
         title=f"How many {errors} a review catches",
@@ -61,7 +61,7 @@ def error_rate(audit: Audit, limit: float | None, chosen: float | None) -> Chart
         top = max(upper[sizeable].max(initial=0), rate[-1], 1.3 * (limit or 0))
         ax.set(xlim=(0, 1.02), ylim=(-0.03 * top, 1.08 * top))
         as_percent(ax, "x", "y")
-        dress(ax, "Share that skips review", f"{errors.capitalize()} among them")
+        style_axes(ax, "Share that skips review", f"{errors.capitalize()} among them")
 
     caption = (
         "The safest scores are accepted first, on the left. The solid line is the rate of "

@@ -51,6 +51,7 @@ def _width(text: str) -> int:
 
 
 def _cut(text: str, width: int) -> str:
+    """Shorten text in the middle, since similar names tend to differ at an end."""
     if _width(text) <= width:
         return text
     head, tail = text[: width // 2], text[-(width // 2) :]
@@ -60,6 +61,7 @@ def _cut(text: str, width: int) -> str:
 
 
 def _without_shared_start(text: str, others: Collection[str], width: int) -> str:
+    """Drop the start that `text` shares with the others that would be shortened alike."""
     twins = [other for other in others if _cut(other, width) == _cut(text, width)]
     shared = max(len(list(takewhile(lambda x: len(set(x)) == 1, zip(*twins, strict=False)))) - 4, 0)
     return text if len(twins) == 1 else f"..{text[shared:]}"
@@ -106,13 +108,14 @@ class Page:
         self, header: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)
     ) -> None:
         """Add a table. The columns in `left` hold text and give way if it is too wide."""
+        # Rich's tables cut text at the end, which can make two names look the same.
         cells = [[printable(cell) for cell in row] for row in (header, *rows)]
         widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
         while sum(widths) + 2 * (len(widths) - 1) > WIDTH and left:
             widest = max(left, key=widths.__getitem__)
             if widths[widest] <= 8:
                 break
-            widths[widest] = max(8, min(widths[widest] - 1, WIDTH))
+            widths[widest] = min(widths[widest] - 1, WIDTH)
         for place in left:  # Two names are never shortened to the same text.
             whole = {row[place] for row in cells}
             if len({_cut(cell, widths[place]) for cell in whole}) < len(whole):
