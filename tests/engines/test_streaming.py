@@ -13,6 +13,7 @@ import pytest
 import greenlane
 from greenlane import InputError
 from greenlane.checks.columns import gather
+from greenlane.checks.worksheets.roles import as_drawn
 from greenlane.engines.batches import batches
 from greenlane.io.files import file_parts, streams
 
@@ -250,3 +251,57 @@ def test_an_encoding_that_shows_late_is_kept(both, rows, command):
     )
     assert b"\n0.5,Z\xfcrich," in whole[1]
     assert streamed == whole
+
+
+def test_only_the_first_row_of_a_file_can_be_its_units(both):
+    rows = ["5,0.9,1"] * 9000
+    rows[3749] = "kg,,"  # The first row of the second part.
+    Path("in.csv").write_text("\n".join(["mass,score,ok", *rows, ""]))
+    streamed, whole = both(lambda: [table.frame() for table in batches("in.csv", {})])
+    assert streamed[1].row(0) == ("kg", None, None)
+    assert pl.concat(streamed).equals(whole[0])
+
+
+def test_an_empty_file_among_large_ones_is_named(both, rows):
+    rows.write_csv("a.csv")
+    Path("b.csv").touch()
+    assert both(audit("*.csv")) == ("b.csv is empty. It needs a header and rows.",) * 2
+
+
+def test_a_header_of_two_lines_shifts_no_line_number(both):
+    rows = "0.9,1\n" * 9000
+    Path("in.csv").write_text(f'March\n\nscore,"is\nright"\n{rows}0.9,maybe\n{rows}')
+    streamed, whole = both(audit("in.csv", score="score", correct="is\nright"))
+    assert whole.startswith("in.csv, line 9005")
+    assert streamed == whole
+
+
+def test_a_count_of_faults_in_one_part_is_a_lower_bound(both, rows, command):
+    greenlane.fit(rows, max_error=0.05).save("policy.json")
+    rows[[3000, 3001, 5990], "score"] = 97
+    rows.write_csv("in.csv")
+    streamed, whole = both(lambda: " ".join(command("apply policy.json in.csv").err.split()))
+    assert "(2 more rows too)" in whole
+    assert streamed == whole.replace("2 more rows", "at least 1 more row")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_worksheet_is_told_by_its_columns(both, rows, suffix):
+    pool = rows.select("lot", sure="score", note=pl.lit("greenlane_ticket"))
+    sheet = greenlane.sample(pool, score="sure", size=200).with_columns(correct=True)
+    for name, frame in (("pool", pool), ("sheet", sheet)):
+        getattr(frame, f"write_{suffix}")(f"{name}.{suffix}")
+    assert both(lambda: as_drawn(f"sheet.{suffix}", {})[1]["score"]) == ("sure", "sure")
+    streamed, whole = both(lambda: as_drawn(f"pool.{suffix}", {}))
+    assert streamed == (f"pool.{suffix}", {})
+    assert (whole[0].height, whole[1]) == (6000, {})
+    lazy = pool.lazy()
+    assert as_drawn(lazy, {})[0] is lazy
+    assert as_drawn(sheet.lazy(), {})[1]["score"] == "sure"
+
+
+def test_a_policy_finds_the_header_by_its_own_score(both, rows):
+    rows = rows.select(z="score", fine="correct")
+    policy = greenlane.fit(rows, score="z", correct="fine", max_error=0.05)
+    Path("in.csv").write_text("Export,March\n" + rows.write_csv())
+    assert both(lambda: greenlane.audit("in.csv", policy=policy).rows) == (6000, 6000)

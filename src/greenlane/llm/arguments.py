@@ -4,7 +4,6 @@ import io
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -66,10 +65,7 @@ def _located(responses: Any) -> Iterator[tuple[str, Any]]:
             yield f"Response {position}", entry.strip() or None if isinstance(entry, str) else entry
         return
     for file in find_files(entries):
-        try:
-            content = Path(file.path).read_bytes()
-        except OSError as error:
-            raise InputError(f"Cannot read {file.path}: {error.strerror}.") from None
+        content = file.read()
         try:
             whole = json.loads(content)
         except (ValueError, RecursionError):  # JSON Lines, as a batch's output is.

@@ -74,7 +74,7 @@ class DelimitedReader:
             decimal_comma=_has_commas(cells, separator),
             encoding=part.codec,
             bom=part.content.startswith(BOM),
-            newline="\r\n" if header.text.partition(b"\n")[0].endswith(b"\r") else "\n",
+            newline="\r\n" if header.text.endswith(b"\r\n") else "\n",
             quoted=quoted,
             titles=dict(zip(self.columns, header.titles, strict=True)),
         )

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from glob import glob
@@ -27,6 +28,16 @@ class File:
     name: str  # As short as can be told from the others.
     partitions: Partitions  # The columns that its folders state, as in "country=NO".
     notes: tuple[str, ...] = ()  # On the folders beside it that were not read.
+
+    def read(self) -> bytes:
+        try:
+            return sys.stdin.buffer.read() if self.path == "-" else Path(self.path).read_bytes()
+        except OSError as error:
+            raise unreadable(self.path, error) from None
+
+
+def unreadable(path: str, error: OSError) -> InputError:
+    return InputError(f"Cannot read {path}: {error.strerror or error}.")
 
 
 def as_patterns(data: Any) -> Patterns:
@@ -101,7 +112,7 @@ def _folder(folder: Path, given: str, folders: list[Path]) -> dict[str, Partitio
     try:
         found = _walk(folder, {}, folders)
     except OSError as error:
-        raise InputError(f"Cannot read {given}: {error.strerror or error}.") from None
+        raise unreadable(given, error) from None
     kinds = sorted({_kind(path) for path in found})
     if not kinds and (note := _on_folders(folders)):
         raise InputError(f"{given} is a folder with no table of its own. {note}")

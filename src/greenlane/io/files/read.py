@@ -3,7 +3,6 @@
 import gzip
 import io
 import re
-import sys
 import zlib
 from bisect import bisect_right
 from collections.abc import Callable
@@ -42,20 +41,12 @@ def read_files(
     """Return the rows of all the files as one table."""
     tables, files = [], find_files(patterns)
     for file in files:
-        try:
-            content = sys.stdin.buffer.read() if file.path == "-" else Path(file.path).read_bytes()
-            table = _read_content(content, file.name, wanted, sheet, encoding)
-        except OSError as error:
-            raise unreadable(file, error) from None
+        table = _read_content(file.read(), file.name, wanted, sheet, encoding)
         table.name, table.paths = file.name, () if file.path == "-" else (Path(file.path),)
         table.notes += file.notes
         tables.append(table)
     tables = list(map(partitioned, join_shards(tables), files))
     return tables[0] if len(tables) == 1 else _stack(tables, wanted)
-
-
-def unreadable(file: File, error: OSError) -> InputError:
-    return InputError(f"Cannot read {file.path}: {error.strerror or error}.")
 
 
 def partitioned(table: Table, file: File) -> Table:
@@ -122,7 +113,7 @@ def columnar(read: Callable[[], Read], name: str) -> Read:
     """Return what `read` gets from a Parquet or Arrow file, or say that the file is damaged."""
     try:
         return read()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{name} is damaged ({cause}). Write or copy it again.") from None
 

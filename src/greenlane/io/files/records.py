@@ -17,8 +17,7 @@ from greenlane.io.files.text import undecodable
 from greenlane.io.limits import MAX_CELL, check_cells, check_columns, check_nesting, too_deep
 from greenlane.io.memory import DictTable
 from greenlane.io.objects import as_text, series
-from greenlane.io.services.registry import service
-from greenlane.io.services.responses import from_responses
+from greenlane.io.services.responses import from_responses, service
 from greenlane.io.table import Table
 from greenlane.words import listed
 

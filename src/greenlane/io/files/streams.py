@@ -10,8 +10,8 @@ from greenlane.errors import InputError
 from greenlane.io.files import file_parts
 from greenlane.io.files.delimited import DelimitedReader
 from greenlane.io.files.layout import Wanted
-from greenlane.io.files.paths import File, Patterns, as_patterns, find_files
-from greenlane.io.files.read import is_parquet, is_plain_text, partitioned, unreadable
+from greenlane.io.files.paths import File, Patterns, as_patterns, find_files, unreadable
+from greenlane.io.files.read import is_parquet, is_plain_text, partitioned
 from greenlane.io.files.text import to_utf8
 from greenlane.io.limits import MAX_CELL
 from greenlane.io.roles import HINTS, Roles, named_columns
@@ -48,7 +48,7 @@ class FileStream:
                     if part.height:
                         yield partitioned(part, file)
             except OSError as error:
-                raise unreadable(file, error) from None
+                raise unreadable(file.path, error) from None
         self.starts = tuple(starts)
 
     @cached_property

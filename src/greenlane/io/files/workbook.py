@@ -22,7 +22,7 @@ from greenlane.io.table import Table
 from greenlane.io.values import fold
 from greenlane.words import listed
 
-_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError)
+_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, OSError)
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"')
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})([0-9]{1,7})"[^>/]*>')
 

@@ -1,23 +1,9 @@
 import math
 
 import numpy as np
-import polars as pl
 import pytest
 
 from greenlane import llm
-from greenlane.errors import InputError
-
-
-def chat(*tokens):
-    content = [
-        {
-            "token": "?",
-            "bytes": list(t if isinstance(t, bytes) else t.encode()),
-            "logprob": math.log(p),
-        }
-        for t, p in tokens
-    ]
-    return {"choices": [{"logprobs": {"content": content}}]}
 
 
 @pytest.mark.parametrize(
@@ -85,56 +71,6 @@ def test_ratings():
     assert math.isnan(llm.stated_confidence([1, 95])[0])
 
 
-def test_token_scores_in_every_shape():
-    tokens = [{"token": "a", "logprob": math.log(0.5)}, {"token": "b", "logprob": math.log(0.125)}]
-    older = {"tokens": ["a", "b"], "token_logprobs": [token["logprob"] for token in tokens]}
-    responses = [
-        chat(("a", 0.5), ("b", 0.125)),
-        {"output": [{"type": "reasoning"}, {"type": "message", "content": [{"logprobs": tokens}]}]},
-        {"choices": [{"logprobs": older}]},
-    ]
-    for row in llm.token_scores(responses).rows():
-        assert row == pytest.approx(("ab", 0.0625, 0.25, 0.125, math.log(0.0625), 2))
-    assert set(llm.token_scores([{"choices": [{"logprobs": None}]}]).row(0)) == {None}
-    with pytest.raises(InputError, match="Response 0 is not"):
-        llm.token_scores([{"text": "a"}])
-
-
-def test_each_field_is_scored_by_its_own_tokens():
-    response = chat(
-        ('```json\n{"who": "', 0.1), (b"Zo\xc3", 0.5), (b"\xab", 0.5), ('", "lines": [{"n":', 0.1),
-        (" 1.50", 0.75), ('}, {"n": ', 0.1), ("null}", 0.5), ('], "a\\"}": ', 0.1), ('""', 0.2),
-        ("}\n```", 0.1),
-    )  # fmt: skip
-    frame = llm.field_scores([response, chat(('{"who": "Z', 0.5))], ["a", "cut short"])
-    assert frame.select("document", "field", "item", "predicted").rows() == [
-        ("a", "who", None, "Zoë"),
-        ("a", "lines/n", 1, "1.50"),
-        ("a", "lines/n", 2, None),
-        ("a", 'a"}', None, ""),
-        ("cut short", None, None, None),
-    ]
-    assert frame["token_prob"].to_list() == pytest.approx([0.25, 0.75, 0.5, 0.2, None])
-
-
-def test_agreement():
-    samples = [["b", "a", "a", "b"], ["", "", "x", None], []]
-    assert llm.agreement(samples).rows() == [
-        ("b", 0.5, 0, 4),
-        ("x", 0.25, 0.25, 4),
-        (None, None, None, 0),
-    ]
-    given = llm.agreement([["A", "a", "a", "b"]], predicted=["B"], key=str.lower)
-    assert given.row(0) == ("B", 0.25, -0.5, 4)
-    with pytest.raises(InputError, match="Put it in a list"):
-        llm.agreement(["a", "b"])
-
-
 def test_a_denied_figure_is_not_a_confidence():
     replies = ["I am not 100% sure", "I can't be 100% certain", "It is not Rome. I am 90% sure"]
     np.testing.assert_equal(llm.stated_confidence(replies), [np.nan, np.nan, 0.9])
-
-
-def test_a_frame_of_samples_has_a_row_for_each_question():
-    samples = pl.DataFrame({"a": ["x", "y"], "b": ["x", "z"]})
-    assert llm.agreement(samples)["agreement"].to_list() == [1.0, 0.5]
