@@ -66,5 +66,5 @@ def test_a_column_is_typed_only_if_no_cell_changes(opened, cells, values):
 
 
 def test_a_break_inside_a_title_is_not_the_files_line_end(opened):
-    table = opened('"Invoice\nnumber",score\r\n7,0.5\r\n')
-    assert (table.columns[0], table.dialect.newline) == ("Invoice\nnumber", "\r\n")
+    table = opened('score,"Invoice\nnumber"\r\n0.5,7\r\n')
+    assert (table.columns[1], table.dialect.newline) == ("Invoice\nnumber", "\r\n")
