@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from greenlane.stats import change_detection as module
-from greenlane.stats.change_detection import SEGMENT_HORIZON, split_budget, watch
+from greenlane.stats.change_detection import SEGMENT_HORIZON, split_alpha, watch
 
 
 def rows(rng, *stretches):
@@ -38,9 +38,9 @@ def test_wealth_is_a_mixture_of_likelihood_ratios(monkeypatch, chunk):
 
 
 def test_the_alphas_never_add_up_to_more_and_ignore_later_segments():
-    overall, many = split_budget(0.05, 20_000)
+    overall, many = split_alpha(0.05, 20_000)
     assert 0.0499 < overall + many.sum() <= 0.05
-    assert split_budget(0.05, 3)[1].tolist() == many[:3].tolist()
+    assert split_alpha(0.05, 3)[1].tolist() == many[:3].tolist()
 
 
 def test_false_alarms_are_rare_at_exactly_the_limit():
@@ -56,7 +56,7 @@ def test_alpha_holds_and_is_used_when_nearly_all_the_stake_is_placed():
 
 
 def test_a_late_jump_is_caught_soon_and_dated():
-    rng, alpha = np.random.default_rng(4), split_budget(0.05, 20)[0]
+    rng, alpha = np.random.default_rng(4), split_alpha(0.05, 20)[0]
     runs = [watch(*rows(rng, (5_000, 0.01), (1_500, 0.1)), 0.02, alpha) for _ in range(200)]
     assert np.median([run.fired - 4_999 for run in runs]) <= 150
     assert np.median([abs(run.onset - 5_000) for run in runs]) <= 20
@@ -68,7 +68,7 @@ def test_a_very_long_history_hides_nothing():
 
 
 def test_the_last_of_twenty_segments_is_named_soon():
-    rng, alpha = np.random.default_rng(6), split_budget(0.05, 20)[1][-1]
+    rng, alpha = np.random.default_rng(6), split_alpha(0.05, 20)[1][-1]
     streams = (rows(rng, (250, 0.01), (60, 0.6)) for _ in range(300))
     assert np.median([watch(*s, 0.02, alpha, SEGMENT_HORIZON).fired - 249 for s in streams]) <= 12
 

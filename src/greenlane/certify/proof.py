@@ -13,8 +13,8 @@ from greenlane.io.keys import Key
 from greenlane.policy.schema import Rule
 from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
 from greenlane.stats.dependence import size_limit
+from greenlane.stats.directed.campaign import DrawnChecks
 from greenlane.stats.directed.prove import PoolProof, prove_pool
-from greenlane.stats.directed.tickets import DrawnChecks
 from greenlane.stats.directed.weights import chances
 from greenlane.stats.tally import UNCHECKED, WRONG, Tally, dense_codes, members
 

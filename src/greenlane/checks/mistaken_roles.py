@@ -29,7 +29,7 @@ def vet_score(rows: Rows) -> Rows:
 
 def _refuse_chance_of_one_class(rows: Rows, column: str, predicted: str, label: str) -> None:
     """Of two answers, the one that is given cannot always be the less likely."""
-    if rows.table.parsed(predicted).head(100).n_unique() > 3:
+    if rows.table.column(predicted).head(100).n_unique() > 3:
         return
     codes, names = cells.names(rows.table, predicted)
     answers = [code for code, name in enumerate(names) if name]

@@ -8,11 +8,11 @@ import polars as pl
 from greenlane.checks.rows import Rows
 from greenlane.errors import InputError
 from greenlane.io import cells
-from greenlane.io.files.replacing import FROM_APPLY
 from greenlane.io.roles import HINTS, fitting, plain_name, several
 from greenlane.io.table import Table
+from greenlane.io.wide_names import FROM_APPLY
 from greenlane.stats.arrays import Ints
-from greenlane.stats.dependence import errors_gather, mean_group_size
+from greenlane.stats.dependence import errors_are_clustered, mean_group_size
 from greenlane.stats.tally import UNCHECKED
 from greenlane.words import listed
 
@@ -85,7 +85,7 @@ def hidden_clusters(rows: Rows) -> tuple[str, str] | None:
         cause = None
         if column in documents or (in_runs and column in fitting(table, "id")):
             cause = f"Column {column!r} seems to name documents that have several checked rows"
-        elif values >= (_MANY_IN_RUNS if in_runs else _MANY) and errors_gather(
+        elif values >= (_MANY_IN_RUNS if in_runs else _MANY) and errors_are_clustered(
             group, rows.rank, rows.known_wrong, rows.segment
         ):
             cause = f"The errors gather in some values of column {column!r}"
@@ -122,7 +122,7 @@ def _unused(rows: Rows) -> list[str]:
 def _groups(table: Table, column: str) -> Ints | None:
     """Return a code for each value, if the column can name groups and some have several rows."""
     try:
-        found = cells.scalars(table, column, parsed=True)
+        found = cells.scalars(table, column)
     except InputError:
         return None
     numbers = found.head(200).cast(pl.Float64, strict=False) if found.dtype == pl.String else found

@@ -4,7 +4,7 @@ import sys
 
 from greenlane.cli.options import Files, Output
 from greenlane.cli.output import emit, page_for, working
-from greenlane.io.files.replacing import refuse_to_lose_checks
+from greenlane.engines.overwriting import refuse_to_lose_checks
 from greenlane.io.files.write import refuse_input, write_table
 from greenlane.io.opening import with_labels
 from greenlane.io.sources import Reading, open_table

@@ -9,6 +9,7 @@ from greenlane.io.table import Table
 
 TRUTH = ("correct", "outcome", "label")
 ADDED = "probability|score_type|decision|reason|spot_check|spot_weight"
+FROM_APPLY = f"{ADDED}|probability_.+|prediction_set"
 _SURE = CONVENTIONAL["score"][0].replace("score ", "", 1) + " confidence_pct confidence_percent"
 _AFFIXES = {  # In tiers, of which the first that a field has is used.
     "score": (_SURE, "score", "prob proba logprob logit distance", "probability"),

@@ -21,7 +21,7 @@ from greenlane.policy.reasons import Why
 from greenlane.policy.router import Router
 from greenlane.policy.schema import Stage
 from greenlane.policy.spot_checks import spot_columns
-from greenlane.policy.spot_draws import Lottery, lottery
+from greenlane.policy.spot_draws import SpotDraws, draw_spots
 from greenlane.words import listed
 
 
@@ -45,9 +45,9 @@ def spot_rule(stage: Stage, how: ApplyOptions) -> tuple[float, int] | None:
     return float(share), floor
 
 
-def spot_draws(router: Router, tables: Iterable[Table], how: ApplyOptions) -> Lottery:
+def spot_draws(router: Router, tables: Iterable[Table], how: ApplyOptions) -> SpotDraws:
     """Return the random numbers for spot checks among all of `tables`."""
-    return lottery(router, tables, ids=several(how["id"]), score=how["score"], seed=how["seed"])
+    return draw_spots(router, tables, ids=several(how["id"]), score=how["score"], seed=how["seed"])
 
 
 def header_names(stage: Stage, how: ApplyOptions) -> list[str]:
@@ -91,7 +91,11 @@ def require_score(stage: Stage, table: Table) -> None:
 
 
 def columns_for(
-    router: Router, table: Table, how: ApplyOptions, start: int = 0, numbers: Lottery | None = None
+    router: Router,
+    table: Table,
+    how: ApplyOptions,
+    start: int = 0,
+    numbers: SpotDraws | None = None,
 ) -> dict[str, pl.Series]:
     """Return the columns to add to `table`, which begins at row `start` of all the data."""
     stage, spot = router.stage, spot_rule(router.stage, how)

@@ -21,7 +21,7 @@ _SALT_ROWS, _SALT_CELLS = 1_000, 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lottery:
+class SpotDraws:
     """The numbers of all the rows of one run, however they are cut into batches."""
 
     salt: int  # From the seed and the first rows, so that two tables favour different positions.
@@ -36,9 +36,9 @@ class Lottery:
         return np.asarray((state >> 11) / 2**53)
 
 
-def lottery(
+def draw_spots(
     router: Router, tables: Iterable[Table], *, ids: Sequence[str], score: str | None, seed: int
-) -> Lottery:
+) -> SpotDraws:
     """Return the lottery of `tables`, which are gone through more than once."""
     stage, start, by_id = router.stage, _hash(str(seed)), None
     salt, first = _hash(f"{seed}:{list(_first_rows(tables))}"), next(iter(tables))
@@ -50,7 +50,7 @@ def lottery(
     elif ids:
         by_id = np.concatenate([_identified(router, table, ids, score, start) for table in tables])
         _separate_duplicates(by_id, tables)
-    return Lottery(salt=salt, by_id=by_id)
+    return SpotDraws(salt=salt, by_id=by_id)
 
 
 def _named(table: Table, ids: Sequence[str], start: int, *more: Words) -> Words:

@@ -37,7 +37,7 @@ class Watch:
     onset: int | None  # The likeliest first check of the trouble, as seen from `fired`.
 
 
-def split_budget(alpha: float, segments: int) -> tuple[float, Floats]:
+def split_alpha(alpha: float, segments: int) -> tuple[float, Floats]:
     """Return the alpha of the overall test, and of each segment in order of first check.
 
     No share depends on how many segments follow, so that a new one cannot undo an alarm.

@@ -31,7 +31,9 @@ def mean_group_size(group: Ints, mass: Floats | None = None) -> float:
     return max(float(sizes @ sizes / max(sizes.sum(), 1)), 1.0)
 
 
-def errors_gather(group: Ints, rank: Floats, wrong: Bools, segment: Ints | None = None) -> bool:
+def errors_are_clustered(
+    group: Ints, rank: Floats, wrong: Bools, segment: Ints | None = None
+) -> bool:
     """Return whether errors are both clearly and materially overdispersed among the groups.
 
     Under independence, a row's chance of an error is the rate in its segment and decile of rank.

@@ -11,7 +11,7 @@ from greenlane.checks.worksheets.ticket import Design, Ticket
 from greenlane.io.keys import Key
 from greenlane.stats.bands import band_ranks
 from greenlane.stats.coverage import NOTHING_CHECKED, Coverage, coverage
-from greenlane.stats.directed.tickets import DrawnChecks
+from greenlane.stats.directed.campaign import DrawnChecks
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import UNCHECKED, Tally
 

@@ -2,11 +2,13 @@
 
 import os
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from glob import glob
 from itertools import chain
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 from greenlane.errors import InputError
@@ -26,6 +28,22 @@ class File:
     name: str  # As short as can be told from the others.
     partitions: Partitions  # The columns that its folders state, as in "country=NO".
     notes: tuple[str, ...] = ()  # On the folders beside it that were not read.
+
+    def read(self) -> bytes:
+        try:
+            return sys.stdin.buffer.read() if self.path == "-" else Path(self.path).read_bytes()
+        except OSError as error:
+            raise unreadable(self.path, error) from None
+
+
+def unreadable(path: str, error: OSError) -> InputError:
+    return InputError(f"Cannot read {path}: {error.strerror or error}.")
+
+
+def as_patterns(data: Any) -> Patterns:
+    """Return the paths or globs that `data` consists of, or none if it is something else."""
+    entries = data if isinstance(data, list | tuple) else [data]
+    return entries if all(isinstance(each, str | os.PathLike) for each in entries) else ()
 
 
 def find_files(patterns: Patterns) -> list[File]:
@@ -94,7 +112,7 @@ def _folder(folder: Path, given: str, folders: list[Path]) -> dict[str, Partitio
     try:
         found = _walk(folder, {}, folders)
     except OSError as error:
-        raise InputError(f"Cannot read {given}: {error.strerror or error}.") from None
+        raise unreadable(given, error) from None
     kinds = sorted({_kind(path) for path in found})
     if not kinds and (note := _on_folders(folders)):
         raise InputError(f"{given} is a folder with no table of its own. {note}")

@@ -10,7 +10,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import greenlane as greenlane
 from greenlane.errors import InputError
 from greenlane.io.files.write import write_atomic
 from greenlane.record import Findings

@@ -94,7 +94,7 @@ def _segment_bins(segments: int) -> int:
     return 128 if segments <= 20 else 64 if segments <= 200 else 32
 
 
-def evidence_per_mass(tally: Tally) -> float:
+def effective_rows_per_mass(tally: Tally) -> float:
     """Return the effective sample size per unit of mass, allowing for weights and clusters."""
     if tally.is_plain:
         return 1.0
@@ -113,7 +113,7 @@ def _on_best_axis(tally: Tally, how: Calibrator) -> Calibrator:
     clipped = stated.axis.clipped_share(tally.centers, tally.mass)
     if not clipped or how.method == "none":
         return stated if how.axis.makes_claim else how
-    scale = evidence_per_mass(tally)
+    scale = effective_rows_per_mass(tally)
     # Centre on the scores at which the outcome is in doubt, as that is where the curve rises.
     right = isotonic(1 - tally.error_mass / tally.mass, tally.mass)
     variance = tally.mass * (right * (1 - right) + 2 / (tally.mass.sum() * scale))
@@ -137,7 +137,7 @@ def fit_tables(tally: Tally, how: Calibrator) -> Tables:
     how = _on_best_axis(tally, how)
     axis, steps = how.axis, how.method == "isotonic"
     most = _segment_bins(how.segments) if how.segments > 1 else len(tally.edges) if steps else 2048
-    bins, scale = _bin(tally, how, most), evidence_per_mass(tally)
+    bins, scale = _bin(tally, how, most), effective_rows_per_mass(tally)
     rows, errors = (bins.count(tally.weighted(n)) * scale for n in (tally.rows, tally.errors))
     seen = tally.centers
     points = 513 if how.segments == 1 else 65
@@ -237,7 +237,7 @@ def cross_validate(
         errors, rights = errors[1:], rights[1:]
     else:
         training = [(each.sum(axis=0) - each).clip(0) for each in (errors + rights, errors)]
-    scale = evidence_per_mass(tally)
+    scale = effective_rows_per_mass(tally)
     fitted = how.fit(bins.log_odds, training[0] * scale, training[1] * scale, bins.log_odds)
     axis, at = how.axis, bins.log_odds
     raw = axis.risk(axis.rank(at)) if axis.makes_claim else expit(-at)

@@ -25,7 +25,7 @@ class Pool:
         return np.searchsorted(-self.edges, -rank)
 
 
-def mark_of(rank: Floats, key: Ints) -> int:
+def batch_hash(rank: Floats, key: Ints) -> int:
     """Return a hash of which key has which rank. The marks of batches add up to the pool's."""
     pairs = scramble(key, 0).view(np.int64) ^ np.add(rank, 0.0, dtype=np.float64).view(np.int64)
     return int(scramble(pairs, 0).sum())
@@ -45,7 +45,7 @@ class Census:
         self.rows: Floats = np.zeros(0)
 
     def add(self, rank: Floats, key: Ints) -> None:
-        self.mark += mark_of(rank, key)
+        self.mark += batch_hash(rank, key)
         rows: Floats | None = None
         if self.grid is None:
             distinct, counts = np.unique(rank, return_counts=True)

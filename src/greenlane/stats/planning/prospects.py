@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from greenlane.stats.calibration.tables import evidence_per_mass
+from greenlane.stats.calibration.tables import effective_rows_per_mass
 from greenlane.stats.proof import rows_needed
 from greenlane.stats.scales import quantile_places
 from greenlane.stats.search import first_true
@@ -45,7 +45,8 @@ def prospect(tally: Tally, max_error: float, alpha: float) -> Prospect:
     with np.errstate(divide="ignore"):
         normal_size = z**2 * max_error * (1 - max_error) / (max_error - rate) ** 2
     in_pool = np.maximum(
-        normal_size / evidence_per_mass(tally), rows_needed(max_error, alpha / 2) * tally.heaviest
+        normal_size / effective_rows_per_mass(tally),
+        rows_needed(max_error, alpha / 2) * tally.heaviest,
     )
     if not tally.is_plain:
         in_pool *= 1.5  # A betting test needs more rows than a binomial one.

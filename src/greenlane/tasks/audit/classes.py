@@ -8,7 +8,7 @@ from greenlane.record import Span, defined
 from greenlane.results.audit import ClassFigures, ClassReport, Confusion
 from greenlane.stats import classes as stats
 from greenlane.stats.arrays import Bools, Floats, Ints
-from greenlane.stats.calibration.tables import evidence_per_mass
+from greenlane.stats.calibration.tables import effective_rows_per_mass
 from greenlane.stats.classes.logits import chunks
 from greenlane.stats.classes.metrics import mean_scores, row_scores
 from greenlane.stats.intervals import interval
@@ -35,7 +35,7 @@ def class_report(
     )
     mass = stats.class_counts(predicted, label, accepted, classes=size, weight=weight)
     count = stats.class_counts(predicted, label, accepted, classes=size)
-    worth = evidence_per_mass(checks.tally)
+    worth = effective_rows_per_mass(checks.tally)
 
     def rates(hits: Floats, total: Floats) -> list[tuple[float | None, Span | None]]:
         """Return each class's rate with its interval, and last the rate over all classes."""

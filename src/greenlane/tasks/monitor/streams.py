@@ -19,7 +19,7 @@ class SequentialTest:
 
     checks: CheckSequence
     max_error: float
-    budget: float
+    alpha: float
     horizon: int
     pending: float = 0.0  # The mass of checks that may be errors, but are not known to be.
 
@@ -42,7 +42,7 @@ class SequentialTest:
 
     @cached_property
     def result(self) -> Watch:
-        return watch(self.sums[3], self.sums[2], self.max_error, self.budget, self.horizon)
+        return watch(self.sums[3], self.sums[2], self.max_error, self.alpha, self.horizon)
 
     @property
     def premature(self) -> bool:
@@ -51,7 +51,7 @@ class SequentialTest:
         fired = self.result.fired
         if fired is None or mass[0] == mass.max():
             return False
-        hindsight = watch(wrong, mass, self.max_error, self.budget, self.horizon, mass.max())
+        hindsight = watch(wrong, mass, self.max_error, self.alpha, self.horizon, mass.max())
         return hindsight.fired is None
 
     def alarm(self, arrivals: Arrivals, segment: str | None) -> Alarm | None:

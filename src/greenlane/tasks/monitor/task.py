@@ -169,7 +169,7 @@ def _limit(policy: Policy, options: MonitorOptions) -> tuple[float, float]:
 
 
 def _tests(
-    arrivals: Arrivals, limit: float, budget: float
+    arrivals: Arrivals, limit: float, alpha: float
 ) -> tuple[SequentialTest, dict[int, SequentialTest]]:
     """Return the overall test, and that of each segment that has a check."""
     checks = arrivals.checks
@@ -177,7 +177,7 @@ def _tests(
     overall = SequentialTest(
         checks=checks,
         max_error=limit,
-        budget=budget,
+        alpha=alpha,
         horizon=change_detection.HORIZON,
         pending=sum(pending),
     )
@@ -185,12 +185,12 @@ def _tests(
         return overall, {}
     places = members(checks.segment, len(arrivals.keys))
     codes, firsts = np.unique(checks.segment, return_index=True)
-    budget, shares = change_detection.split_budget(budget, len(codes))
-    return replace(overall, budget=budget), {
+    alpha, shares = change_detection.split_alpha(alpha, len(codes))
+    return replace(overall, alpha=alpha), {
         code: SequentialTest(
             checks=checks.take(places[code]),
             max_error=limit,
-            budget=share,
+            alpha=share,
             horizon=change_detection.SEGMENT_HORIZON,
             pending=pending[code],
         )

@@ -9,7 +9,7 @@ from greenlane.checks.checks import Checks
 from greenlane.io.keys import segment_name
 from greenlane.record import Reason, reason
 from greenlane.results.plan import Effort, PlanFindings, SegmentPlan
-from greenlane.stats.calibration.tables import evidence_per_mass
+from greenlane.stats.calibration.tables import effective_rows_per_mass
 from greenlane.stats.intervals import interval
 from greenlane.stats.planning.margin import exact_checks, textbook_checks, z_score
 from greenlane.stats.tally import Tally
@@ -61,7 +61,9 @@ def _design_effect(labels: Tally) -> float:
     """Return how many of these checks are worth one independent check."""
     if labels.is_plain or not labels.rows.any():
         return 1.0
-    return max(float(labels.rows.sum() / (labels.mass.sum() * evidence_per_mass(labels))), 1.0)
+    return max(
+        float(labels.rows.sum() / (labels.mass.sum() * effective_rows_per_mass(labels))), 1.0
+    )
 
 
 def _accuracy(labels: Tally) -> float | None:

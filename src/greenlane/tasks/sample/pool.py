@@ -21,7 +21,7 @@ from greenlane.io.scores import read_scores
 from greenlane.io.table import Data, Table
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.bands import band_ranks
-from greenlane.stats.directed import Campaign, Census, Pool, mark_of, priorities, shortlist
+from greenlane.stats.directed import Campaign, Census, Pool, batch_hash, priorities, shortlist
 from greenlane.stats.records import Records
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import members
@@ -130,7 +130,7 @@ class PoolReader:
             rows: list[Ints] = [np.zeros(0, np.intp)]
             for key in sorted(batch.units.keys() & wanted.keys()):
                 units, own = batch.units[key], wanted[key]
-                mark += mark_of(batch.rank[units], batch.key[units])
+                mark += batch_hash(batch.rank[units], batch.key[units])
                 priority = priorities(own.campaign, batch.key[units])
                 near = shortlist(own.pool, batch.rank[units], priority, own.slices, own.places)
                 rows.append(units[near])

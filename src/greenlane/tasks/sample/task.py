@@ -81,13 +81,13 @@ def draw_worksheet(pool: Data, size: int, checked: Data, options: SampleOptions)
     elif earlier is None and (covers == "future" if covers else max_error is None or total == size):
         future, notes = _for_future(source, seed % 2**32, 0 if covers else total or size)
     pools = source.count()
-    budget = (1 - rule.confidence_level) / len(pools)
+    alpha = (1 - rule.confidence_level) / len(pools)
     rows = sum(sum(each.sizes) for each in pools.values())
     mark = zlib.crc32(repr([(key, each.fingerprint) for key, each in pools.items()]).encode())
     opening = 0 if total else size
     if earlier is None:
         _check_first_round(size, total, len(pools))
-        total = min(total or directed.usual_total(size, rule.max_error, budget, len(pools)), rows)
+        total = min(total or directed.usual_total(size, rule.max_error, alpha, len(pools)), rows)
     design = earlier or Design(
         roles=drawn_roles(source, roles),
         id=source.id,
@@ -107,7 +107,7 @@ def draw_worksheet(pool: Data, size: int, checked: Data, options: SampleOptions)
     )
     if (design.fingerprint, design.rows) != (mark, rows):
         raise _another_pool(source, design, rows)
-    rounds = _plan_rounds(design, pools, sheets, size, rule.max_error, budget)
+    rounds = _plan_rounds(design, pools, sheets, size, rule.max_error, alpha)
     batch = source.fetch({key: each.wanted for key, each in rounds.items()})
     sheet = _worksheet(source, batch, design, rounds, sheets, rule.max_error)
     return replace(sheet, notes=(*sheet.notes, *notes))
@@ -177,7 +177,7 @@ def _plan_rounds(
     sheets: Draw | None,
     size: int,
     max_error: float | None,
-    budget: float,
+    alpha: float,
 ) -> dict[Key, _Round]:
     rows = np.array([sum(pool.sizes) for pool in pools.values()])
     totals = directed.split_size(design.total, rows).tolist()
@@ -197,14 +197,14 @@ def _plan_rounds(
     left = rows - [np.sum(checks.counts()) for checks in so_far.values()]
     if sheets and max_error is not None and len(pools) > 1:
         # A segment that is accepted in full leaves its share to the others.
-        proofs = (directed.prove_pool(checks, max_error, budget) for checks in so_far.values())
+        proofs = (directed.prove_pool(checks, max_error, alpha) for checks in so_far.values())
         open_ = left * [p.accepted[p.proved].max(initial=0) < p.pool_rows for p in proofs]
         left = open_ if open_.any() else left
     rounds = {}
     for (key, checks), share in zip(so_far.items(), directed.split_size(size, left), strict=True):
         pool, slices, places = pools[key], checks.slice[:0], checks.place[:0]
         if share:
-            slices, places = directed.next_places(checks, int(share), max_error, budget)
+            slices, places = directed.next_places(checks, int(share), max_error, alpha)
         edges = pool.edges[slices]
         rounds[key] = _Round(
             checks,
