@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 
 import greenlane
-from greenlane.tasks.monitor.task import monitor
-from greenlane.tasks.plan.task import plan
+from greenlane import monitor, plan
 
 rng = np.random.default_rng(0)
 POLICY = greenlane.fit({"score": np.full(500, 0.95), "correct": np.ones(500)}, max_error=0.02)

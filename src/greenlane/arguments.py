@@ -90,7 +90,7 @@ _BY_PARAMETER = {  # For the parameters that are no `Option`.
         "table": kind(_each(lambda x: isinstance(x, str)), 'a name, as in `table="sales.rows"`'),
         "path": kind(_is_path, "the path of a file"),
         "policy": kind(
-            lambda x: _is_path(x) or hasattr(x, "to_json"),
+            lambda x: _is_path(x) or hasattr(x, "check_model"),
             "what `fit` returned, or the path to which it was saved",
         ),
         "audit": kind(lambda x: getattr(x, "view", "") == "audit", "what `audit` returned"),

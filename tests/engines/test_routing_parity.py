@@ -12,7 +12,7 @@ import pytest
 from scipy.special import expit, logit
 
 import greenlane
-from greenlane.policy.schema import Hold
+from greenlane.policy.schema import Hold, accepting
 from greenlane.policy.sql import to_sql
 
 ODD = [None, np.nan, np.inf, -np.inf, -0.0, 0.0, 1.0, -0.5, 1.5, 97.0, 101.0, 5e-324, 1e200, -1e200]
@@ -114,7 +114,7 @@ def test_segments_gaps_and_holds_with_awkward_names(route):
     rows = pl.concat([rows, rows.head(3).with_columns(pl.lit("rare").alias(column))])
     policy = greenlane.fit(rows, score="s", by=[column, "field"], max_error=0.1)
     hold = Hold(columns=("field", column), keys=(("date", "Zürich"), ("name", "O'Brien")))
-    policy = msgspec.structs.replace(policy, holds=(hold,))
+    policy = policy.with_stage(holds=(hold,))
     kinds = [*NAMES, "rare", "new", None, " 7.0\xa0", "Zu\u0308rich", "o'brien"]
     keys = pl.DataFrame({column: kinds}).join(rows.select("field").unique(), how="cross")
     routed = same(route, policy, edges(policy).tail(130).join(keys, how="cross"))
@@ -132,16 +132,16 @@ def test_two_thousand_segments(route):
     policy = greenlane.fit(rows, score="s", by="shop", max_error=0.2)
     segments = tuple(
         msgspec.structs.replace(
-            policy.segments[0],
+            policy.stage.segments[0],
             key=(str(shop),),
-            threshold=cut,
+            regions=accepting(cut),
             probabilities=tuple(
                 np.round(np.array(policy.segments[0].probabilities) * cut, 7).tolist()
             ),
         )
         for shop, cut in enumerate(np.random.default_rng(0).uniform(0.5, 1, 2000).tolist())
     )
-    policy = msgspec.structs.replace(policy, segments=segments)
+    policy = policy.with_stage(segments=segments)
     cuts = [(int(s.key[0]), x) for s in policy.segments for x in beside([s.threshold])]
     rows = pl.DataFrame([*cuts, (2000, 0.9), (None, 0.9)], schema=["shop", "s"], orient="row")
     assert (same(route, policy, rows)["decision"] == "accept").sum() == 4000
@@ -361,7 +361,7 @@ def test_a_hold_covers_other_spellings_and_blanks(route):
     policy = greenlane.fit(checked().select("s", "ok"), score="s", threshold=0.9)
     keys = tuple((name, "Total") for name in HELD)
     hold = Hold(columns=("who", "field"), keys=keys, any_spelling=True)
-    policy = msgspec.structs.replace(policy, holds=(hold,))
+    policy = policy.with_stage(holds=(hold,))
     held = [*HELD, *(text for texts in HELD.values() for text in texts), None, "", " ", "N/A"]
     free = ["Acme", "Bolt", "Strasse Zurich", "Viet", "한", "70", "7.5"]
     rows = pl.DataFrame({"who": held + free, "s": 0.99}).join(
@@ -407,5 +407,5 @@ def test_a_sqlite_file_in_utf16(engines, encoding):
         return engines.query("sqlite", policy, frame, encoding=encoding)
 
     route.engine = "sqlite"
-    routed = same(route, msgspec.structs.replace(policy, holds=(hold,)), rows.head(600))
+    routed = same(route, policy.with_stage(holds=(hold,)), rows.head(600))
     assert {"score is at or above the threshold", "held for review"} < reasons(routed)

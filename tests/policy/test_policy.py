@@ -10,6 +10,7 @@ import pytest
 
 import greenlane
 from greenlane import InputError
+from greenlane.policy.envelope import checksum
 
 
 @pytest.fixture
@@ -64,6 +65,14 @@ def edited(change):
     return edit
 
 
+def resealed(change):
+    def reseal(document):
+        change(document["content"])
+        document["checksum"] = checksum(document["content"])
+
+    return edited(reseal)
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
@@ -71,9 +80,13 @@ def edited(change):
         (lambda text: "", "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: '{"a": 1}', "not a greenlane policy"),
-        (edited(lambda d: d["segments"][0].update(threshold=0.1)), "edited"),
-        (edited(lambda d: d.update(surprise=1)), "surprise"),
-        (edited(lambda d: d.pop("knots")), "knots"),
+        (edited(lambda d: d["content"]["stages"][0]["segments"][0].update(regions=[])), "edited"),
+        (resealed(lambda content: content.update(surprise=1)), "surprise"),
+        (resealed(lambda content: content["stages"][0].pop("knots")), "knot"),
+        (
+            resealed(lambda content: content["stages"][0]["segments"][0].update(regions=[])),
+            "test vectors",
+        ),
         (edited(lambda d: d.update(version=99, surprise=1)), "newer.*Upgrade"),
     ],
 )

@@ -98,7 +98,7 @@ def test_a_head_is_kept_only_where_it_wins_and_the_promise_holds(desk, tmp_path)
     )
     fitted = questions.load(tmp_path / "policy.json")
     assert [name for name, each in fitted.questions.items() if each.head] == ["team"]
-    assert fitted.questions["team"].policy.labels == 500
+    assert fitted.questions["team"].policy.held_out.rows == 500
     report = questions.audit(desk.labels(1000, 3000), desk.decide, policy=fitted, features=features)
     team = report.questions["team"]
     assert team.accuracy.after > team.accuracy.before + 0.1
@@ -128,13 +128,13 @@ def test_labels_that_teach_a_head_never_vouch_for_it():
 def test_the_file_round_trips_and_refuses_edits(desk, policy):
     content = policy.to_json()
     assert questions.recognises(content)
-    assert json.loads(content) == policy.to_dict()
+    assert json.loads(content).items() <= policy.to_dict().items()
     loaded = questions.from_json(content, "p.json")
     assert loaded.apply(desk.decide(1)) == policy.apply(desk.decide(1))
     for broken, message in [
-        (content.replace(b'"set_coverage":0.9', b'"set_coverage":0.8', 1), "checksum"),
-        (content.replace(b'"version":1', b'"version":2', 1), "Upgrade"),
-        (content.replace(b'"vegaml"', b'"other"', 1), "unknown field"),
+        (content.replace(b'"set_coverage": 0.9', b'"set_coverage": 0.8', 1), "checksum"),
+        (content.replace(b'"version": 2', b'"version": 3', 1), "Upgrade"),
+        (content.replace(b'"vegaml"', b'"other"', 1), "checksum"),
         (content[:500], "damaged"),
         (policy.policy("team").to_json(), "policy for a table"),
     ]:

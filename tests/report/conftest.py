@@ -92,7 +92,7 @@ def hostile_rows(hostile):
 @pytest.fixture(scope="session")
 def alarm(policy):
     """A month of spot checks, ten a day. From 21 January, every other one is wrong."""
-    from greenlane.tasks.monitor.task import monitor
+    from greenlane import monitor
 
     rows = np.arange(300)
     checks = {

@@ -7,9 +7,8 @@ import polars as pl
 import pytest
 
 import greenlane
-from greenlane import InputError
+from greenlane import InputError, monitor
 from greenlane.cli import run
-from greenlane.tasks.monitor.task import monitor
 
 
 def traffic(n, rate=0.005, seed=0, suppliers=4, low=0.0):

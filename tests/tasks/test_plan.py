@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import greenlane
-from greenlane import InputError
+from greenlane import InputError, plan
 from greenlane.cli import run
-from greenlane.tasks.plan.task import plan
 
 BANDS = {
     "low": [0.95, 0.9, 0.8, 0.0],

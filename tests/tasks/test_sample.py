@@ -285,7 +285,7 @@ def test_a_later_round_must_continue_the_first(truth):
         ({"using": "doc"}, "`using` cannot be used"),
         ({"weight": CHANCE}, "`weight` cannot be used"),
         ({"base_rate": 0.9}, "`base_rate` cannot be used"),
-        ({"promise": "overall"}, "`promise` cannot be used"),
+        ({"promise": "overall"}, "`promise=overall` cannot be used"),
         ({"review_budget": 0.5}, "`review_budget` cannot be used"),
         ({"outcome": "correct"}, "drawn without `outcome`"),
         ({"score": CHANCE}, "vouch only for their own scores"),

@@ -55,6 +55,7 @@ def open_pool(
         if roles.get(role) is not None:
             raise InputError(f"`{role}` plays no part in a draw. Leave it out.")
     given: dict[str, Any] = {role: value for role, value in roles.items() if value is not None}
+    given |= {role: several(given[role])[0] for role in TRUTH if given.get(role)}
     if earlier is not None:
         given = {role: given[role] for role in _OF_THE_FILE if role in given} | earlier.roles
     unit = unit or (earlier.unit if earlier else "row")

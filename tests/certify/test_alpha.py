@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import greenlane
-from greenlane.certify import worksheets as worksheet_proof
+from greenlane.certify import proof as worksheet_proof
 from greenlane.stats import proof
 
 
@@ -53,7 +53,12 @@ def test_one_score(rows, spent, task, settings, shares):
 
 @pytest.mark.parametrize(
     ("settings", "shares"),
-    [({}, [0.025] * 2), ({"keep_winner": True}, [0.05]), ({"method": "matrix"}, [0.05])],
+    [
+        ({}, [0.025] * 2),
+        ({"keep_winner": True}, [0.05]),
+        ({"method": "matrix"}, [0.05]),
+        ({"using": "z_a"}, [0.05 / 3] * 3),
+    ],
     ids=str,
 )
 def test_classes(classified, spent, settings, shares):

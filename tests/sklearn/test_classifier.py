@@ -1,3 +1,4 @@
+import inspect
 import pickle
 
 import numpy as np
@@ -350,3 +351,9 @@ def test_a_row_that_is_held_out_again_counts_once(cv):
     distinct = len({row for _, test in cv.split(rows, y[:600]) for row in test})
     assert GreenlaneClassifier(Spy(), cv=cv).fit(rows, y[:600]).policy_.labels == distinct
     assert evaluate(Spy(), rows, y[:600], cv=cv).rows == distinct
+
+
+def test_the_defaults_are_those_of_fit():
+    own, declared = GreenlaneClassifier().get_params(), inspect.signature(greenlane.fit).parameters
+    shared = own.keys() & declared.keys() - {"confidence_level"}
+    assert {name: own[name] for name in shared} == {name: declared[name].default for name in shared}
