@@ -9,13 +9,12 @@ from greenlane.version import __version__ as __version__
 if TYPE_CHECKING:
     from greenlane.io.roles import Roles
     from greenlane.loading import load
-    from greenlane.tasks.policy import Decision, Policy
-
-    pass
     from greenlane.tasks.audit.task import Audit, audit
     from greenlane.tasks.fit.task import fit
+    from greenlane.tasks.lane.task import Lane
     from greenlane.tasks.monitor.task import Monitor, monitor
     from greenlane.tasks.plan.task import Plan, plan
+    from greenlane.tasks.policy import Decision, Policy
     from greenlane.tasks.read import read
     from greenlane.tasks.sample.task import sample
 
@@ -23,6 +22,7 @@ __all__ = [
     "Audit",
     "Decision",
     "InputError",
+    "Lane",
     "Monitor",
     "Plan",
     "Policy",
@@ -40,6 +40,7 @@ __all__ = [
 _HOMES = {
     "Audit": "tasks.audit.task",
     "Decision": "tasks.policy",
+    "Lane": "tasks.lane.task",
     "Monitor": "tasks.monitor.task",
     "Plan": "tasks.plan.task",
     "Policy": "tasks.policy",

@@ -1,10 +1,11 @@
 """Every setting of the tasks, declared once for Python, scikit-learn and the command line."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, TypedDict, cast, get_args
 
 from greenlane import settings
 from greenlane.arguments import (
+    CLASSES,
     COLUMNS,
     NAME,
     NUMBER,
@@ -12,6 +13,7 @@ from greenlane.arguments import (
     SCORES,
     SWITCH,
     WORD,
+    Check,
     Option,
     declared,
 )
@@ -47,6 +49,10 @@ def _choice(text: str, choices: Any, default: str | None = None) -> Option:
     return Option(text, check, default, choices)
 
 
+def _columns(text: str, check: Check = COLUMNS) -> Option:
+    return Option(text, check, flag=list[str])
+
+
 def _switch(text: str) -> Option:
     return Option(text, SWITCH, False, bool)
 
@@ -60,7 +66,7 @@ def _confidence(name: str, value: Any) -> float:
     return level
 
 
-def _model_id(text: str) -> Option:
+def _name(text: str) -> Option:
     return Option(text, lambda name, x: str(NAME(name, x)))
 
 
@@ -151,7 +157,7 @@ class ScorerOptions(SeedOptions, total=False):
         int, _whole("With fewer labels than this (10), a score stays raw.", default=10)
     ]
     model_id: Annotated[
-        str | None, _model_id("A name for the model, to be checked when the policy is used.")
+        str | None, _name("A name for the model, to be checked when the policy is used.")
     ]
 
 
@@ -254,7 +260,7 @@ class ApplyOptions(FileOptions, SeedOptions, total=False):
     ]
     model_id: Annotated[
         str | None,
-        _model_id("The model that made these scores. A policy for another one is refused."),
+        _name("The model that made these scores. A policy for another one is refused."),
     ]
     prefix: Annotated[str, Option("Put this before the names of the added columns.", default="")]
     spot_check: Annotated[
@@ -272,6 +278,7 @@ class ApplyOptions(FileOptions, SeedOptions, total=False):
         Names,
         Option(
             "Columns that name a row, so that the same rows are marked on every run.",
+            CLASSES,
             COLUMNS,
             flag=list[str],
         ),
@@ -288,6 +295,72 @@ class EvaluateOptions(SweepOptions, ConfidenceOptions, SeedOptions, total=False)
     pass
 
 
+class LaneOptions(LimitOptions, UnitOptions, total=False):
+    id: Annotated[Names, _columns("Columns that name a row, so that it is never added twice.")]
+    score: Annotated[
+        str | None, Option("Column with the model's number; higher means more sure.", ONE_COLUMN)
+    ]
+    scale: Annotated[Scale | None, _choice("Say distance if a lower score is surer.", Scale)]
+    predicted: Annotated[
+        str | None, Option("Column with the answer, which checkers may correct.", ONE_COLUMN)
+    ]
+    match: Annotated[str | Mapping[str, str] | None, declared(Roles)["match"][1]]
+    by: Annotated[Names, _columns("Columns that name segments, each of which keeps the limit.")]
+    using: Annotated[Names, _columns("Side columns from which to learn where the errors are.")]
+    cluster: Annotated[Names, _columns("Columns that name a document. One person checks it.")]
+    amount: Annotated[
+        str | None, Option("Column by which errors count, such as an invoice's total.", ONE_COLUMN)
+    ]
+    required: Annotated[
+        Names, _columns("Fields that every document must have. A missing one is checked.", CLASSES)
+    ]
+    must_check: Annotated[
+        str | None, Option("Column that marks the rows to be checked for sure.", ONE_COLUMN)
+    ]
+    expected_rows: Annotated[
+        int | None, _whole("About how many rows will come in all. The promise never rests on it.")
+    ]
+    seed: Annotated[
+        int | None, _whole("Fixes the draws, for tests. By default it is random.", least=0)
+    ]
+
+
+class ReadingOptions(TypedDict, total=False):
+    sheet: Annotated[str | None, declared(FileOptions)["sheet"][1]]
+    encoding: Annotated[str | None, declared(FileOptions)["encoding"][1]]
+
+
+class BatchOptions(ReadingOptions, total=False):
+    model_id: Annotated[
+        str | None, _name("The model that made this batch, so that a new one is learnt sooner.")
+    ]
+
+
+class VerdictColumns(TypedDict, total=False):
+    correct: Annotated[
+        str | None, Option("Column with yes, no or cannot tell. Blank is no verdict.", ONE_COLUMN)
+    ]
+    label: Annotated[str | None, Option("Column with the true value, or (absent).", ONE_COLUMN)]
+
+
+class EntryOptions(VerdictColumns, total=False):
+    checker: Annotated[str | None, _name("Who checked, unless a column 'checker' says so.")]
+
+
+class VerdictOptions(VerdictColumns, ReadingOptions, total=False):
+    pass
+
+
+class RecordOptions(EntryOptions, VerdictOptions, total=False):
+    pass
+
+
+class RunOptions(BatchOptions, RecordOptions, total=False):
+    chunk: Annotated[
+        int | None, _whole("Give `check` at most so many rows at once, and record each lot.")
+    ]
+
+
 def all_options() -> set[str]:
     tasks = (FitOptions, AuditOptions, PlanOptions, SampleOptions, ApplyOptions, QuestionOptions)
-    return {name for group in tasks for name in declared(group)}
+    return {name for group in (*tasks, LaneOptions, RunOptions) for name in declared(group)}

@@ -19,6 +19,7 @@ COMMANDS = {
     "audit": "Does the score rank errors? Is it a probability? What would each threshold do?",
     "fit": "Calibrate the score, and find what may provably skip review.",
     "apply": "Give new rows a probability and a decision.",
+    "lane": "Run the checking itself, batch by batch, under a promise that survives drift.",
     "plan": "How many rows must be checked, and what will that cost?",
     "sample": "Choose the rows to check next, and write a worksheet.",
     "monitor": "Does the promise still hold?",

@@ -38,6 +38,12 @@ def from_memory(data: Any) -> Table:
     )
 
 
+def as_pandas(frame: pl.DataFrame) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame({column.name: _to_pandas(column) for column in frame})
+
+
 class PandasTable(Table):
     """A pandas frame. It is read and extended without pyarrow."""
 

@@ -4,12 +4,13 @@ import re
 from collections.abc import Collection
 
 from greenlane.errors import InputError
-from greenlane.io.roles import CONVENTIONAL
+from greenlane.io.roles import CONVENTIONAL, fitting
 from greenlane.io.table import Table
 
 TRUTH = ("correct", "outcome", "label")
 ADDED = "probability|score_type|decision|reason|spot_check|spot_weight"
 FROM_APPLY = f"{ADDED}|probability_.+|prediction_set"
+_SCORE_LIKE = r"(?i)(.*[ _])?(score|conf|confidence|certainty|prob|probability|logprob)"
 _SURE = CONVENTIONAL["score"][0].replace("score ", "", 1) + " confidence_pct confidence_percent"
 _AFFIXES = {  # In tiers, of which the first that a field has is used.
     "score": (_SURE, "score", "prob proba logprob logit distance", "probability"),
@@ -41,6 +42,16 @@ def named_for(titles: dict[str, list[str]], field: str, role: str) -> list[str]:
         for tier in _AFFIXES[role]
     )
     return next(filter(None, tiers), [])
+
+
+def revealing_columns(table: Table) -> set[str]:
+    """Return the columns that, by their names, hold a score or give it away."""
+    names = table.columns
+    found = {*fitting(table, "score"), *(n for n in names if re.fullmatch(_SCORE_LIKE, n))}
+    for marker in (name for name in names if name.endswith("score_type")):
+        added = re.escape(marker.removesuffix("score_type")) + f"({FROM_APPLY})"
+        found |= {name for name in names if re.fullmatch(added, name)}
+    return found
 
 
 def titles_of(table: Table) -> dict[str, list[str]]:

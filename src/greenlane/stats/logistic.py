@@ -35,12 +35,14 @@ def fit_logistic(
     """
     models, terms, bins = basis.shape
     design = basis.swapaxes(1, 2)
-    products = (design[..., :, None] * design[..., None, :]).reshape(models, bins, terms**2)
+    if len(rows) > 1:  # Many lines share the products of their terms.
+        products = (design[..., :, None] * design[..., None, :]).reshape(models, bins, terms**2)
     # Inflate the diagonal: huge counts round the prior away, leaving collinear terms singular.
-    products *= 1 + 1e-14 * np.eye(terms).ravel()
+    inflation = 1 + 1e-14 * np.eye(terms)
 
     def hessian(weight: Floats) -> Floats:
-        return (weight @ products).reshape(models, -1, terms, terms) + np.eye(terms)
+        sums = weight @ products if len(rows) > 1 else (basis * weight) @ design
+        return sums.reshape(models, -1, terms, terms) * inflation + np.eye(terms)
 
     def evaluate(mode: Floats) -> tuple[Floats, Floats]:
         log_odds = offset + mode @ basis

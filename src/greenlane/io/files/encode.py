@@ -35,7 +35,7 @@ _TIMES = {
 
 @dataclass(frozen=True, kw_only=True)
 class EntryColumn:
-    """The column of a sheet that a person is to fill in. Those after it are hidden."""
+    """A column of a sheet that a person is to fill in. Those after the last are hidden."""
 
     place: int
     choices: Sequence[str]  # For a dropdown, if there are any.
@@ -119,7 +119,9 @@ def to_columnar(table: Table, added: pl.DataFrame, *, arrow: bool) -> Iterator[b
     yield content.getvalue()
 
 
-def to_xlsx(table: Table, added: pl.DataFrame, entry: EntryColumn | None = None) -> Iterator[bytes]:
+def to_xlsx(
+    table: Table, added: pl.DataFrame, entries: Sequence[EntryColumn] = ()
+) -> Iterator[bytes]:
     """Yield a workbook. Text is always written as text, so it cannot become a formula."""
     from xlsxwriter import Workbook
 
@@ -138,7 +140,7 @@ def to_xlsx(table: Table, added: pl.DataFrame, entry: EntryColumn | None = None)
     book = Workbook(content := io.BytesIO(), {"in_memory": True})
     sheet = book.add_worksheet()
     sheet.freeze_panes(1, 0)
-    if entry and entry.choices:
+    for entry in (entry for entry in entries if entry.choices):
         rule = {
             "validate": "list",
             "source": [*entry.choices],
@@ -171,8 +173,9 @@ def to_xlsx(table: Table, added: pl.DataFrame, entry: EntryColumn | None = None)
     for place, (title, column) in enumerate(zip(header, frame, strict=True)):
         put(0, place, title)
         width = min(max(len(title) + 2, 12), 40)
-        as_typed = style("@") if entry and entry.is_free_text and place == entry.place else None
-        sheet.set_column(place, place, width, as_typed, {"hidden": entry and place > entry.place})
+        as_typed = any(entry.is_free_text and place == entry.place for entry in entries)
+        hidden = bool(entries) and place > entries[-1].place
+        sheet.set_column(place, place, width, style("@") if as_typed else None, {"hidden": hidden})
         dialect = None if title in added.columns else table.dialect
         values = (typed(column, dialect.decimal_comma) if dialect else column).to_list()
         spelt = column.cast(pl.String).to_list() if dialect or column.dtype == pl.Decimal else None

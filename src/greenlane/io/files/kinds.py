@@ -12,6 +12,7 @@ _LARGEST = 256_000_000  # Bytes. No larger file is opened as a policy.
 _TOP = 4096
 _STARTS = {  # By the start alone, so that a damaged policy may be replaced too.
     "policy": rb'\{\s*"format":\s*"greenlane-(policy|questions)"',
+    "lane": rb"(?s)SQLite format 3\x00.{52}GLan",
     "page": rb"(?i)<!doctype html|<html",
     "query": rb"(?s)SELECT\n.*" + WORKING.encode(),
 }

@@ -46,7 +46,7 @@ def read_files(
         table.notes += file.notes
         tables.append(table)
     tables = list(map(partitioned, join_shards(tables), files))
-    return tables[0] if len(tables) == 1 else _stack(tables, wanted)
+    return tables[0] if len(tables) == 1 else stacked_tables(tables, wanted)
 
 
 def partitioned(table: Table, file: File) -> Table:
@@ -127,7 +127,7 @@ def _read_columnar(content: bytes, name: str) -> Table:
     return table
 
 
-def _stack(tables: list[Table], wanted: Wanted) -> Table:
+def stacked_tables(tables: list[Table], wanted: Wanted) -> Table:
     """Return the tables one under another, with columns matched by name."""
     spelled: dict[str, str] = {}
     renames = [

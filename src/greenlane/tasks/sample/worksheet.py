@@ -14,13 +14,12 @@ from greenlane.io.class_scores import class_columns
 from greenlane.io.files import encode
 from greenlane.io.files.write import write_atomic, write_table
 from greenlane.io.memory import from_memory
-from greenlane.io.roles import Columns, fitting
+from greenlane.io.roles import Columns
 from greenlane.io.table import Table
-from greenlane.io.wide_names import FROM_APPLY
+from greenlane.io.wide_names import revealing_columns
 from greenlane.stats.arrays import Ints
 from greenlane.stats.directed.schedule import stands_alone
 
-_SCORE_LIKE = r"(?i)(.*[ _])?(score|conf|confidence|certainty|prob|probability|logprob)"
 _LONGEST_LIST = 255  # Characters in a dropdown.
 
 
@@ -68,7 +67,8 @@ class Worksheet:
     def write(self, path: str | os.PathLike[str], inputs: Collection[Path] = ()) -> None:
         """Write the columns to look at, the one to fill in, then those that give the score away."""
         frame = self.table.take(self.rows).frame().drop(self.to_fill, strict=False)
-        revealing = self._revealing_columns()
+        revealing = {self.columns.score, *revealing_columns(self.table), *self._classes()}
+        revealing -= {self.columns.predicted}
         hidden = [name for name in frame.columns if name in revealing]
         shown = frame.drop(hidden).get_columns()
         table = Table.of(pl.DataFrame([*shown, self._blank(), *frame.select(hidden)]))
@@ -79,23 +79,13 @@ class Worksheet:
         entry = encode.EntryColumn(
             place=len(shown), choices=self._choices(), is_free_text=bool(self.columns.label)
         )
-        book = b"".join(encode.to_xlsx(table, pl.DataFrame(self.bookkeeping), entry))
+        book = b"".join(encode.to_xlsx(table, pl.DataFrame(self.bookkeeping), [entry]))
         write_atomic(path, book, inputs=[*inputs, *table.paths], is_table=True)
 
     def _classes(self) -> dict[str, str]:
         pattern = self.columns.probs or self.columns.logits
         found = class_columns(self.table, pattern) if pattern else {}
         return {column: name for column, name in found.items() if column != self.to_fill}
-
-    def _revealing_columns(self) -> set[str | None]:
-        """Return the columns that hold the score or give it away."""
-        names = self.table.columns
-        found = {self.columns.score, *fitting(self.table, "score"), *self._classes()}
-        found |= {n for n in names if re.fullmatch(_SCORE_LIKE, n)}
-        for marker in (name for name in names if name.endswith("score_type")):
-            added = re.escape(marker.removesuffix("score_type")) + f"({FROM_APPLY})"
-            found |= {name for name in names if re.fullmatch(added, name)}
-        return found - {self.columns.predicted}
 
     def _choices(self) -> Sequence[str]:
         if not self.columns.label:
