@@ -27,7 +27,7 @@ _FOR_FIRST_SEGMENTS = 0.75  # Of alpha. The rest is kept for segments that turn 
 _FOR_WALK = 0.92  # Of a segment's alpha, when its first batch is expected to be its last.
 _USUAL_BATCHES = 20  # That a lane is planned for, without `expected_rows`.
 _LEAST_PILOT = 30
-_BEFORE_WALK = 3.0  # Pilots' worth of checks that teach the side columns which order to walk in.
+_BEFORE_WALK = 1.0  # Pilots' worth of checks that teach the side columns which order to walk in.
 
 
 @dataclass(kw_only=True)
@@ -211,13 +211,13 @@ class Book:
             elif learning:
                 chance[own] = planner.pilot_chance(self.max_error, len(risk))
             else:
-                shares[at] = 1 - spent[at]
+                shares[at] = 1
                 allowance = self.max_error * units.amount[units.members[at]].sum() / account.unit
                 headroom = account.headroom(self.max_error, allowance) + self._expected(
                     batch, key, model
                 )
                 chance[own] = planner.betting_chances(
-                    risk[own], amount, headroom, allowance, shares[at], last=last
+                    risk[own], amount, headroom, allowance, last=last
                 )
         if batch.rounds and not shares.any() and not chance[left].any():
             return None

@@ -13,7 +13,10 @@ from greenlane.stats.arrays import Floats
 RATES: Floats = 2.0 / 1.6 ** np.arange(24)
 """The bets, per error of typical amount. Ledgers rely on them, so they never change."""
 
-_PRIOR_SPREAD = 0.8  # Of the logarithm of the rate.
+_SPREAD_BELOW, _SPREAD_ABOVE = (
+    0.8,
+    1.5,
+)  # Of the log of the rate. The first batches need large bets.
 
 
 def charge(bet: Floats, chance: Floats) -> Floats:
@@ -29,7 +32,8 @@ def charge(bet: Floats, chance: Floats) -> Floats:
 
 def reserves(alpha: float, likeliest: float) -> Floats:
     """Return -log(alpha * weight) for each rate, with most weight near the `likeliest` one."""
-    weight = (1 + np.log(RATES / likeliest) ** 2 / (6 * _PRIOR_SPREAD**2)) ** -3.5  # Student's t.
+    spread = np.where(likeliest < RATES, _SPREAD_ABOVE, _SPREAD_BELOW)
+    weight = (1 + (np.log(RATES / likeliest) / spread) ** 2 / 6) ** -3.5  # Student's t.
     return np.asarray(-np.log(alpha * weight / weight.sum()))
 
 

@@ -16,12 +16,12 @@ _BETS_TRIED = 7  # The smallest of those within reach.
 # A lane's slack is taken from its riskiest unchecked rows, but a walk's is long and runs into
 # safer.
 _YIELD, _WALK_YIELD = 0.3, 0.05
-_PILOT = 0.25  # Of the typical chance.
+_PILOT = 0.7  # Of the typical chance.
 _FLOOR = 1.15  # The least chance, as a multiple of that at which a find would cost without end.
 _EXPLORATION = 0.7  # Below 1, since the risk of the safest rows tends to be overstated.
 _SPENDING = 0.08  # The part of the headroom beyond the buffer that one batch may use.
 _BUFFER_FINDS, _BUFFER_SPREADS = 0.7, 1.5  # The dearest find, and standard deviations of a charge.
-_CAUTION, _LAST_CAUTION, _TOP_UP_CAUTION = 1.1, 0.3, 0.8  # Standard deviations.
+_CAUTION, _LAST_CAUTION, _TOP_UP_CAUTION = 0.9, 0.3, 0.8  # Standard deviations.
 
 
 def likeliest_rate(max_error: float, units: float) -> float:
@@ -41,15 +41,15 @@ def pilot_chance(max_error: float, units: int) -> float:
 
 
 def betting_chances(
-    risk: Floats, amount: Floats, headroom: Floats, allowance: float, share: float, *, last: bool
+    risk: Floats, amount: Floats, headroom: Floats, allowance: float, *, last: bool
 ) -> Floats:
-    """Return the chances for the round that carries the remaining `share` of every bet.
+    """Return the chances for the round that bets.
 
     For each bet that is within reach, the chances minimise the checks plus a price on the expected
     charge, and the price is the lowest that fits the allowance. Unless this is the `last` batch, a
     buffer is built up against unlucky finds. The bet that needs the fewest checks is followed.
     """
-    reach = np.flatnonzero(headroom + allowance + risk @ amount > 0)
+    reach = np.flatnonzero(headroom + allowance > 0)
     if not len(reach):
         return np.ones(len(risk))
     cell = np.rint(_BINS_PER_DOUBLING * np.log2(risk.clip(1e-7))) * 4096 + np.ceil(
@@ -59,16 +59,16 @@ def betting_chances(
     p, size = np.bincount(kind, risk) / count, Records(kind, count > 0).greatest(amount)
     reach = reach[-_BETS_TRIED:]
     rate, headroom = RATES[reach, None], headroom[reach]
-    bet = share * rate * size
+    bet = rate * size
     least = np.minimum(-np.expm1(-_FLOOR * bet), 1)
 
     def chances(price: Floats) -> Floats:
         worth = np.minimum(price[:, None] * p * size, 1 - 1e-12)
-        best = np.sqrt(worth * _EXPLORATION * share * bet / (2 * (1 - worth)))
+        best = np.sqrt(worth * _EXPLORATION * bet / (2 * (1 - worth)))
         return np.asarray(np.minimum(np.hypot(best, least / 2) + least / 2, 1))
 
     def fits(chance: Floats) -> Bools:
-        each = charge(bet, chance) / rate - (1 - share) * size
+        each = charge(bet, chance) / rate
         found = count * p * chance
         mean, spread = (found * each).sum(axis=1), np.sqrt((found * each**2).sum(axis=1))
         if last:

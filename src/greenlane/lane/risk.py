@@ -42,13 +42,9 @@ class RiskModel:
         return cls(terms={}, mean=mean, covariance=np.diag(prior), prior=prior)
 
     def risks(self, features: pl.DataFrame) -> Floats:
-        """Return the posterior mean of each unit's risk, by the probit approximation."""
-        parts = []
-        for part in features.iter_slices(_MOST_PREDICTED):
-            design = self._design(part)
-            variance = np.einsum("ij,ij->j", self.covariance @ design, design)
-            parts.append(expit(self.mean @ design / np.sqrt(1 + np.pi / 8 * variance)))
-        return np.concatenate(parts)
+        """Return each unit's risk at the posterior mode. Too low a guess is cheaper to mend."""
+        parts = features.iter_slices(_MOST_PREDICTED)
+        return np.concatenate([expit(self.mean @ self._design(part)) for part in parts])
 
     def updated(self, features: pl.DataFrame, outcomes: Ints) -> "RiskModel":
         """Return the model after the next batch, averaged over how much may have changed."""
