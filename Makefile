@@ -22,6 +22,8 @@ demo: .venv/.base
 	$(BIN)/greenlane fit examples/demo/checked.csv --max-error 2% -o build/demo/policy.json
 	@echo
 	$(BIN)/greenlane apply build/demo/policy.json examples/demo/new.csv -o build/demo/routed.csv
+	@echo
+	$(BIN)/python examples/demo/weeks.py build/demo
 
 test: .venv/.test
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto -m "not servers and not download"

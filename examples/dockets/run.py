@@ -20,6 +20,24 @@ def simulate_later(policy: greenlane.Policy, path: Path) -> Path:
     return path
 
 
+def frozen_or_lane(policy: greenlane.Policy, limit: str) -> pl.DataFrame:
+    """Return the later weeks' values, with whether each is wrong and who would have checked it."""
+    later = simulate.dockets(simulate.LATER_WEEKS)
+    lane = greenlane.Lane(
+        max_error=limit, id=["document_id", "field"], using=["field", "supplier"], seed=0
+    )
+    weeks = [
+        lane.run(week, lambda rows: rows["predicted"] == rows["label"])
+        for week in later.partition_by("week")
+    ]
+    return later.select(
+        "week",
+        wrong=pl.col("predicted") != pl.col("label"),
+        frozen=policy.apply(later)["decision"] != "accept",
+        lane=pl.concat(weeks)["checked"],
+    )
+
+
 def tell(options: argparse.Namespace) -> None:
     output, checked, limit = options.output, options.checked, options.max_error
     output.mkdir(parents=True, exist_ok=True)
@@ -56,6 +74,8 @@ def tell(options: argparse.Namespace) -> None:
         if found.status == "alarm":
             found.hold(policy).save(output / "held.json")
             written.append("held.json")
+    if options.checked is None:
+        story.frozen_or_lane(frozen_or_lane(policy, limit), limit)
     print(f"\nWrote to {output}: {', '.join(written)}.")
 
 

@@ -2,6 +2,8 @@
 
 import textwrap
 
+import polars as pl
+
 import greenlane
 
 
@@ -78,3 +80,18 @@ def watch(found: greenlane.Monitor, time: str) -> None:
             f"{alarm.errors:,} of {alarm.checks:,} checks wrong since {time} {alarm.since.time}."
         )
     say(found.next_step)
+
+
+def frozen_or_lane(values: pl.DataFrame, limit: str) -> None:
+    print("\n7. The same weeks, with those thresholds frozen and with a lane")
+    print(f"   {'':<18}{'Checked':>8}{'Let through':>13}{'Of all values':>15}")
+    for title, name in (("Frozen thresholds", "frozen"), ("Lane", "lane")):
+        through = values["wrong"] & ~values[name]
+        print(
+            f"   {title:<18}{percent(values[name].mean()):>8}{through.sum():>13,}"
+            f"{percent(through.mean()):>15}"
+        )
+    say(
+        f"The lane began with no checks, and proves at every release that at most {limit} of all "
+        "values are wrong. The thresholds' promise ended when the template changed."
+    )

@@ -231,6 +231,10 @@ class PlanOptions(
         Share | None,
         _share("About what share of the rows to be accepted is really wrong.", ends=True),
     ]
+    expected_rows: Annotated[int | None, _whole("Plan for a lane that gets so many rows in all.")]
+    batch_rows: Annotated[
+        int | None, _whole("The rows in one of that lane's batches. The default is a twentieth.")
+    ]
 
 
 class SampleOptions(LimitOptions, BandOptions, SeedOptions, CoverOptions, Roles, total=False):
@@ -278,7 +282,6 @@ class ApplyOptions(FileOptions, SeedOptions, total=False):
         Names,
         Option(
             "Columns that name a row, so that the same rows are marked on every run.",
-            CLASSES,
             COLUMNS,
             flag=list[str],
         ),

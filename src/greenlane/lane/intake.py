@@ -24,6 +24,7 @@ from greenlane.stats.records import Records
 from greenlane.stats.scales import NO_SCORE
 from greenlane.words import listed
 
+CATEGORY = "category "  # Begins the name of such a feature.
 _BETWEEN = "\x1f"  # The parts of an id.
 
 
@@ -180,7 +181,7 @@ def read_units(
         if side.names is None and column not in terms.by:
             numbers[f"number {column}"] = np.asarray(side.values, float)
         else:
-            categories[f"category {column}"] = texts(rows, column)
+            categories[CATEGORY + column] = texts(rows, column)
     if model_id is not None:
         categories["model"] = pl.repeat(model_id, rows.height, eager=True)
     if terms.unit == "cluster":  # A document is as safe as its weakest row, and its size.

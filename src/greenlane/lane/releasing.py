@@ -1,15 +1,21 @@
 """Release the batches that the bound covers, and keep what was learnt from each."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 
+import msgspec
 import numpy as np
 
+from greenlane.io.cells import distinct
+from greenlane.io.keys import Key
 from greenlane.lane.book import Book
 from greenlane.lane.events import Released, Tally, pack_model
+from greenlane.lane.intake import CATEGORY
 from greenlane.lane.journal import Journal
 from greenlane.lane.units import GIVEN_UP, STEPS, Batch
-from greenlane.stats.arrays import Floats
+from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.tally import UNCHECKED, WRONG
+
+_MOST_CATEGORIES = 30
 
 
 def release(journal: Journal, only: Collection[int] | None = None) -> list[int]:
@@ -19,9 +25,17 @@ def release(journal: Journal, only: Collection[int] | None = None) -> list[int]:
         book.learn(batch)
         checked = int(np.count_nonzero(batch.verdicts != UNCHECKED))
         details = Released(
-            len(batch.verdicts), checked, tallies(batch), overall_bound(book), book.last_bet
+            len(batch.verdicts),
+            checked,
+            tallies(batch, batch.units.segment, batch.units.keys),
+            overall_bound(book),
+            book.last_bet,
         )
-        journal.ledger.append(details, batch.number, accounts, model=pack_model(book.model))
+        sides = [name for name in journal.terms.using if name not in journal.terms.by]
+        categories = msgspec.json.encode(list(_category_tallies(batch, sides))) if sides else None
+        journal.ledger.append(
+            details, batch.number, accounts, model=pack_model(book.model), categories=categories
+        )
         numbers.append(batch.number)
     if numbers:
         journal.draw()
@@ -47,12 +61,12 @@ def weights(batch: Batch) -> Floats:
     return weight
 
 
-def tallies(batch: Batch) -> tuple[Tally, ...]:
+def tallies(batch: Batch, group: Ints, keys: Sequence[Key]) -> tuple[Tally, ...]:
     outcomes, weight = batch.outcomes, weights(batch)
     found, given_up = outcomes == WRONG, outcomes == GIVEN_UP
     errors = weight * (found | given_up)
     units, *sums = (
-        np.bincount(batch.units.segment, values, len(batch.units.keys)).tolist()
+        np.bincount(group, values, len(keys)).tolist()
         for values in (None, outcomes != UNCHECKED, found, given_up, errors, errors**2)
     )
     return tuple(
@@ -65,5 +79,16 @@ def tallies(batch: Batch) -> tuple[Tally, ...]:
             errors=sums[3][at],
             variance=sums[4][at],
         )
-        for at, key in enumerate(batch.units.keys)
+        for at, key in enumerate(keys)
     )
+
+
+def _category_tallies(batch: Batch, columns: Collection[str]) -> Iterator[Tally]:
+    """Yield tallies for the commonest values of side columns, with the column first in each key."""
+    for column in columns:
+        if (values := batch.units.features.get_column(CATEGORY + column, default=None)) is not None:
+            codes, names = distinct(values)
+            common = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_CATEGORIES]
+            place = np.full(len(names), len(common))
+            place[common] = np.arange(len(common))
+            yield from tallies(batch, place[codes], [(column, names[at]) for at in common])

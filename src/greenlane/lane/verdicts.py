@@ -8,7 +8,7 @@ import polars as pl
 from greenlane.errors import InputError
 from greenlane.io import cells
 from greenlane.io.match import compare, is_absent
-from greenlane.io.roles import fitting
+from greenlane.io.roles import CONVENTIONAL, fitting, plain_name
 from greenlane.io.scores import Fault
 from greenlane.io.table import Table
 from greenlane.io.values import NOT_A_FLAG, SPACES, flag, fold
@@ -38,7 +38,11 @@ class Entries:
 
 def read_entries(table: Table, correct: str | None, label: str | None, own: set[str]) -> Entries:
     """Find the verdicts. `own` are the batches' columns, where a `label` may be the model's."""
-    correct = correct or _only(table, "correct", fitting(table, "correct"))
+    correct = correct or _only(
+        table,
+        "correct",
+        verdict_columns(table) or [c for c in fitting(table, "correct") if c not in own],
+    )
     label = label or _only(table, "label", [c for c in fitting(table, "label") if c not in own])
     if correct is None and label is None:
         raise InputError(
@@ -60,6 +64,13 @@ def read_entries(table: Table, correct: str | None, label: str | None, own: set[
         values=values.gather(rows),
         blank=table.height - len(rows),
     )
+
+
+def verdict_columns(table: Table) -> list[str]:
+    """Return the columns whose names leave no doubt, as `ok` and `right` do."""
+    return [
+        name for name in table.columns if plain_name(name) in CONVENTIONAL["correct"][0].split()
+    ]
 
 
 def _only(table: Table, role: str, found: list[str]) -> str | None:

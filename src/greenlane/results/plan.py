@@ -27,6 +27,13 @@ class Step(Effort, frozen=True, kw_only=True):
     accepted_range: tuple[float, float]  # The middle 80% of them.
 
 
+class Volume(Effort, frozen=True, kw_only=True):
+    """What a lane is projected to check of so many rows."""
+
+    rows: int
+    share: float
+
+
 class SegmentPlan(Record, frozen=True, kw_only=True):
     """The checks that measure one segment. With no `accuracy`, the worst case is planned for."""
 
@@ -39,7 +46,7 @@ class SegmentPlan(Record, frozen=True, kw_only=True):
 class PlanFindings(Findings, frozen=True, kw_only=True):
     view: ClassVar[str] = "plan"
 
-    question: Literal["margin", "max_error", "more"]
+    question: Literal["margin", "max_error", "more", "lane"]
     reasons: Reasons  # For "statement", "arithmetic" and "notes".
     checks: int | None  # None: more checks are unlikely to help.
     hours: float | None
@@ -52,6 +59,7 @@ class PlanFindings(Findings, frozen=True, kw_only=True):
     margin: float | None = None
     max_error: float | None = None
     likely: tuple[Likely, ...] = ()
+    volumes: tuple[Volume, ...] = ()
     # The rest needs data.
     columns: Columns | None = None
     band: tuple[float, float] | None = None

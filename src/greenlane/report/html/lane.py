@@ -7,6 +7,8 @@ from greenlane.report.wording import lane as said
 from greenlane.results.lane import LaneFindings
 from greenlane.words import count, money, percent, setting
 
+_SHOWN_WORSE = 5
+
 
 def sheet(lane: LaneFindings) -> Sheet:
     charts = list(charts_of(lane).values())
@@ -21,7 +23,7 @@ def sheet(lane: LaneFindings) -> Sheet:
     return Sheet(
         subject=f"Lane {lane.path or 'in memory'}",
         headline=_headline(lane),
-        notes=[said.worsening(change) for change in lane.worse],
+        notes=said.worsenings(lane, every=True)[:_SHOWN_WORSE],
         sections=sections,
     )
 

@@ -13,8 +13,8 @@ _SHOWN_BATCHES = 6
 def write(lane: LaneFindings, page: Page) -> None:
     page.say(said.promise(lane), style="good" if lane.holds else "bad")
     page.say(said.work(lane))
-    for change in lane.worse if page.detail else lane.worse[: common.SHOWN_SEGMENTS]:
-        page.say(said.worsening(change), style="warning")
+    for change in said.worsenings(lane, every=page.detail):
+        page.say(change, style="warning")
     hours = f" That is {lane.hours_waiting:,.1f} hours." if lane.hours_waiting else ""
     page.say(said.what_is_missing(lane.waiting) + hours)
     page.lines.append(

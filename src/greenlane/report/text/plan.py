@@ -11,7 +11,9 @@ def write(plan: PlanFindings, page: Page) -> None:
     worded = plan_words(plan)
     lead = "" if plan.band is None else f"Scores {score_range(*plan.band, plan.scale)}: "
     page.say(lead + worded["statement"], style="strong")
-    if plan.question != "more":
+    if plan.volumes:
+        _volumes(plan, page)
+    elif plan.question != "more":
         _efforts(plan, page)
     elif plan.steps:
         _steps(plan, page)
@@ -50,6 +52,12 @@ def _efforts(plan: PlanFindings, page: Page) -> None:
         rows.append(["Still to do", *_cells(plan.more)])
     page.gap()
     page.table(["", "Checks", "Hours", "Money"][: len(rows[0])], rows)
+
+
+def _volumes(plan: PlanFindings, page: Page) -> None:
+    rows = [[f"{each.rows:,}", percent(each.share), *_cells(each)] for each in plan.volumes]
+    page.gap()
+    page.table(["In all", "Checked", "Checks", "Hours", "Money"][: len(rows[0])], rows, ())
 
 
 def _steps(plan: PlanFindings, page: Page) -> None:

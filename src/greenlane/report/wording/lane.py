@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
-from greenlane.results.lane import LaneFindings, ReceiptFindings, Waiting, Worsening
+from greenlane.results.lane import LaneFindings, ReceiptFindings, Waiting
 from greenlane.words import count, money, percent, setting
 
 STATES = {
@@ -17,6 +17,7 @@ GUARANTEE = (
     "every release, whatever the model or the data do. It is about all that is released so far, "
     "not about one batch alone."
 )
+_SHOWN_WORSE = 3
 _TREND = 0.02  # A smaller change in the share checked is not worth a word.
 
 
@@ -71,13 +72,19 @@ def work(lane: LaneFindings) -> str:
     return said
 
 
-def worsening(change: Worsening) -> str:
-    subject = "The model" if change.segment is None else repr(change.segment)
-    return (
-        f"{subject} got worse from about batch {change.batch} ({change.source}, added "
-        f"{change.added[:10]}): about {percent(change.since)} of its answers are wrong since, "
-        f"against {percent(change.before)} before. The lane checks more to keep the limit."
-    )
+def worsenings(lane: LaneFindings, *, every: bool = False) -> list[str]:
+    """The sharpest rises come first. Those of other groups that hold the same rows follow."""
+    said = [
+        f"Worse since about batch {x.batch} (added {x.added[:10]}): {x.segment or 'all rows'}, "
+        f"from {percent(x.before)} wrong before checking to {percent(x.since)}."
+        for x in lane.worse
+    ]
+    if every or len(said) <= _SHOWN_WORSE:
+        return said
+    return [
+        *said[:_SHOWN_WORSE],
+        f"{count(len(said) - _SHOWN_WORSE, 'smaller rise')}: see `detail`.",
+    ]
 
 
 def _batches(numbers: Sequence[int]) -> str:

@@ -16,6 +16,8 @@ _STATEMENTS = {
     "{level:setting} confidence.",
     "measure": "{checks:count random check} will measure {0} to within {margin:setting} either "
     "way, with {level:setting} confidence.",
+    "lane": "To keep a limit of {max_error:setting} on {rows:,} {noun}s in batches of {batch:,}, a "
+    "lane would check about {checks:,} ({share:percent}).",
     "any_accuracy": "any accuracy",
     "accuracy": "an accuracy near {accuracy:percent}",
     "each_accuracy": "the accuracy of each of {segments:count segment}",
@@ -54,6 +56,11 @@ _ARITHMETIC = {
     "checks proves more.",
     "simulated": "Each line is the median of {runs} simulations that add checks like yours and run "
     "the proof of `greenlane fit`. The range holds the middle 80%.",
+    "lane_like_checks": "The simulated {noun}s are drawn from your checks.",
+    "lane_binormal": "The simulated score ranks errors fairly well (AUROC {auroc:g}). Give some "
+    "checked rows to plan for your own.",
+    "lane_simulated": "A real lane was run on them, {runs} times for your volume. Its proof costs "
+    "about the same however long it runs, so small lanes check much more.",
     "planned": "Planned: {total:,}. Done: {checked:,}.",
 }
 _NOTES = {
@@ -74,6 +81,8 @@ _NOTES = {
     "projection": "This is a projection, not a promise. Settle on a number before checking: "
     "refitting until the result pleases voids the promise, unless the rows come from "
     "`greenlane sample`.",
+    "lane_projection": "This is a projection for a steady model. If it gets worse, the lane keeps "
+    "its limit by checking more.",
     "not_projected": "Only a finished, even draw from the whole pool can be projected, and this is "
     "none.",
     "as_plain_sample": "The projection takes these rows as a plain random sample, with more drawn "

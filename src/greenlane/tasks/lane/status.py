@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import msgspec
 import numpy as np
 
 from greenlane.io.keys import Key, segment_name
@@ -75,7 +76,13 @@ def status(journal: Journal, price: Price) -> LaneStatus:
     rows, half = sum(each.details.rows for each in releases), min(len(history) // 2, _RECENT)
     rows_checked = sum(each.details.rows_checked for each in releases)
     spent, saved = price.of(rows_checked), price.of(rows - rows_checked)
-    worse = [_worsening(journal, key, own) for key, own in series.items()]
+    watched = {segment_name(key) if key else None: own for key, own in series.items()}
+    for release in releases[-_WATCHED:]:
+        content = journal.ledger.content(release.number, "categories") or b"[]"
+        for tally in msgspec.json.decode(content, type=list[Tally]):
+            name = f"{tally.key[0]} = {segment_name(tally.key[1:])}"
+            watched.setdefault(name, {})[release.batch] = tally
+    worse = [_worsening(journal, name, own) for name, own in watched.items()]
     return LaneStatus(
         path=journal.ledger.path,
         terms=journal.terms.public(),
@@ -122,7 +129,7 @@ def _share(periods: Sequence[Period]) -> float | None:
     return sum(each.checked_share * each.units for each in periods) / units if units else None
 
 
-def _worsening(journal: Journal, key: Key, tallies: dict[int, Tally]) -> Worsening | None:
+def _worsening(journal: Journal, name: str | None, tallies: dict[int, Tally]) -> Worsening | None:
     """Split the batches where the later ones are most clearly worse, if they clearly are."""
     batches = sorted(tallies)[-_WATCHED:]
     each = np.array([(x.units, x.errors, x.variance) for x in map(tallies.__getitem__, batches)])
@@ -137,11 +144,13 @@ def _worsening(journal: Journal, key: Key, tallies: dict[int, Tally]) -> Worseni
         np.maximum(side[:, 2] / side[:, 0], common) / side[:, 0] for side in (before, after)
     )
     rise = (rates[1] - rates[0]) / np.sqrt(variance)
-    if rise[at := int(rise.argmax())] < _CLEAR_RISE:
+    if rise.max() < _CLEAR_RISE:
         return None
+    # By least squares, since the first bad batch is the least well measured.
+    at = int(((rates[1] - rates[0]) * np.sqrt(before[:, 0] * after[:, 0])).argmax())
     (added,) = journal.ledger.events(Added, batch=batches[at + 1])
     return Worsening(
-        segment=segment_name(key) if key else None,
+        segment=name,
         batch=added.batch,
         source=added.details.source,
         added=added.time,

@@ -15,7 +15,6 @@ from greenlane.io.files.read import stacked_tables
 from greenlane.io.files.write import suffix_of, write_atomic, write_table
 from greenlane.io.keys import read_clusters
 from greenlane.io.memory import ArrowTable, PandasTable, as_pandas
-from greenlane.io.roles import fitting
 from greenlane.io.table import Table
 from greenlane.io.wide import FieldTable
 from greenlane.io.wide_names import revealing_columns
@@ -25,7 +24,7 @@ from greenlane.lane.journal import Journal, latest_verdicts
 from greenlane.lane.recording import tickets
 from greenlane.lane.releasing import weights
 from greenlane.lane.terms import TICKET
-from greenlane.lane.verdicts import CANNOT_TELL, CORRECT, TRUE_VALUE, corrected
+from greenlane.lane.verdicts import CANNOT_TELL, CORRECT, TRUE_VALUE, corrected, verdict_columns
 from greenlane.stats.arrays import Ints
 from greenlane.stats.records import Records
 from greenlane.stats.tally import RIGHT, UNCHECKED, WRONG
@@ -128,7 +127,7 @@ def weighted(journal: Journal, number: int) -> Piece:
     stored, batch = journal.stored(number), journal.batch(number)
     weight = weights(batch)[batch.units.of_row]
     rows = np.flatnonzero((weight > 0) & (batch.verdicts != UNCHECKED))
-    table = _without(stored.rows.take(rows), {*fitting(stored.rows, "correct")})
+    table = _without(stored.rows.take(rows), {*verdict_columns(stored.rows)})
     added = {CORRECT: pl.Series(batch.verdicts[rows] == RIGHT), "weight": pl.Series(weight[rows])}
     return Piece(table, _beside(table, added), stored.details.kind)
 
@@ -144,7 +143,7 @@ def to_check(journal: Journal, batch: int, rows: Ints, *, ticketed: bool) -> Pie
     stored, terms = journal.stored(batch), journal.terms
     table, layout = stored.rows, stored.details.layout
     hidden = {layout.score, terms.must_check and table.find(terms.must_check)}
-    hidden |= {*revealing_columns(table), *fitting(table, "correct"), table.find(TRUE_VALUE)}
+    hidden |= {*revealing_columns(table), *verdict_columns(table), table.find(TRUE_VALUE)}
     hidden -= {layout.predicted, *map(table.find, terms.id)}
     added = {}
     if ticketed or not terms.id or terms.required:

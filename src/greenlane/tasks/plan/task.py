@@ -1,7 +1,7 @@
 """plan: how many rows must be checked, and at what cost?"""
 
 from dataclasses import replace
-from typing import Unpack
+from typing import Unpack, cast
 
 import msgspec
 import numpy as np
@@ -63,6 +63,9 @@ def plan(data: Data = None, **options: Unpack[PlanOptions]) -> Plan:
             raise InputError(f"`{name}` describes checked rows. Give the rows too, or drop it.")
     rule, margin = make_rule(asked), asked.get("margin", _MARGIN)
     price, level = Price(options["seconds"], options["hourly_rate"]), rule.confidence_level
+    if asked.keys() & {"expected_rows", "batch_rows"}:
+        found = _for_lane(rows, rule, price, options)
+        return Plan(**msgspec.structs.asdict(found), **plan_words(found))
     _check(
         asked.keys() & {"margin", "accuracy", "expected_error"}, rule.max_error, margin, price, data
     )
@@ -104,6 +107,30 @@ def _for_rows(
     unit = "row" if rows.size is None else "cluster"
     return msgspec.structs.replace(
         found, columns=rows.columns, band=edges, scale=axis.scale, unit=unit
+    )
+
+
+def _for_lane(rows: Rows | None, rule: Rule, price: Price, options: PlanOptions) -> PlanFindings:
+    from greenlane.tasks.plan import lane
+
+    volume, accuracy = options["expected_rows"], options["accuracy"]
+    if volume is None or rule.max_error is None or (rows is None) == (accuracy is None):
+        raise InputError(
+            "A plan for a lane needs `max_error`, `expected_rows`, and either some checked rows or "
+            "the model's `accuracy`."
+        )
+    for name in pick(options, PlanOptions).keys() & {"margin", "expected_error", "band"}:
+        raise InputError(f"`{name}` is not about a lane. Drop it, or `expected_rows`.")
+    checks = without_filled_rows(weigh(rows, all_checked=options["all_checked"])) if rows else None
+    return lane.for_lane(
+        lane.like_checks(checks) if checks else lane.binormal(cast("float", accuracy)),
+        checks,
+        rows=volume,
+        batch_rows=options["batch_rows"],
+        max_error=rule.max_error,
+        level=rule.confidence_level,
+        price=price,
+        rng=np.random.default_rng(options["seed"]),
     )
 
 
