@@ -79,6 +79,10 @@ def fill_in_worksheets():
     for name in glob("round*.xlsx"):
         sheet = pl.read_excel(name, infer_schema_length=0)
         sheet.drop("correct", "label", strict=False).join(truth, on="invoice").write_excel(name)
+    if Path("checks.xlsx").exists():
+        lane = greenlane.Lane("work.lane")
+        while len(rows := lane.to_check()):
+            lane.record(rows.with_columns(correct=pl.col("field") != "date"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

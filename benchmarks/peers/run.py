@@ -3,7 +3,7 @@
     python benchmarks/peers/run.py SUITE [--data DIR] [--draws N] [--seed N]
 
 Each suite prints a table and one line per target, and exits 1 if a target is missed.
-The peers come from requirements.txt beside this file. All suites but validity and speed need a
+The peers come from requirements.txt beside this file. All but validity, speed and drift need a
 folder of scored data sets; docs/benchmarks.md says what it holds.
 """
 
@@ -13,7 +13,17 @@ import sys
 import warnings
 from pathlib import Path
 
-SUITES = ("validity", "certify", "directed", "calibrate", "classes", "speed")
+SUITES = (
+    "validity",
+    "certify",
+    "directed",
+    "calibrate",
+    "classes",
+    "speed",
+    "drift",
+    "stream",
+    "pool",
+)
 
 
 def main() -> int:
@@ -25,7 +35,7 @@ def main() -> int:
     parser.add_argument("--lead", type=float, help="another target for the lead over the best peer")
     parser.add_argument("--only", default="", help="validity, speed: rows whose name holds this")
     options = parser.parse_args()
-    if options.data is None and options.suite not in ("validity", "speed"):
+    if options.data is None and options.suite not in ("validity", "speed", "drift"):
         parser.error(f"{options.suite} needs --data")
     warnings.simplefilter("ignore")
     targets: dict[str, bool] = importlib.import_module(options.suite).run(options)
