@@ -7,6 +7,7 @@ from greenlane import settings
 from greenlane.arguments import (
     CLASSES,
     COLUMNS,
+    COLUMNS_OR_NONE,
     NAME,
     NUMBER,
     ONE_COLUMN,
@@ -299,7 +300,10 @@ class EvaluateOptions(SweepOptions, ConfidenceOptions, SeedOptions, total=False)
 
 
 class LaneOptions(LimitOptions, UnitOptions, total=False):
-    id: Annotated[Names, _columns("Columns that name a row, so that it is never added twice.")]
+    id: Annotated[
+        Names | Literal[False],
+        _columns("Columns that name a row, so that it is never added twice.", COLUMNS_OR_NONE),
+    ]
     score: Annotated[
         str | None, Option("Column with the model's number; higher means more sure.", ONE_COLUMN)
     ]
@@ -310,7 +314,12 @@ class LaneOptions(LimitOptions, UnitOptions, total=False):
     match: Annotated[str | Mapping[str, str] | None, declared(Roles)["match"][1]]
     by: Annotated[Names, _columns("Columns that name segments, each of which keeps the limit.")]
     using: Annotated[Names, _columns("Side columns from which to learn where the errors are.")]
-    cluster: Annotated[Names, _columns("Columns that name a document. One person checks it.")]
+    cluster: Annotated[
+        Names | Literal[False],
+        _columns(
+            "Columns that name a document, which one person checks; or none.", COLUMNS_OR_NONE
+        ),
+    ]
     amount: Annotated[
         str | None, Option("Column by which errors count, such as an invoice's total.", ONE_COLUMN)
     ]

@@ -1,5 +1,7 @@
 """From a batch to its release, in Python."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -304,3 +306,20 @@ def test_a_plan_foresees_the_cost_and_that_small_lanes_check_more(batch, judged)
     assert small > own > large
     with pytest.raises(InputError, match="either some checked rows or"):
         greenlane.plan(max_error=0.03, expected_rows=1000)
+
+
+@pytest.mark.parametrize(
+    ("answer", "truth"), [(date(2027, 1, 1), date(2027, 2, 2)), (True, False), (1.5, 2.0)]
+)
+def test_a_correction_has_the_answers_type(answer, truth):
+    rows = pl.DataFrame({"line": [0, 1], "predicted": answer})
+    done = new().run(rows, lambda rows: {"label": [truth, answer]})
+    assert done["final"].to_list() == [truth, answer]
+
+
+def test_batches_whose_columns_differ_are_released_together(batch, finish):
+    lane = new(amount="total", cluster=False)
+    lane.add(batch(0, 30).with_columns(note=1, total=5))
+    lane.add(batch(1, 30).with_columns(note=pl.lit([1]), total=pl.lit("$1,200.50")))
+    finish(lane)
+    assert lane.release()[[0, -1], ["note", "total"]].rows() == [("1", "5"), ("[1]", "$1,200.50")]

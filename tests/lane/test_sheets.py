@@ -133,3 +133,22 @@ def test_each_next_step_can_be_followed(added, command, judged):
     assert (status["units"], status["holds"], status["waiting"]) == (1500, True, [])
     assert command("lane checks work.lane -o checks-so-far.csv").status == 0
     assert command("fit checks-so-far.csv --weight weight").status == 0
+
+
+def test_json_hides_a_nested_score_and_comes_back_as_it_was(command):
+    lines = [
+        f'{{"id": {n}, "guess": {{"confidence": 0.97, "value": "a"}}, "n": 1.10}}' for n in range(9)
+    ]
+    Path("in.jsonl").write_text("\n".join(lines))
+    command(
+        "lane new work.lane --max-error 3% --id id --score guess/confidence --predicted guess/value"
+    )
+    command("lane add work.lane in.jsonl")
+    command("lane to-check work.lane -o a.csv")
+    sheet = pl.read_csv("a.csv")
+    assert sheet.columns[1:4] == ["id", "n", "guess/value"]
+    sheet.with_columns(true_value=pl.lit("b")).write_csv("a.csv")
+    command("lane record work.lane a.csv")
+    first = command("lane release work.lane").out.splitlines()[0]
+    assert first == lines[0][:-1] + ',"checked":true,"correct":false,"final":"b"}'
+    assert command("lane verify work.lane").status == 0

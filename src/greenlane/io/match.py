@@ -18,7 +18,7 @@ ABSENT = "(absent)"
 PADDING = "-100"  # The label of a token that PyTorch's losses ignore.
 MATCHES = ("text", "number", "date", "date-dmy", "date-mdy", "exact")
 
-_CURRENCY = re.compile(
+CURRENCY = re.compile(
     r"[A-Z]{0,2}\$|[€£¥₹]|(?<![A-Za-z])(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|"
     r"CZK|HUF|BRL|MXN|ZAR|kr\.?|zł)(?![A-Za-z])"
 )
@@ -222,8 +222,8 @@ def _options(rule: str, texts: Sequence[str], sides: list[np.ndarray]) -> list[d
 
 def _amounts(text: str) -> tuple[Any, Any]:
     """Return the (number, is a percentage, currency) that `text` is with either decimal mark."""
-    currency = _CURRENCY.search(text)
-    digits, percent = without_percent(_CURRENCY.sub("", text, count=1))
+    currency = CURRENCY.search(text)
+    digits, percent = without_percent(CURRENCY.sub("", text, count=1))
     if currency and all(map(_DIGIT.search, (text[: currency.start()], text[currency.end() :]))):
         return None, None
     if digits.startswith("(") and digits.endswith(")"):  # An accountant's minus.

@@ -9,6 +9,7 @@ import polars as pl
 
 from greenlane.errors import InputError
 from greenlane.io.files.encode import flat
+from greenlane.io.files.records import JsonTable
 from greenlane.io.files.workbook import SheetTable
 from greenlane.io.memory import ArrowTable, PandasTable
 from greenlane.io.table import Table
@@ -99,6 +100,8 @@ def _admit(
         rows, layout, terms, journal.references, model_id=model_id, given=given
     )
     origin = table.origin if isinstance(table, SheetTable) else None
+    is_json = isinstance(table, JsonTable)
+    frame = pl.DataFrame({"json": [x.text for x in table.data]}) if is_json else as_stored(table)
     details = Added(
         source=", ".join(path.name for path in table.paths[:3]) or table.name,
         digest=digest,
@@ -110,6 +113,7 @@ def _admit(
         keys=tuple(read.units.keys),
         kind=kind,
         dialect=table.dialect,
+        is_json=is_json,
         place=Place(origin.sheet, origin.header, origin.rows) if origin else None,
         model_id=model_id,
     )
@@ -120,7 +124,7 @@ def _admit(
         details,
         journal.batches,
         accounts,
-        rows=events.packed(frame := as_stored(table)),
+        rows=events.packed(frame),
         workbook=origin.content if origin else None,
         references=msgspec.json.encode(read.references),
         **events.pack_units(read.units),

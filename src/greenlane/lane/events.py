@@ -47,6 +47,7 @@ class Added(Record, frozen=True, kw_only=True):
     keys: tuple[Key, ...]
     kind: Kind
     dialect: Dialect | None
+    is_json: bool  # Its rows are kept as the text of their objects.
     place: Place | None
     model_id: str | None
 

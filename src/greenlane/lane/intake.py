@@ -9,7 +9,7 @@ import polars as pl
 from greenlane.errors import InputError
 from greenlane.io import cells
 from greenlane.io.keys import Key, limit_segments, read_clusters, read_segments, read_side
-from greenlane.io.match import is_absent
+from greenlane.io.match import CURRENCY, is_absent
 from greenlane.io.roles import HINTS, fitting
 from greenlane.io.scores import Fault
 from greenlane.io.sources import Reading, open_table
@@ -39,7 +39,7 @@ class Layout(Record, frozen=True, kw_only=True):
 
 def open_batch(data: Data, terms: Terms, reading: Reading) -> Table:
     named = (terms.score, terms.predicted, terms.amount, terms.must_check)
-    needs = [*filter(None, named), *terms.id, *terms.by, *terms.using, *terms.cluster]
+    needs = [*filter(None, named), *terms.id, *terms.by, *terms.using, *(terms.cluster or ())]
     table = open_table(data, needs=needs, hints=HINTS, reading=reading)
     if not table.height:
         raise InputError(f"{table.name} has no rows, so nothing was added.")
@@ -61,8 +61,11 @@ def layout_of(rows: Table, terms: Terms) -> Layout:
             )
         return next(iter(found), None)
 
-    cluster = [rows.column(name).name for name in terms.cluster] or (
-        ["document"] if rows.fields else fitting(rows, "cluster")[:1]
+    named = fitting(rows, "cluster")[:1] if terms.cluster is None else terms.cluster
+    cluster = (
+        ["document"]
+        if rows.fields and not terms.cluster
+        else [rows.column(name).name for name in named]
     )
     if not cluster and (terms.unit == "cluster" or terms.required):
         raise InputError(
@@ -165,7 +168,7 @@ def read_units(
 ) -> Intake:
     """Return what is drawn. Rows after the first `given` were added, and must be checked."""
     score = _scores(rows, layout.score, terms.scale)
-    amount = _numbers(rows, terms.amount, "an amount") if terms.amount else np.ones(rows.height)
+    amount = _amounts(rows, terms.amount) if terms.amount else np.ones(rows.height)
     forced = np.isnan(amount) | _marked(rows, layout, terms)
     forced |= np.isnan(score) | (np.arange(rows.height) >= (given or rows.height))
     segment: Ints = np.zeros(rows.height, np.int32)
@@ -219,6 +222,14 @@ def _numbers(rows: Table, column: str, what: str) -> Floats:
             rows, "Correct it, or leave it blank to have the row checked."
         )
     return np.asarray(read.values.clip(-1e100, 1e100))
+
+
+def _amounts(rows: Table, column: str) -> Floats:
+    if (written := rows.column(column)).dtype == pl.String:
+        codes, values = cells.distinct(written)
+        bare = pl.Series(column, [x and CURRENCY.sub("", x) for x in values], dtype=pl.String)
+        rows = Table.of(bare.gather(codes).to_frame()).described_as(rows)
+    return _numbers(rows, column, "an amount")
 
 
 def _scores(rows: Table, column: str | None, scale: str | None) -> Floats:

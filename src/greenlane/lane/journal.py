@@ -1,5 +1,6 @@
 """Keep the book in memory in step with the ledger, which other processes may write to as well."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from greenlane.errors import InputError
+from greenlane.io.files.records import JsonRecord, JsonTable
 from greenlane.io.files.workbook import Origin, SheetTable
 from greenlane.io.table import Table
 from greenlane.lane import events
@@ -119,7 +121,10 @@ class Journal:
                 added.details.place,
             )
             table = Table.of(frame)
-            if place:
+            if added.details.is_json:
+                lines = enumerate(frame["json"], 1)
+                table = JsonTable.of_records([JsonRecord(json.loads(x), x, n) for n, x in lines])
+            elif place:
                 table = SheetTable([x.to_list() for x in frame], frame.columns, frame.height)
                 content = self.ledger.content(added.number, "workbook")
                 table.origin = Origin(content, place.sheet, place.header, place.rows)

@@ -107,7 +107,9 @@ def plan_walk(units: int, most: int, alpha: float) -> tuple[float, int]:
 
     The chance is the least at which one more error is allowed, so that none of alpha is wasted.
     """
-    wanted = _typical_chance(max(most, 1), units, -float(ndtri(alpha)), _WALK_YIELD)
+    wanted = _typical_chance(
+        max(most, 1), units, -float(ndtri(alpha)), max(_WALK_YIELD, most / units)
+    )
     allowed = np.arange(int(most * min(wanted, 0.99) / (1 - min(wanted, 0.99))) + 1)
     chance = 1 - betaincinv(most + 1, allowed + 1, alpha)
     best = int(np.abs(np.log(chance / wanted)).argmin())

@@ -31,7 +31,7 @@ class Terms(Record, frozen=True, kw_only=True):
     id: tuple[str, ...] = ()
     by: tuple[str, ...] = ()
     using: tuple[str, ...] = ()
-    cluster: tuple[str, ...] = ()
+    cluster: tuple[str, ...] | None = None  # None: found by its name.
     required: tuple[str, ...] = ()
 
     @classmethod
@@ -59,6 +59,8 @@ class Terms(Record, frozen=True, kw_only=True):
 
 def _spelled(given: Mapping[str, Any]) -> dict[str, Any]:
     def spell(name: str, value: Any) -> Any:
+        if name in ("id", "cluster") and several(value) in ((), ("none",)):
+            return ()
         if name in _LISTS:
             return several(value)
         if name in ("seed", "score", "predicted"):

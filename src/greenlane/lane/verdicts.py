@@ -150,7 +150,9 @@ def _as_type(values: pl.Series, dtype: pl.DataType) -> pl.Series | None:
         return pl.Series(dtype=dtype).clear(len(values))
     if dtype == pl.Boolean:
         cast = values.replace_strict({"true": True, "false": False}, default=None)
-    elif dtype.is_numeric() or dtype in (pl.Date, pl.Categorical, pl.Enum):
+    elif dtype == pl.Date:
+        cast = values.str.to_date("%Y-%m-%d", strict=False)
+    elif dtype.is_numeric() or dtype in (pl.Categorical, pl.Enum):
         cast = values.cast(dtype, strict=False)
     else:
         return None

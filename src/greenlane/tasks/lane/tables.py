@@ -1,5 +1,6 @@
 """The tables that a lane gives out: rows to check, finished rows, and checks with their weights."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from greenlane.io.files.read import stacked_tables
 from greenlane.io.files.write import suffix_of, write_atomic, write_table
 from greenlane.io.keys import read_clusters
 from greenlane.io.memory import ArrowTable, PandasTable, as_pandas
+from greenlane.io.nested import splits
 from greenlane.io.table import Table
 from greenlane.io.wide import FieldTable
 from greenlane.io.wide_names import revealing_columns
@@ -53,10 +55,24 @@ def in_kind(pieces: Sequence[Piece]) -> Any:
 
             return pd.concat([first, *others], ignore_index=True)
     frames = [Table.with_columns(piece.table, _typed(piece)) for piece in pieces]
-    frame = pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
+    frame = _concatenated(frames) if frames else pl.DataFrame()
     if kind == "arrow":
         return frame.to_arrow(compat_level=pl.CompatLevel.oldest())
     return as_pandas(frame) if kind == "pandas" else frame
+
+
+def _concatenated(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """A column whose type differs between batches becomes text, unless all hold numbers."""
+    types = defaultdict(set)
+    for column in (column for frame in frames for column in frame if column.dtype != pl.Null):
+        types[column.name].add("number" if column.dtype.is_numeric() else column.dtype)
+    alike = (
+        pl.DataFrame(
+            [encode.flat(x).cast(pl.String) if len(types[x.name]) > 1 else x for x in frame]
+        )
+        for frame in frames
+    )
+    return pl.concat(alike, how="diagonal_relaxed")
 
 
 def _typed(piece: Piece) -> dict[str, pl.Series]:
@@ -71,7 +87,7 @@ def _stacked(pieces: Sequence[Piece]) -> Table:
 
 def write(pieces: Sequence[Piece], path: str | Path, inputs: Sequence[Path] = ()) -> None:
     added = [pl.DataFrame(x.added if suffix_of(path) in _TEXT else _typed(x)) for x in pieces]
-    columns = pl.concat(added, how="diagonal_relaxed").to_dict()
+    columns = _concatenated(added).to_dict()
     write_table(_stacked(pieces), columns, path, inputs=inputs)
 
 
@@ -144,8 +160,15 @@ def to_check(journal: Journal, batch: int, rows: Ints, *, ticketed: bool) -> Pie
     table, layout = stored.rows, stored.details.layout
     hidden = {layout.score, terms.must_check and table.find(terms.must_check)}
     hidden |= {*revealing_columns(table), *verdict_columns(table), table.find(TRUE_VALUE)}
+    if layout.score and layout.score not in table.columns:  # It is inside a column of objects.
+        hidden |= {table.find(root) for root, _ in splits(layout.score)}
     hidden -= {layout.predicted, *map(table.find, terms.id)}
-    added = {}
+    inner = (
+        name
+        for name in (*terms.id, layout.predicted)
+        if name and table.find(name) not in table.columns
+    )
+    added = {name: table.column(name).gather(rows) for name in inner}
     if ticketed or not terms.id or terms.required:
         places = pl.DataFrame({"row": rows}).with_columns(batch=batch)
         added[TICKET] = tickets(terms.tag, places)
@@ -178,8 +201,9 @@ def shared_out(journal: Journal, checkers: int) -> list[list[Piece]]:
 def write_sheet(pieces: Sequence[Piece], path: str | Path, *, correctable: bool) -> None:
     """Write the rows to check, with their tickets first and the columns to fill in last."""
     own = _stacked(pieces)
-    ticket = pl.concat([piece.added[TICKET] for piece in pieces])
-    sheet = Table.of(pl.DataFrame([ticket, *own.frame()]))
+    added = _concatenated([pl.DataFrame(piece.added) for piece in pieces])
+    ticket = added[TICKET]
+    sheet = Table.of(pl.DataFrame([ticket, *own.frame(), *added.drop(TICKET)]))
     sheet.dialect, width = own.dialect, len(sheet.columns)
     blank = {name: ticket.clear(len(ticket)) for name in (CORRECT, TRUE_VALUE)[: 1 + correctable]}
     if suffix_of(path) != ".xlsx":
