@@ -24,7 +24,7 @@ from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.tally import UNCHECKED, WRONG
 
 _FOR_FIRST_SEGMENTS = 0.75  # Of alpha. The rest is kept for segments that turn up later.
-_FOR_WALK = 0.92  # Of a segment's alpha, when its first batch is expected to be its last.
+_FOR_WALK = 0.97  # Of a segment's alpha, when its first batch is expected to be its last.
 _USUAL_BATCHES = 20  # That a lane is planned for, without `expected_rows`.
 _LEAST_PILOT = 30
 _BEFORE_WALK = 1.0  # Pilots' worth of checks that teach the side columns which order to walk in.
@@ -205,7 +205,7 @@ class Book:
                     chance[own] = pilot * _BEFORE_WALK
                     continue
                 most = math.floor(self.max_error * len(units.members[at]) + 1e-9)
-                chance[own], allowed = planner.plan_walk(len(own), most, account.walk_alpha)
+                chance[own], allowed = planner.plan_walk(most, account.walk_alpha)
                 walks.append(Walk(at, most, allowed))
                 shares[at] = 1
             elif learning:

@@ -12,10 +12,10 @@ from greenlane.stats.records import Records
 
 _BINS_PER_DOUBLING = 6
 _BETS_TRIED = 7  # The smallest of those within reach.
-# The share of errors among the rows that are checked in vain for each error of slack in the bound.
-# A lane's slack is taken from its riskiest unchecked rows, but a walk's is long and runs into
-# safer.
-_YIELD, _WALK_YIELD = 0.3, 0.05
+# The error rate of the rows that are checked for the slack in the bound, as a multiple of the
+# limit.
+# A lane's slack is paid off by its riskiest unchecked rows, but a walk's runs into safer ones.
+_YIELD, _WALK_YIELD = 12.0, 2.5
 _PILOT = 0.7  # Of the typical chance.
 _FLOOR = 1.15  # The least chance, as a multiple of that at which a find would cost without end.
 _EXPLORATION = 0.7  # Below 1, since the risk of the safest rows tends to be overstated.
@@ -27,17 +27,17 @@ _CAUTION, _LAST_CAUTION, _TOP_UP_CAUTION = 0.9, 0.3, 0.8  # Standard deviations.
 def likeliest_rate(max_error: float, units: float) -> float:
     """Return about the bet that is best once so many units have been released."""
     errors = max(max_error * units, 1.0)
-    return float(np.sqrt(8 * _typical_chance(errors, units, 2.8, _YIELD) / errors))
+    return float(np.sqrt(8 * _typical_chance(errors, 2.8, _YIELD) / errors))
 
 
-def _typical_chance(errors: float, units: float, z: float, found: float) -> float:
+def _typical_chance(errors: float, z: float, found: float) -> float:
     """Balance the checks that are drawn against those that make up for z standard errors."""
-    return float(min((z * np.sqrt(errors) / (2 * found * units)) ** (2 / 3), 1.0))
+    return float(min((z / (2 * found * np.sqrt(errors))) ** (2 / 3), 1.0))
 
 
 def pilot_chance(max_error: float, units: int) -> float:
     """Return the even chance for a round that is mostly to learn from."""
-    return _PILOT * _typical_chance(max(max_error * units, 1.0), units, 2.8, _YIELD)
+    return _PILOT * _typical_chance(max(max_error * units, 1.0), 2.8, _YIELD)
 
 
 def betting_chances(
@@ -102,14 +102,12 @@ def top_up(
     return order[: np.r_[enough, True].argmax() + 1]
 
 
-def plan_walk(units: int, most: int, alpha: float) -> tuple[float, int]:
+def plan_walk(most: int, alpha: float) -> tuple[float, int]:
     """Return the even chance for a one-off test, and the errors that it may find.
 
     The chance is the least at which one more error is allowed, so that none of alpha is wasted.
     """
-    wanted = _typical_chance(
-        max(most, 1), units, -float(ndtri(alpha)), max(_WALK_YIELD, most / units)
-    )
+    wanted = _typical_chance(max(most, 1), -float(ndtri(alpha)), _WALK_YIELD)
     allowed = np.arange(int(most * min(wanted, 0.99) / (1 - min(wanted, 0.99))) + 1)
     chance = 1 - betaincinv(most + 1, allowed + 1, alpha)
     best = int(np.abs(np.log(chance / wanted)).argmin())
