@@ -24,6 +24,7 @@ from greenlane.stats.scales import Scale
 
 AnyMethod = Literal[Method, ClassMethod]
 Promise = Literal["each", "overall"]
+Of = Literal["accepted", "all"]
 Unit = Literal["row", "cluster"]
 Covers = Literal["future", "pool"]
 
@@ -82,6 +83,18 @@ class LimitOptions(ConfidenceOptions, total=False):
     ]
 
 
+class OfOptions(TypedDict, total=False):
+    of: Annotated[
+        Of,
+        _choice(
+            "Whether `max_error` is a share of the accepted rows (the default), or of all rows, "
+            "with the reviewed ones counted as right.",
+            Of,
+            "accepted",
+        ),
+    ]
+
+
 class SeedOptions(TypedDict, total=False):
     seed: Annotated[int, _whole("Fixes every random choice.", least=0, default=0)]
 
@@ -97,7 +110,7 @@ class SweepOptions(ThresholdOptions, total=False):
     ]
 
 
-class ProofOptions(LimitOptions, ThresholdOptions, total=False):
+class ProofOptions(LimitOptions, OfOptions, ThresholdOptions, total=False):
     promise: Annotated[
         Promise,
         _choice(

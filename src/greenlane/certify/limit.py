@@ -1,6 +1,7 @@
 """The limits that a policy can promise. Each knows its own test."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -13,14 +14,16 @@ from greenlane.stats.tally import Tally
 
 @dataclass(frozen=True, slots=True)
 class Limit:
-    """At most `bound` of the accepted rows are errors, except with probability `alpha`."""
+    """Accepted errors are at most `bound` of the rows `among`, except with probability `alpha`."""
 
     bound: float
     alpha: float
+    among: Literal["accepted", "all"] = "accepted"
 
     @classmethod
     def of(cls, rule: Rule) -> "Limit | None":
-        return None if rule.max_error is None else cls(rule.max_error, 1 - rule.confidence_level)
+        alpha = 1 - rule.confidence_level
+        return None if rule.max_error is None else cls(rule.max_error, alpha, rule.of)
 
     @property
     def fewest(self) -> int:
@@ -29,6 +32,8 @@ class Limit:
 
     def test(self, labels: Tally, heaviest: float | None = None) -> Bools:
         """Return whether accepting each level, and all above it, is proved to keep the limit."""
+        if self.among == "all":
+            return proof.proved_of_total(labels, self.bound, self.alpha, heaviest)
         return proof.proved_levels(labels, self.bound, self.alpha, heaviest)
 
     def split(self, ways: int) -> "Limit":

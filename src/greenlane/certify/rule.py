@@ -24,6 +24,8 @@ def make_rule(options: Mapping[str, Any], rows: Rows | None = None) -> Rule:
         raise InputError("A rule by cost needs both `review_cost` and `error_cost`.")
     if rule.set_coverage is None and options.get("set_kind", "smallest") != "smallest":
         raise InputError("`set_kind` needs `set_coverage`.")
+    if rule.of == "all" and rule.max_error is None:
+        raise InputError("`of=all` says what `max_error` is a share of. Add `max_error=2%`.")
     if rows is None:
         return rule
     if rule.promise == "overall" and (rule.max_error is None or not rows.columns.by):

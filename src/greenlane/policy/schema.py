@@ -67,6 +67,7 @@ class Rule(Record, frozen=True, kw_only=True):
     """What the user asked for."""
 
     max_error: Fraction | None = None
+    of: Literal["accepted", "all"] = "accepted"  # The rows that `max_error` is a share of.
     confidence_level: Fraction = 0.95
     promise: Literal["each", "overall"] = "each"
     review_cost: float | None = None

@@ -51,16 +51,19 @@ def _sections(heaviest: Floats) -> list[tuple[int, float]]:
     return list(zip(firsts.tolist(), heaviest[firsts].tolist(), strict=True))
 
 
-def p_values(tally: Tally, max_error: float, heaviest: Floats) -> Floats:
+def p_values(tally: Tally, max_error: float, heaviest: Floats, mass: float = 0.0) -> Floats:
     """Return, for each level, a p-value against "the rows from here up exceed `max_error`".
 
     `heaviest` is the unit of mass at each level and above. Where the top weighs less, it gets
     bolder bets of its own, which end where the heavier rows begin. Without clusters one stake is
     divided among all the bets, so that the p-values hold for every level at once. With them each
     level is a test of its own, and stakes all on the bets that suit it.
+
+    The bets are sized by the mass above each level. If that depends on the labels, give a `mass`
+    that does not.
     """
     odds, sections = max_error / (1 - max_error), _sections(heaviest)
-    above = odds * np.cumsum(tally.mass[::-1])[::-1]
+    above = odds * (np.full(len(heaviest), mass) if mass else np.cumsum(tally.mass[::-1])[::-1])
     least = min(max(above[first] / unit for first, unit in sections), _LEAST_GROWTH)
     sections = [(first, unit) for first, unit in sections if above[first] / unit >= least]
     gain = _row_gains(tally, odds) if tally.cluster is None else _cluster_gains(tally, odds)

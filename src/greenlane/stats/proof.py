@@ -9,6 +9,7 @@ at the next checkpoint. This holds the family-wise error rate within `alpha`.
 """
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -136,3 +137,35 @@ def proved_levels(
         places, amounts = cluster_checkpoints(float(rows[-1]), max_error, alpha)
     allocation = sum_by(np.searchsorted(rows, places), amounts, len(rows))
     return fallback_procedure(p_value, allocation)[::-1]
+
+
+def proved_of_total(
+    tally: Tally,
+    bound: float,
+    alpha: float,
+    heaviest: float | None = None,
+    *,
+    reviewed: Tally | None = None,
+    of_errors: bool = False,
+) -> Bools:
+    """Return the same for a limit on the accepted errors as a share of all rows, or of all errors.
+
+    That share can only grow on the way down. So all of `alpha` goes to the top level, and the first
+    failure ends the tests (a fixed sequence). `reviewed` rows count only towards the total.
+    """
+    levels, whole = len(tally.edges), tally if reviewed is None else tally.plus(reviewed)
+    total = whole.known_errors if of_errors else whole.rows
+    if not (levels and total.any()):
+        return np.zeros(levels, bool)
+    # The total enters as right rows on a new top level. Each level below turns some of them wrong.
+    edges, in_doubt = np.r_[tally.edges, np.inf], (tally.errors - tally.known_errors) * of_errors
+    start = replace(whole, level=np.full(len(total), levels), rows=total, errors=0 * total)
+    steps = replace(tally, edges=edges, centers=edges, rows=in_doubt).plus(start)
+    if steps.is_plain and heaviest is None:
+        errors, rows = np.cumsum(steps.error_mass[::-1]), np.cumsum(steps.mass[::-1])
+        p_value = _binomial_p_values(errors, rows, bound, alpha)
+    else:
+        unit = tally.heaviest_above if heaviest is None else np.full(levels, heaviest)
+        mass = float(whole.weighted(whole.rows).sum())
+        p_value = betting.p_values(steps, bound, np.r_[unit, unit[-1]], mass)[::-1]
+    return np.logical_and.accumulate(p_value[1:] <= alpha)[::-1]

@@ -15,7 +15,7 @@ from greenlane.stats.locate import in_parts
 WRONG, RIGHT, INVENTED, UNCHECKED = 0, 1, 2, -1  # The verdict on a row. INVENTED is an error too.
 
 _COUNTS = ("rows", "errors", "invented", "unchecked")
-_KEYS = ("segment", "period", "cluster", "weight", "max_weight")
+_KEYS = ("segment", "period", "cluster", "weight", "max_weight", "doubtful")
 _MAX_DENSE = 4_000_000
 
 
@@ -40,11 +40,21 @@ class Tally:
     weight: Floats | None = None
     # A bound on the weight of any row that could have been drawn here; None if it is `weight`.
     max_weight: Floats | None = None
+    doubtful: Ints | None = None  # 1 where the errors are only counted so for want of a verdict.
 
     def take(self, lines: Ints | Bools | slice) -> "Tally":
         """Return those lines, on the same levels."""
         columns: dict[str, Any] = {
             name: values[lines]
+            for name in ("level", *_COUNTS, *_KEYS)
+            if (values := getattr(self, name)) is not None
+        }
+        return Tally(edges=self.edges, centers=self.centers, **columns)
+
+    def plus(self, other: "Tally") -> "Tally":
+        """Return the lines of both, which must have the same keys, on the levels of this one."""
+        columns: dict[str, Any] = {
+            name: np.concatenate([values, getattr(other, name)])
             for name in ("level", *_COUNTS, *_KEYS)
             if (values := getattr(self, name)) is not None
         }
@@ -93,6 +103,10 @@ class Tally:
     @cached_property
     def error_mass(self) -> Floats:
         return self.by_level(self.weighted(self.errors))
+
+    @property
+    def known_errors(self) -> Floats:
+        return self.errors if self.doubtful is None else self.errors * (1 - self.doubtful)
 
     @property
     def is_exact(self) -> bool:

@@ -7,10 +7,11 @@ from greenlane.report.wording import Speaker
 from greenlane.results.verdict import Segment, Verdict
 
 REFIT = "Find the cause, check rows from after it is mended, and fit again."
-_PROMISE = (
-    "With {confidence_level:setting} confidence, at most {max_error:setting} of accepted "
-    "{noun}s {fate}"
-)
+_PROMISE = "With {confidence_level:setting} confidence, {promise}"
+_LIMITS = {
+    "accepted": "at most {max_error:setting} of accepted {noun}s {fate}",
+    "all": "at most {max_error:setting} of all {noun}s {fate} and skip review",
+}
 _UNPROVED = "A {max_error:setting} limit cannot be proved yet"
 _BY_COST = (
     "A {noun} is accepted when its chance of {mishap} is below {price:setting} (a review at "
@@ -135,11 +136,11 @@ TEMPLATES = _STATEMENTS | _OBSTACLES | _ASSUMPTIONS | _NEXT_STEPS
 
 
 def _speaker(policy: StoredPolicy) -> Speaker:
-    stage, event = policy.stage, policy.stage.axis.event
+    stage, event, rule = policy.stage, policy.stage.axis.event, policy.rule or Rule()
     return Speaker(
-        TEMPLATES,
+        {code: text.replace("{promise}", _LIMITS[rule.of]) for code, text in TEMPLATES.items()},
         stage.axis,
-        **msgspec.structs.asdict(policy.rule or Rule()),
+        **msgspec.structs.asdict(rule),
         noun=stage.noun,
         cluster=" and ".join(stage.columns.cluster),
         fate="have the event" if event else "are wrong",

@@ -41,10 +41,7 @@ def with_more(labels: Tally, factor: float, rng: np.random.Generator) -> Tally:
     unseen = rng.gamma(0.5 * shares / shares.sum())
     rate = unseen / (labels.by_level(labels.rows) + unseen)
     spoilt = rng.binomial((new.rows - new.errors).astype(np.int64), rate[new.level])
-    new = replace(new, errors=new.errors + spoilt)
-    names = ("level", "rows", "errors", "invented", "unchecked", "cluster", "weight", "max_weight")
-    parts = {name: (getattr(labels, name), getattr(new, name)) for name in names}
-    return replace(labels, **{k: np.concatenate(v) for k, v in parts.items() if v[0] is not None})
+    return labels.plus(replace(new, errors=new.errors + spoilt))
 
 
 def _more_clusters(labels: Tally, cluster: Ints, factor: float, rng: np.random.Generator) -> Tally:
