@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
     pass
     from greenlane.tasks.audit.task import Audit, audit
+    from greenlane.tasks.cascade.task import cascade
+    from greenlane.tasks.compare import ModelComparison, compare
     from greenlane.tasks.fit.task import fit
     from greenlane.tasks.monitor.task import Monitor, monitor
     from greenlane.tasks.plan.task import Plan, plan
@@ -23,11 +25,14 @@ __all__ = [
     "Audit",
     "Decision",
     "InputError",
+    "ModelComparison",
     "Monitor",
     "Plan",
     "Policy",
     "Roles",
     "audit",
+    "cascade",
+    "compare",
     "fit",
     "load",
     "monitor",
@@ -40,11 +45,14 @@ __all__ = [
 _HOMES = {
     "Audit": "tasks.audit.task",
     "Decision": "tasks.policy",
+    "ModelComparison": "tasks.compare",
     "Monitor": "tasks.monitor.task",
     "Plan": "tasks.plan.task",
     "Policy": "tasks.policy",
     "Roles": "io.roles",
     "audit": "tasks.audit.task",
+    "cascade": "tasks.cascade.task",
+    "compare": "tasks.compare",
     "fit": "tasks.fit.task",
     "load": "loading",
     "monitor": "tasks.monitor.task",

@@ -7,6 +7,7 @@ from greenlane.errors import InputError
 
 _ONE_SCORE = "it needs a probability for every class (`probs` or `logits`)"
 _UNDRAWN = "it acts on calibrated classes, and the rows were drawn by the model's own score"
+_TOP_ANSWER = "each gives one answer, with one `score` for it"
 
 REFUSED = {
     ("`set_coverage`", "a single score"): _ONE_SCORE,
@@ -37,6 +38,11 @@ REFUSED = {
     ("`review_budget`", "worksheets of one band"): "they know only the rows in their band",
     ("`review_cost`", "a proof for classes from worksheets"): _UNDRAWN,
     ("`threshold`", "a proof for classes from worksheets"): _UNDRAWN,
+    ("`probs`", "several models"): _TOP_ANSWER,
+    ("`logits`", "several models"): _TOP_ANSWER,
+    ("`labels`", "several models"): "it joins by document and field, and their rows go by item",
+    ("`time`", "several models"): "the rows that teach are drawn at random, and periods are not shown",
+    ("`using`", "a comparison"): "it compares the models' own scores",
     ("`bands`", "band counts"): "they do not say what happens inside a band",
     ("`method=platt`", "band counts"): "it needs each row's score",
     ("`method=beta`", "band counts"): "it needs each row's score",

@@ -1,6 +1,6 @@
 """Every setting of the tasks, declared once for Python, scikit-learn and the command line."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, TypedDict, cast, get_args
 
 from greenlane import settings
@@ -27,6 +27,8 @@ Promise = Literal["each", "overall"]
 Of = Literal["accepted", "all"]
 Unit = Literal["row", "cluster"]
 Covers = Literal["future", "pool"]
+
+_MODEL_ROLES = ("score", "correct", "predicted", "label", "using", "scale")
 
 
 def _share(text: str, *, ends: bool = False) -> Option:
@@ -124,8 +126,11 @@ class ProofOptions(LimitOptions, OfOptions, ThresholdOptions, total=False):
     ]
 
 
-class CostOptions(TypedDict, total=False):
+class ReviewOptions(TypedDict, total=False):
     review_cost: Annotated[float | None, _amount("What one review costs.")]
+
+
+class CostOptions(ReviewOptions, total=False):
     error_cost: Annotated[float | None, _amount("What one error that is let through costs.")]
 
 
@@ -297,10 +302,52 @@ class QuestionOptions(LimitOptions, ScorerOptions, total=False):
     ]
 
 
+class ModelOptions(CheckOptions, SeedOptions, total=False):
+    model: Annotated[
+        str | None,
+        Option("In a long table, the column that names each row's model. Add `id`.", ONE_COLUMN),
+    ]
+
+
+class CascadeOptions(ProofOptions, ReviewOptions, ModelOptions, total=False):
+    pass
+
+
+class CompareOptions(LimitOptions, OfOptions, ModelOptions, total=False):
+    pass
+
+
+def read_model_settings(name: str, given: Any) -> dict[str, dict[str, Any]]:
+    """Return each model's checked settings, given a mapping to them or only the names."""
+    if isinstance(given, list | tuple) and all(isinstance(each, str) for each in given):
+        given = {each: {} for each in given}
+    if not isinstance(given, Mapping) or not all(isinstance(x, Mapping) for x in given.values()):
+        raise InputError(
+            f"`{name}` takes each model's name and columns, as in "
+            '{"small": {"score": "s1", "correct": "c1"}, "large": {"score": "s2", "correct": "c2"}}.'
+        )
+    known = {role: declared(Roles)[role][1].check for role in _MODEL_ROLES}
+    known |= {"cost": _stage_cost} if name == "stages" else {}
+    for model, own in given.items():
+        if unknown := [key for key in own if key not in known]:
+            raise InputError(
+                f"Model {model!r} has the unknown setting {unknown[0]!r}. It takes "
+                f"{', '.join(known)}."
+            )
+    return {
+        str(model): {key: known[key](key, x) for key, x in own.items() if x is not None}
+        for model, own in given.items()
+    }
+
+
+def _stage_cost(name: str, value: Any) -> float | None:
+    return 0.0 if value in (0, "0") else settings.amount(name, NUMBER(name, value))
+
+
 class EvaluateOptions(SweepOptions, ConfidenceOptions, SeedOptions, total=False):
     pass
 
 
 def all_options() -> set[str]:
     tasks = (FitOptions, AuditOptions, PlanOptions, SampleOptions, ApplyOptions, QuestionOptions)
-    return {name for group in tasks for name in declared(group)}
+    return {name for group in (*tasks, ModelOptions) for name in declared(group)}

@@ -237,6 +237,22 @@ def rows_of(
     return rows
 
 
+def read_verdicts(table: Table, columns: Columns, roles: Roles) -> tuple[Ints, Bools, Columns]:
+    """Return each row's verdict, and which are wrong only for being unreadable."""
+    faults, doubtful = list[Fault](), np.zeros(table.height, bool)
+    if columns.event:
+        verdict, fault, columns = read_events(table, columns, roles.get("event"), None)
+        faults.append(fault)
+    else:
+        segments = read_segments(table, columns.by) if columns.by else None
+        verdict = _verdicts(table, columns, roles, segments, faults, None)[0]
+    for fault in faults:
+        if len(fault.rows) and not roles.get("skip_invalid"):
+            raise fault.error(table, "Correct it, or go on past such rows with `skip_invalid=True`.")
+        doubtful[fault.rows] = True
+    return np.where(doubtful, np.int8(WRONG), verdict), doubtful, columns
+
+
 def _total(positions: Ints, count: Floats | None) -> int:
     return len(positions) if count is None else int(count[positions].sum())
 

@@ -57,14 +57,16 @@ def merge(rows: Rows, same: Ints) -> Rows:
     merged = rows.take(order[leads])
     if leads.all():
         return rows
-    repeats = np.sort(rows.positions[order[~leads]])
+    repeats, originals = rows.positions[order], merged.positions[np.cumsum(leads) - 1]
+    in_order = np.flatnonzero(~leads)[np.argsort(repeats[~leads])]
+    repeats = repeats[in_order]
     note = (
         f"Merged {words.count(len(repeats), 'repeat')} of other rows "
         f"(first: {rows.table.where(int(repeats[0]))})."
     )
     if disputed := len(np.intersect1d(same[rows.known_wrong], same[rows.verdict == RIGHT])):
         note += f" The verdicts on {disputed:,} disagree, so they count as wrong."
-    return replace(merged.noted(note), repeats=repeats)
+    return replace(merged.noted(note), repeats=repeats, originals=originals[in_order])
 
 
 def _pairs(first: Ints) -> float:

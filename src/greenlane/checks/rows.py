@@ -93,6 +93,7 @@ class Rows:
     complete: bool = False  # The weights only repeat what the unchecked rows show: all are here.
     unscored: "Rows | None" = None  # Those with no usable score, which are always reviewed.
     repeats: Ints | None = None  # Positions in `table` of rows that were merged into others.
+    originals: Ints | None = None  # For each of those, the position of the row that was kept.
     first_batch: "Rows | None" = None  # With every column, when the rest came counted or held.
     models: Sequence[str] = ()  # The names in the table's column `model_id`.
     independent: bool = False  # The user said that there are no clusters.

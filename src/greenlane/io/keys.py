@@ -24,6 +24,7 @@ class Side:
     column: str
     values: Floats | Ints
     names: Sequence[str] | None = None
+    equals: str | None = None  # The names say whether `column` equals this other one.
 
 
 def segment_name(key: Sequence[str]) -> str:
@@ -77,6 +78,14 @@ def read_side(table: Table, column: str) -> Side:
         if not whole or len(np.unique(known)) > min(50, len(known) / 20):
             return Side(column, values)
     return Side(column, *cells.names(table, column))
+
+
+def read_agreement(table: Table, column: str, other: str) -> Side:
+    """Return whether two columns hold the same name. A blank agrees with nothing."""
+    (codes, names), (others, spelt) = cells.names(table, column), cells.names(table, other)
+    places = {name: place for place, name in enumerate(names) if name}
+    same = np.array([places.get(name, -1) for name in spelt], np.intp)[others] == codes
+    return Side(column, same.astype(np.intp), ("false", "true"), other)
 
 
 def side_numbers(numbers: cells.Cells) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from greenlane.io import cells
-from greenlane.io.keys import Side, side_numbers
+from greenlane.io.keys import Side, read_agreement, side_numbers
 from greenlane.io.scores import Fault
 from greenlane.io.table import Table
 from greenlane.policy.schema import CategoryTerm, NumberTerm, Ranking
@@ -28,6 +28,7 @@ def store(model: RankingModel, side: Sequence[Side], axis: Axis) -> Ranking:
                 names=tuple((side[at].names or ())[code] for code in codes.tolist()),
                 shifts=shifts,
                 slopes=slopes,
+                equals=side[at].equals,
             )
             for at, (codes, shifts, slopes) in model.categories.items()
         ),
@@ -42,7 +43,11 @@ def evaluate(ranking: Ranking, table: Table, log_odds: Floats) -> tuple[Floats, 
     """Return each row's learnt log-odds of no error, and the side cells that cannot be read."""
     categories, numbers, faults = [], [], []
     for term in ranking.categories:
-        codes, names = cells.names(table, term.column)
+        if term.equals is None:
+            codes, names = cells.names(table, term.column)
+        else:
+            agreement = read_agreement(table, term.column, term.equals)
+            codes, names = agreement.values, list(agreement.names or ())
         known = {name: slot for slot, name in enumerate(term.names)}
         slots = np.array([known.get(name, len(term.names)) for name in names], np.intp)
         categories.append((slots[codes], term.shifts, term.slopes))

@@ -1,5 +1,7 @@
 """The policy as plain data. `docs/policy-format.md` says how to apply it in any language."""
 
+import math
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import msgspec
@@ -129,6 +131,7 @@ class CategoryTerm(Record, frozen=True, kw_only=True):
     names: tuple[str, ...]
     shifts: tuple[float, ...]
     slopes: tuple[float, ...]
+    equals: str | None = None  # The row's name is then "true" if `column` equals this one.
 
 
 class NumberTerm(Record, frozen=True, kw_only=True):
@@ -213,6 +216,7 @@ class Vector(Record, frozen=True, kw_only=True):
     row: dict[str, Any]
     probability: Fraction | None
     decision: Literal["accept", "review"] | None
+    stage: Count = 0  # The place of the stage that gives this answer by itself.
 
 
 class Stage(Record, frozen=True, kw_only=True):
@@ -301,6 +305,25 @@ def check_model(fitted_for: str | None, model_id: str | None) -> None:
         )
 
 
+class StageUse(Record, frozen=True, kw_only=True):
+    """What one of a cascade's models costs, and what it did on the checks."""
+
+    name: str
+    cost: float
+    asked_share: Fraction  # 0 if it was not worth its cost.
+    evidence: Evidence
+
+
+class Cascade(Record, frozen=True, kw_only=True):
+    """Marks a policy whose stages are asked in turn. Costs are per row."""
+
+    review_cost: float
+    cost: float
+    taught: Count  # The checks that planned it, and so could not vouch for it.
+    models: tuple[StageUse, ...]
+    segments: tuple[StoredSegment, ...]  # Their evidence and reasons, over all stages.
+
+
 class SourceFile(Record, frozen=True, kw_only=True):
     name: str  # Without its folder.
     bytes: Count
@@ -325,16 +348,44 @@ class StoredPolicy(Findings, frozen=True, kw_only=True, dict=True):
     certificate: Certificate | None = None
     fitted_on: Provenance | None = None
     notes: tuple[str, ...] = ()
+    cascade: Cascade | None = None
     chain: Annotated[tuple[Stage, ...], Meta(min_length=1)] = msgspec.field(name="stages")
 
     @property
     def stage(self) -> Stage:
-        """The first stage, which most policies have alone."""
-        return self.chain[0]
+        """The only stage. For a cascade, what its stages share, with no score's regions."""
+        return self.chain[0] if self.cascade is None else self._outline
+
+    @cached_property
+    def _outline(self) -> Stage:
+        """A threshold that no score reaches marks each segment in which some stage accepts."""
+        assert self.cascade is not None
+        never = accepting(math.inf if self.chain[0].columns.outcome is None else -math.inf)
+        return msgspec.structs.replace(
+            self.chain[0],
+            name="cascade",
+            method="cascade",
+            scale="probability",
+            held_out=None,
+            labelled_range=None,
+            profile=(),
+            ranking=None,
+            knots=(),
+            segments=tuple(
+                msgspec.structs.replace(each, regions=() if each.reason else never)
+                for each in self.cascade.segments
+            ),
+        )
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """The names of the stages that are worth asking, in order."""
+        idle = self.cascade and all(each.reason for each in self.cascade.segments)
+        return () if idle else tuple(stage.name for stage in self.chain)
 
     def with_stage(self, **changes: Any) -> Self:
         """Return the policy with those fields of its first stage changed."""
-        first = msgspec.structs.replace(self.stage, **changes)
+        first = msgspec.structs.replace(self.chain[0], **changes)
         return msgspec.structs.replace(self, chain=(first, *self.chain[1:]))
 
     @property

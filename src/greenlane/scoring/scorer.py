@@ -45,3 +45,8 @@ class Split:
     def first(self, share: float, most: int) -> Bools:
         """Return about `share` of the checked rows, but no more than about `most`."""
         return np.asarray(self.order + 0.5 < self.units * min(share, most / self.checked.sum()))
+
+    def in_order(self, which: Bools) -> Ints:
+        """Return the positions that `which` marks, in the random order."""
+        rows = np.flatnonzero(which)
+        return rows[np.argsort(self.order[rows], kind="stable")]

@@ -14,8 +14,9 @@ from greenlane.policy.schema import Change, Rule, SideColumns
 from greenlane.record import defined
 from greenlane.scoring.scorer import Scorer, Split
 from greenlane.stats import folds
+from greenlane.stats.arrays import Ints
 from greenlane.stats.metrics import auroc_terms
-from greenlane.stats.ranking import learn_ranking
+from greenlane.stats.ranking import LearntRanking, learn_ranking
 from greenlane.stats.scales import Axis
 
 _MOST_TEACHERS = 200_000
@@ -50,22 +51,11 @@ def learn(base: Scorer, side: Sequence[Side], split: Split, *, for_proof: bool) 
     teaching = split.first(folds.EARLY_SHARE if for_proof else 1, _MOST_TEACHERS)
     if period is not None:
         teaching = (period == 0) & split.first(1, round(_MOST_TEACHERS / np.mean(period == 0)))
-    teachers = np.flatnonzero(teaching)
-    teachers = teachers[np.argsort(split.order[teachers], kind="stable")]
-    fold = np.unique(split.order[teachers] % folds.FOLDS, return_inverse=True)[1]
-    if len(teachers) < _FEWEST_TEACHERS or not fold.any():
+    teachers = split.in_order(teaching)
+    if (taught := teach(parts, side, teachers, split.order)) is None:
         return None
-    axis = parts.axis.standardised(np.sort(parts.rank[teachers]), np.ones(len(teachers)))
-    log_odds = axis.log_odds(parts.rank)
-    result = learn_ranking(
-        log_odds[teachers],
-        parts.wrong[teachers],
-        [each.values[teachers] for each in side],
-        weight=None if parts.weight is None else parts.weight[teachers],
-        fold=fold,
-        anchored=axis.anchored,
-    )
-    rank = result.model.log_odds(log_odds, [each.values for each in side])
+    result, axis = taught
+    rank = result.model.log_odds(axis.log_odds(parts.rank), [each.values for each in side])
     rank[teachers] = result.held_out
     learnt = replace(parts, rank=rank, axis=Axis("logit", axis.event, negated=axis.falls))
     return Scorer(
@@ -75,6 +65,28 @@ def learn(base: Scorer, side: Sequence[Side], split: Split, *, for_proof: bool) 
         ranking=ranking.store(result.model, side, axis),
         merit=2 if result.helps else -1,
     )
+
+
+def teach(
+    parts: Rows, side: Sequence[Side], teachers: Ints, order: Ints
+) -> tuple[LearntRanking, Axis] | None:
+    """Return what those rows teach, and the axis of its log-odds; None if they are too few.
+
+    `order` is each row's place in a `Split`.
+    """
+    fold = np.unique(order[teachers] % folds.FOLDS, return_inverse=True)[1]
+    if len(teachers) < _FEWEST_TEACHERS or not fold.any():
+        return None
+    axis = parts.axis.standardised(np.sort(parts.rank[teachers]), np.ones(len(teachers)))
+    result = learn_ranking(
+        axis.log_odds(parts.rank[teachers]),
+        parts.wrong[teachers],
+        [each.values[teachers] for each in side],
+        weight=None if parts.weight is None else parts.weight[teachers],
+        fold=fold,
+        anchored=axis.anchored,
+    )
+    return result, axis
 
 
 def compared(

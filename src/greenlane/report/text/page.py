@@ -12,7 +12,7 @@ WIDTH = 80
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _OWN_FLAGS = (
     "check checked decide detail dialect even_bins features html json new output policy "
-    "question size table to"
+    "models question size stages table to"
 )
 _SETTINGS = "|".join([*all_options(), *_OWN_FLAGS.split()])
 # msgspec quotes the fields of a file in the same way, as in "unknown field `seed`".

@@ -1,0 +1,1 @@
+"""cascade: models asked in turn, then a person."""
