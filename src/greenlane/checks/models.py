@@ -96,6 +96,17 @@ def read_models(
     return ModelChecks(items=checks, models=aligned)
 
 
+def own_checks(checks: ModelChecks, *, all_checked: bool) -> dict[str, Checks]:
+    """Return each model's checked rows by its own score, with what that shows of the checking."""
+    found = {}
+    for name, rows in checks.models.items():
+        scored = rows.take(checks.checked & ~np.isnan(rows.rank))
+        own = weigh(scored, all_checked=all_checked, pooled=checks.items.pooled)
+        found[name] = replace(own, notes=tuple(f"{name}: {note}" for note in own.notes))
+    first = next(iter(found))
+    return found | {first: replace(found[first], coverages=checks.items.coverages)}
+
+
 def _read(table: Table, roles: Roles) -> Rows:
     """Return one model's score and verdict on every row of the table."""
     answer = [table.column(name).name for name in several(roles.get("predicted"))]

@@ -18,6 +18,8 @@ _UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
 COMMANDS = {
     "audit": "Does the score rank errors? Is it a probability? What would each threshold do?",
     "fit": "Calibrate the score, and find what may provably skip review.",
+    "cascade": "Ask models in turn, then a person, under one proved limit at the least cost.",
+    "compare": "Compare models on the same items, each by its own verdicts.",
     "apply": "Give new rows a probability and a decision.",
     "plan": "How many rows must be checked, and what will that cost?",
     "sample": "Choose the rows to check next, and write a worksheet.",

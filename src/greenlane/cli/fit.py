@@ -40,8 +40,7 @@ def fit(
     printing, inputs = printing or PrintOptions(), read_paths(files, options)
     if not printing.html and pick(options, PageOptions):
         raise InputError("`seconds`, `hourly_rate` and `show_rows` are for the page. Add `html`.")
-    if output and printing.html and os.path.realpath(output) == os.path.realpath(printing.html):
-        raise InputError(f"`output` and `html` both name {output}. Give each a file of its own.")
+    printing.refuse_same_file(output)
     with working("Fitting"):
         data: Data = files
         if "-" in files:  # It can be read only once, and a page needs the rows a second time.
@@ -51,11 +50,5 @@ def fit(
             shown = pick(options, AuditOptions) | {"threshold": None}
             shown |= {"review_cost": None} if "hourly_rate" in shown else {}
             audit = greenlane.audit(data, **shown)
-    closing = "Not saved; add -o policy.json."
-    if output == "-":
-        sys.stdout.buffer.write(policy.to_json())
-    elif output is not None:
-        write_atomic(output, policy.to_json(), inputs=inputs)
-        closing, inputs = f"Saved to {output}.", (*inputs, *input_paths([output]))
-    printing.show(policy, closing, inputs=inputs, audit=audit, quiet=output == "-")
+    printing.save_and_show(policy, output, inputs, audit)
     return ALARM if check and not policy.proved else 0

@@ -62,6 +62,28 @@ def _from_list(name: str, typed: list[str]) -> Any:
     return values[0]
 
 
+def read_models(flag: str, typed: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """Read each NAME:ROLE=COLUMN,ROLE=COLUMN, or a list of names. A name may hold a colon."""
+    found: list[tuple[str, dict[str, Any]]] = []
+    for text in typed:
+        if "=" not in text:
+            found += [(name, {}) for name in _from_list(flag, [text]) or ()]
+            continue
+        name = text.partition("=")[0].rpartition(":")[0]
+        pairs = [pair.strip().partition("=") for pair in text[len(name) + 1 :].split(",")]
+        if not name or not all(value for _, _, value in pairs):
+            raise InputError(
+                f"`{flag}={text}` cannot be read. Type it like `{flag}=small:score=s1,correct=c1`."
+            )
+        own: dict[str, Any] = {key: value for key, _, value in pairs}
+        if using := [value for key, _, value in pairs if key == "using"]:
+            own["using"] = using
+        found.append((name, own))
+    if len(dict(found)) < len(found):
+        raise InputError(f"`{flag}` names a model twice. Give each its own name.")
+    return dict(found)
+
+
 def read_paths(
     files: Sequence[str], options: Mapping[str, Any], *more: str | None
 ) -> tuple[Path, ...]:

@@ -7,15 +7,20 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import msgspec
 from cyclopts import Parameter
 
 from greenlane.errors import InputError
+from greenlane.io.files.streams import input_paths
+from greenlane.io.files.write import write_atomic
 from greenlane.report import write_text
 from greenlane.report.text.page import Page
 from greenlane.tasks.result import Result
+
+if TYPE_CHECKING:
+    from greenlane.tasks.policy import Policy
 
 _PATIENCE = 1.0  # Seconds of silence before progress is shown.
 
@@ -63,6 +68,25 @@ class PrintOptions:
         for line in closing:
             page.say(line)
         emit(page, sys.stdout)
+
+    def refuse_same_file(self, output: str | None) -> None:
+        if output and self.html and os.path.realpath(output) == os.path.realpath(self.html):
+            raise InputError(f"`output` and `html` both name {output}. Give each a file of its own.")
+
+    def save_and_show(
+        self,
+        policy: "Policy",
+        output: str | None,
+        inputs: Collection[Path],
+        audit: Result | None = None,
+    ) -> None:
+        closing = "Not saved; add -o policy.json."
+        if output == "-":
+            sys.stdout.buffer.write(policy.to_json())
+        elif output is not None:
+            write_atomic(output, policy.to_json(), inputs=inputs)
+            closing, inputs = f"Saved to {output}.", (*inputs, *input_paths([output]))
+        self.show(policy, closing, inputs=inputs, audit=audit, quiet=output == "-")
 
 
 def _is_terminal(stream: TextIO) -> bool:

@@ -23,17 +23,6 @@ from greenlane.tasks.fit.stage import make_stage, stored_gaps
 _FEWEST_REACHING = 30  # With fewer, a stage is calibrated on all rows.
 
 
-def own_checks(checks: ModelChecks, *, all_checked: bool) -> dict[str, Checks]:
-    """Return each model's checked rows by its own score, with what that shows of the checking."""
-    found = {}
-    for name, rows in checks.models.items():
-        scored = rows.take(checks.checked & ~np.isnan(rows.rank))
-        own = weigh(scored, all_checked=all_checked, pooled=checks.items.pooled)
-        found[name] = replace(own, notes=tuple(f"{name}: {note}" for note in own.notes))
-    first = next(iter(found))
-    return found | {first: replace(found[first], coverages=checks.items.coverages)}
-
-
 def make_chain(
     checks: ModelChecks,
     own: Mapping[str, Checks],

@@ -13,7 +13,7 @@ from greenlane.certify.certificate import certify
 from greenlane.certify.limit import Limit
 from greenlane.certify.proof import Group, Proof
 from greenlane.certify.rule import make_rule
-from greenlane.checks.models import ModelChecks, read_models
+from greenlane.checks.models import ModelChecks, own_checks, read_models
 from greenlane.errors import InputError
 from greenlane.io.roles import Roles
 from greenlane.io.table import Data
@@ -24,7 +24,7 @@ from greenlane.scoring.cascade import plan_cascade
 from greenlane.stats.arrays import Bools, Floats
 from greenlane.stats.cascade import Spans
 from greenlane.tasks.cascade.routes import Routes, cheapest_routes
-from greenlane.tasks.cascade.stages import make_chain, own_checks
+from greenlane.tasks.cascade.stages import make_chain
 from greenlane.tasks.fit.task import provenance
 from greenlane.tasks.policy import Policy
 
