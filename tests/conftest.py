@@ -58,3 +58,27 @@ def command(capsys, tmp_path, monkeypatch):
         return SimpleNamespace(status=status, out=out, err=err, text=" ".join(out.split()))
 
     return call
+
+
+@pytest.fixture
+def answered():
+    """Return a maker of items that three models answered. Hard items are hard for all of them.
+
+    `risk_NAME` is the true chance of an error. `junk` is often wrong, and its score is noise.
+    """
+
+    def make(rows=2000, *, seed=0):
+        rng = np.random.default_rng(seed)
+        ease, label, columns = rng.normal(size=rows), rng.integers(10, size=rows), {}
+        for name, skill, spread in (("junk", 0.0, 0.0), ("small", 1.5, 2.0), ("large", 3.5, 2.0)):
+            truth = skill + spread * (0.6 * ease + 0.8 * rng.normal(size=rows))
+            correct = rng.random(rows) < expit(truth)
+            columns |= {
+                f"score_{name}": expit(truth) if spread else rng.random(rows),
+                f"correct_{name}": correct,
+                f"answer_{name}": (label + ~correct * rng.integers(1, 10, rows)) % 10,
+                f"risk_{name}": expit(-truth),
+            }
+        return pl.DataFrame({**columns, "label": label, "kind": rng.choice(["a", "b"], rows)})
+
+    return make

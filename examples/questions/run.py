@@ -2,7 +2,7 @@
 
 import argparse
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,10 @@ import greenlane
 from greenlane import questions
 
 HELD_OUT = 0.25
+REVIEW_COST = 100
+STAGES = {"model": {"cost": 1}, "second check": {"cost": 5, "scale": "raw"}}
 Served = Callable[[str], dict[str, Any]]
+Ask = Callable[[Mapping[str, Any]], dict[str, Any]]
 
 
 def share(part: int, whole: int) -> str:
@@ -41,31 +44,40 @@ def show_fit(report: questions.QuestionsAudit) -> None:
         print(f"{name:<{width}}  {why}")
 
 
-def show_routes(name: str, served: Served, second: SecondCheck, held: list[Example]) -> None:
-    """Send each text to the model, then the second check, then a person, and count the errors."""
-    wrong: dict[str, list[bool]] = {"model": [], "second check": []}
+def model_stage(served: Served, name: str) -> Ask:
+    def ask(row: Mapping[str, Any]) -> dict[str, Any]:
+        answer = served(row["text"])["answers"][name]
+        return {"predicted": winner(answer), "score": answer["probs"][winner(answer)]}
+
+    return ask
+
+
+def prove_cascade(
+    name: str, ask: dict[str, Ask], checked: list[Example], max_error: str
+) -> greenlane.Policy:
+    """Put every checked text to both stages, as a table with a row for each text and stage."""
+    rows = [
+        {"id": number, "model": stage, "label": found[name], **answer({"text": text})}
+        for number, (text, found) in enumerate(checked)
+        if name in found
+        for stage, answer in ask.items()
+    ]
+    return greenlane.cascade(rows, STAGES, review_cost=REVIEW_COST, max_error=max_error, of="all")
+
+
+def show_routes(name: str, route: greenlane.Policy, ask: dict[str, Ask], held: list[Example]) -> None:
+    """Send each text through the cascade, which asks a stage only if needed, and count errors."""
+    wrong: dict[str, list[bool]] = {stage: [] for stage in ask}
     asked = [(text, found[name]) for text, found in held if name in found]
     for text, label in asked:
-        answer = served(text)["answers"][name]
-        if not answer["abstain"]:
-            wrong["model"].append(winner(answer) != label)
-        elif (opinion := second.answer(text)) is not None:
-            wrong["second check"].append(opinion != label)
+        decision = route.decide({"text": text}, ask=ask)
+        if decision.stage is not None:
+            wrong[decision.stage].append(decision.predicted != label)
     for stage, errors in wrong.items():
         answered, missed = share(len(errors), len(asked)), share(sum(errors), len(errors))
-        print(f"  {stage:<14}answers {answered}, with {missed} wrong")
+        done = f"answers {answered}, with {missed} wrong"
+        print(f"  {stage:<14}{done if stage in route.stages else 'is not worth asking'}")
     print(f"  {'a person':<14}gets {share(len(asked) - sum(map(len, wrong.values())), len(asked))}")
-
-
-def show_limit(found: greenlane.Audit) -> None:
-    """Say when the held-out rate is over the limit, and whether luck can explain that."""
-    check = found.policy
-    if check.accepted and check.error_rate > check.max_error:
-        verdict = "shows the limit broken" if check.status == "broken" else "could be luck"
-        print(
-            f"  The model's rate is over the limit here, which {verdict}: "
-            f"its bounds are {check.error_lower:.1%} and {check.error_upper:.1%}."
-        )
 
 
 def study(options: argparse.Namespace) -> None:
@@ -78,7 +90,8 @@ def study(options: argparse.Namespace) -> None:
     strays = [example for example in examples if unknown in example[1].values()]
     examples = [example for example in examples if unknown not in example[1].values()]
     cut = round(HELD_OUT * len(examples))
-    held, taught = examples[:cut], examples[cut:]
+    # Both stages learn from `taught`, so it takes other texts to prove a cascade of them.
+    held, checked, taught = examples[:cut], examples[cut : 2 * cut], examples[2 * cut :]
 
     policy = questions.fit(
         {"questions": asked, "examples": taught},
@@ -91,32 +104,34 @@ def study(options: argparse.Namespace) -> None:
     report = questions.audit(
         {"questions": asked, "examples": held}, model.decide, features=model.embed, policy=policy
     )
-    print(f"{options.labels or 'Simulated messages'}: {len(taught):,} to fit, {cut:,} held out.")
+    print(f"{options.labels or 'Simulated messages'}: {len(taught):,} to fit.")
+    print(f"Another {cut:,} prove each cascade, and {cut:,} are held out.")
     print(f"Held-out figures of {model.MODEL_ID}, before and after the fit:")
     show_fit(report)
 
     served = policy.wrap(model.decide, features=model.embed)
-    print(f"\nThe limit of {policy.max_error:.1%} wrong is promised for the model's answers only.")
-    for name in asked:
-        second = SecondCheck(taught, name)
-        print(f"{name}:")
-        show_routes(name, served, second, held)
-        if name in report.questions:
-            show_limit(report.questions[name].audit)
+    options.output.parent.mkdir(parents=True, exist_ok=True)
+    for number, name in enumerate(asked, 1):
+        if not any(name in found for _, found in taught):
+            continue
+        ask = {"model": model_stage(served, name), "second check": SecondCheck(taught, name)}
+        route = prove_cascade(name, ask, checked, options.max_error)
+        route.save(options.output.with_name(f"cascade-{number}.json"))
+        print(f"\n{name}: {route.verdict.statement}")
+        show_routes(name, route, ask, held)
         if outside := [example for example in strays if example[1].get(name) == unknown]:
             print(f"{name}, on {len(outside):,} texts out of scope, where nothing is promised:")
-            show_routes(name, served, second, outside)
+            show_routes(name, route, ask, outside)
 
-    options.output.parent.mkdir(parents=True, exist_ok=True)
     policy.save(options.output)
-    print(f"\nWrote {options.output}.")
+    print(f"\nWrote {options.output}, and a cascade for each question beside it.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("labels", nargs="?", type=Path, help="a labels file or a table (default: simulated)")
-    add("--max-error", default="5%", help="among the answers that do not abstain")
+    add("--max-error", default="5%", help="the most texts that may get a wrong answer")
     add("--set-coverage", default="95%", help="how often a prediction set holds the truth")
     add("--out-of-scope", metavar="LABEL", help="keep this label from the fit, and report it apart")
     add("--rows", type=int, help="use a random sample of this many texts")

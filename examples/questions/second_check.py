@@ -1,13 +1,14 @@
-"""A slower opinion on what the model abstains on. Put a larger model or a person in its place."""
+"""A slower opinion on what the model is unsure of. Put a larger model in its place."""
 
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 import model
 import numpy as np
 from labels import Example
 
 SHORTLIST = 20
-VOTERS = 5
 
 
 @lru_cache(maxsize=10_000)
@@ -28,11 +29,11 @@ class SecondCheck:
         self.known = [(text, found[question]) for text, found in examples if question in found]
         self.vectors = np.array([model.embed(text) for text, _ in self.known])
 
-    def answer(self, text: str) -> str | None:
-        """Return the label that the closest texts agree on, or None if a person must decide."""
-        if not self.known:
-            return None
+    def __call__(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the label of the closest text, and its lead over the closest with another."""
+        text = row["text"]
         near = [self.known[at] for at in np.argsort(-self.vectors @ model.embed(text))[:SHORTLIST]]
-        near.sort(key=lambda known: -_likeness(text, known[0]))
-        votes = {label for _, label in near[:VOTERS]}
-        return votes.pop() if len(votes) == 1 else None
+        ranked = sorted(((_likeness(text, known), label) for known, label in near), reverse=True)
+        (best, label), *others = ranked
+        rival = next((likeness for likeness, other in others if other != label), 0.0)
+        return {"predicted": label, "score": best - rival}
