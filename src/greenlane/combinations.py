@@ -7,6 +7,7 @@ from greenlane.errors import InputError
 
 _ONE_SCORE = "it needs a probability for every class (`probs` or `logits`)"
 _UNDRAWN = "it acts on calibrated classes, and the rows were drawn by the model's own score"
+_SEQUENTIAL = "their sequential test counts the errors among all the rows above a threshold"
 
 REFUSED = {
     ("`set_coverage`", "a single score"): _ONE_SCORE,
@@ -25,6 +26,8 @@ REFUSED = {
         "a plan",
     ): "more checks would change the learnt confidence, which no projection shows",
     ("`using`", "a policy"): "learning from its checks would leave none to judge it by",
+    ("`nonblank`", "a policy"): "its own house rules are part of what was proved",
+    ("`required`", "a policy"): "its own house rules are part of what was proved",
     ("`using`", "worksheets"): "they were drawn by the model's own score, and vouch only for that",
     ("`weight`", "worksheets"): "their tickets say how each row was drawn",
     ("`base_rate`", "worksheets"): "their weights already give the pool's own rate",
@@ -37,6 +40,19 @@ REFUSED = {
     ("`review_budget`", "worksheets of one band"): "they know only the rows in their band",
     ("`review_cost`", "a proof for classes from worksheets"): _UNDRAWN,
     ("`threshold`", "a proof for classes from worksheets"): _UNDRAWN,
+    ("`min_recall`", "worksheets"): "they are not drawn to show how many errors lie below the top",
+    ("`min_precision`", "worksheets"): "their sequential test runs from the safe end only",
+    ("`amount`", "worksheets"): _SEQUENTIAL,
+    ("`nonblank`", "worksheets"): _SEQUENTIAL,
+    ("`required`", "worksheets"): _SEQUENTIAL,
+    ("`error_cost` as a column", "worksheets"): _SEQUENTIAL,
+    ("`error_cost` as a column", "`max_error` of accepted rows"): (
+        "reviewing by a probability learnt from the same labels can raise the rate among the "
+        "rest, though not that with `of=all`"
+    ),
+    ("`error_cost` as a column", "`review_budget`"): "they put the rows in different orders",
+    ("`promise=overall`", "a limit for each segment"): "it has one threshold and one rate",
+    ("`unit=cluster`", "a limit for each class"): "a record has several answers",
     ("`bands`", "band counts"): "they do not say what happens inside a band",
     ("`method=platt`", "band counts"): "it needs each row's score",
     ("`method=beta`", "band counts"): "it needs each row's score",

@@ -1,10 +1,11 @@
 """Every setting of the tasks, declared once for Python, scikit-learn and the command line."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, TypedDict, cast, get_args
 
 from greenlane import settings
 from greenlane.arguments import (
+    CLASSES,
     COLUMNS,
     NAME,
     NUMBER,
@@ -16,7 +17,10 @@ from greenlane.arguments import (
     declared,
 )
 from greenlane.errors import InputError
+from greenlane.io.keys import segment_name
 from greenlane.io.roles import FileOptions, Names, Roles
+from greenlane.io.values import name as cell_name
+from greenlane.io.values import number
 from greenlane.settings import Share
 from greenlane.stats.calibration.tables import Method
 from greenlane.stats.classes import ClassMethod, SetKind
@@ -27,6 +31,10 @@ Promise = Literal["each", "overall"]
 Of = Literal["accepted", "all"]
 Unit = Literal["row", "cluster"]
 Covers = Literal["future", "pool"]
+
+LIMITS = {"max_error", "min_recall", "min_precision"}
+
+_MAX_ERROR = "The limit: the most of the accepted rows that may be wrong, such as 2%."
 
 
 def _share(text: str, *, ends: bool = False) -> Option:
@@ -61,6 +69,33 @@ def _confidence(name: str, value: Any) -> float:
     return level
 
 
+def _limits(name: str, value: Any) -> float | dict[str, float] | None:
+    """Read one limit, or one for each segment: a dict, or text like "total=1%,note=10%"."""
+    if isinstance(value, str) and "=" in value:
+        pairs = [each.rpartition("=") for each in value.split(",")]
+        value = {key.strip(): limit for key, _, limit in pairs}
+        if "" in value or len(value) < len(pairs):
+            raise InputError(f"Name each segment once, as in `{name}=total=1%,note=10%`.")
+    if not isinstance(value, Mapping) or not value:
+        return settings.share(name, NUMBER(name, value))
+    return {
+        segment_name(
+            list(map(cell_name, key if isinstance(key, tuple) else [key]))
+        ): settings.share(name, cast("Share", NUMBER(name, limit)))
+        for key, limit in value.items()
+    }
+
+
+def _cost(name: str, value: Any) -> float | str | None:
+    """Read a number, or else the name of a column."""
+    try:
+        number(NUMBER(name, value))
+    except ValueError:
+        if isinstance(value, str):
+            return value
+    return settings.amount(name, value)
+
+
 def _model_id(text: str) -> Option:
     return Option(text, lambda name, x: str(NAME(name, x)))
 
@@ -77,9 +112,17 @@ class ConfidenceOptions(TypedDict, total=False):
 
 
 class LimitOptions(ConfidenceOptions, total=False):
+    max_error: Annotated[Share | None, _share(_MAX_ERROR)]
+
+
+class SegmentLimitOptions(ConfidenceOptions, total=False):
     max_error: Annotated[
-        Share | None,
-        _share("The limit: the most of the accepted rows that may be wrong, such as 2%."),
+        Share | Mapping[Any, Share] | None,
+        Option(
+            _MAX_ERROR + " Or one for each segment of `by`, or each predicted class, as in "
+            "total=1%,note=10%.",
+            _limits,
+        ),
     ]
 
 
@@ -91,6 +134,38 @@ class OfOptions(TypedDict, total=False):
             "with the reviewed ones counted as right.",
             Of,
             "accepted",
+        ),
+    ]
+
+
+class AmountOptions(TypedDict, total=False):
+    amount: Annotated[
+        str | None, Option("Column by which errors count, such as an invoice's total.", ONE_COLUMN)
+    ]
+
+
+class RequiredOptions(TypedDict, total=False):
+    required: Annotated[
+        Names,
+        Option("Fields that a record must have, or it is reviewed.", CLASSES, flag=list[str]),
+    ]
+
+
+class PromiseOptions(SegmentLimitOptions, OfOptions, AmountOptions, RequiredOptions, total=False):
+    min_recall: Annotated[
+        Share | None,
+        _share("Catch at least this share of the errors (or events): they are not accepted."),
+    ]
+    min_precision: Annotated[
+        Share | None,
+        _share("Reject the riskiest rows unseen, if at least this share are errors (or events)."),
+    ]
+    nonblank: Annotated[
+        Names,
+        Option(
+            "Columns, such as the answer, in which a blank sends the row to review.",
+            COLUMNS,
+            flag=list[str],
         ),
     ]
 
@@ -110,7 +185,7 @@ class SweepOptions(ThresholdOptions, total=False):
     ]
 
 
-class ProofOptions(LimitOptions, OfOptions, ThresholdOptions, total=False):
+class ProofOptions(PromiseOptions, ThresholdOptions, total=False):
     promise: Annotated[
         Promise,
         _choice(
@@ -126,7 +201,10 @@ class ProofOptions(LimitOptions, OfOptions, ThresholdOptions, total=False):
 
 class CostOptions(TypedDict, total=False):
     review_cost: Annotated[float | None, _amount("What one review costs.")]
-    error_cost: Annotated[float | None, _amount("What one error that is let through costs.")]
+    error_cost: Annotated[
+        float | str | None,
+        Option("What one error that is let through costs: a number, or a column.", _cost),
+    ]
 
 
 class EffortOptions(TypedDict, total=False):
@@ -225,7 +303,7 @@ class AuditOptions(
 
 
 class PlanOptions(
-    LimitOptions, EffortOptions, BandOptions, SeedOptions, UnitOptions, CheckOptions, total=False
+    PromiseOptions, EffortOptions, BandOptions, SeedOptions, UnitOptions, CheckOptions, total=False
 ):
     accuracy: Annotated[
         Share | None,
@@ -273,7 +351,7 @@ class ApplyOptions(FileOptions, SeedOptions, total=False):
     spot_check: Annotated[
         Share | None,
         _share(
-            "Mark this share of the accepted rows, at random, to be checked all the same.",
+            "Mark this share of the accepted (or rejected) rows, at random, to be checked anyway.",
             ends=True,
         ),
     ]

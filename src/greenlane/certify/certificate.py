@@ -19,16 +19,22 @@ from greenlane.stats.planning import prospects
 _MOST_RETRIED = 20  # Groups in which looser limits are tried.
 
 
-def certify(proof: Proof, cuts: Floats, seen: Evidence) -> Certificate:
-    """`cuts` are the thresholds that were chosen, and `seen` what they do on the checks."""
+def certify(
+    proof: Proof, cuts: Floats, seen: Evidence, rejects: Floats | None = None
+) -> Certificate:
+    """`cuts` and `rejects` are the thresholds chosen, and `seen` what they do on the checks."""
     checks, rule, limit, draw = proof.checks, proof.rule, proof.limit, proof.checks.rows.draw
     accepts = bool(np.isfinite(cuts).any())
+    rejecting = rejects is not None and bool(np.isfinite(rejects).any())
+    scope = "" if checks.segments == 1 else f"_{rule.promise}"
     assumes: list[Reason] = []
     looser = needed = None
     if checks.filled_from is not None and not accepts:
         statement, steps = [reason("filled_in")], [reason("check_top")]
     elif not rule.has_threshold:
         statement, steps = [reason("sets")], [reason("add_limit_to_sets")]
+    elif limit is None and not (rule.review_cost or _has_cut(rule)):
+        statement, steps = [], []  # It only rejects.
     elif limit is None and accepts:
         statement, steps = (
             [*_aim(rule), reason("unpromised")],
@@ -37,7 +43,6 @@ def certify(proof: Proof, cuts: Floats, seen: Evidence) -> Certificate:
     elif limit is None:
         statement, steps = [*_aim(rule), reason("none_qualifies")], [reason("check_more")]
     elif accepts:
-        scope = "" if checks.segments == 1 else f"_{rule.promise}"
         statement, steps = [reason("proved" + scope)], _caveats(proof, cuts, seen)
         if draw:
             statement, assumes = (
@@ -54,11 +59,20 @@ def certify(proof: Proof, cuts: Floats, seen: Evidence) -> Certificate:
         statement = [reason("unproved_draw" if len(cuts) == 1 else "unproved_anywhere", *why)]
         steps = worksheets.next_steps(draw, proof)  # No looser limit: each try would spend alpha.
     else:
-        obstacle, steps, needed = _obstacle(proof, limit)
+        obstacle, steps, needed = _obstacle(proof)
         statement, looser = [obstacle], _provable_limit(proof, limit)
         steps = _lacking(checks) + steps + [reason("looser_limit", looser=looser)] * bool(looser)
+    if rejecting:
+        statement.append(reason("rejects" + "_too" * bool(assumes) + scope))
+        steps += [reason("watch")] * (not assumes)
+        assumes = _assumptions(proof, seen)
+    elif proof.rejection and checks.filled_from is None:
+        obstacle, more, _ = _obstacle(proof.rejection)
+        statement, steps = [*statement, obstacle], steps + [x for x in more if x not in steps]
+    if accepts or rejecting:
+        statement += _exceptions(proof)
     return Certificate(
-        proved=accepts and limit is not None,
+        proved=rejecting or (accepts and limit is not None),
         reasons={
             "statement": tuple(statement),
             "assumes": tuple(assumes),
@@ -76,12 +90,19 @@ def why_not(proof: Proof, group: Group, calibrated: bool) -> Reason:
     limit, labels = proof.limit, group.labels
     if proof.checks.filled_from is not None:
         return reason("top_unchecked")
+    if limit is None and not (proof.rule.review_cost or _has_cut(proof.rule)):
+        return reason("only_rejects")
     if limit is None or group.proves_some:
         return reason("review_is_better" if calibrated else "too_few_labels")
+    if limit.within(group.name) is None:
+        return reason("no_limit")
+    limit = _binding(proof, group)
     if group.drawn is not None:
         return worksheets.shortfall(group)
-    mass, errors = np.cumsum(labels.mass[::-1]), np.cumsum(labels.error_mass[::-1])
-    hopeful = (errors < limit.bound * mass) & (mass >= 0.1 * labels.mass.sum())
+    if limit.among == "errors" and labels.errors.sum() < limit.fewest:
+        return reason("needs_errors", least=limit.fewest)
+    sizeable = np.cumsum(labels.mass[::-1])[::-1] >= 0.1 * labels.mass.sum()
+    hopeful = limit.seems_kept(labels, group.reviewed) & sizeable
     if not hopeful.any() and (group.limit or labels.errors.sum() >= 5):
         return reason("too_many_errors")
     if group.limit:
@@ -93,7 +114,33 @@ def why_not(proof: Proof, group: Group, calibrated: bool) -> Reason:
     return reason("needs_clusters", least=math.ceil(least * clusters / size))
 
 
+def _binding(proof: Proof, group: Group) -> Limit:
+    """Return the first of the group's limits that no threshold is proved to keep."""
+    limits = group.limits or [x.within(group.name) or x for x in proof.limits]
+    return next((x for x in limits[:-1] if not group.test(x).any()), limits[-1])
+
+
+def _has_cut(rule: Rule) -> bool:
+    return rule.review_budget is not None or rule.threshold is not None
+
+
+def _exceptions(proof: Proof) -> list[Reason]:
+    """Name the rows that are reviewed whatever their scores."""
+    rules, found = proof.checks.rows.house_rules, []
+    if caps := {group.largest_amount for group in proof.groups if group.largest_amount}:
+        found.append(reason("by_amount" + "_each" * (len(caps) > 1), largest=max(caps)))
+    if proof.rule.cost_column and proof.limit:
+        found.append(reason("by_row_cost_too"))
+    if rules and rules.nonblank:
+        found.append(reason("nonblank", names=rules.nonblank))
+    if rules and rules.required:
+        found.append(reason("required", names=rules.required))
+    return found
+
+
 def _aim(rule: Rule) -> list[Reason]:
+    if rule.cost_column:
+        return [reason("by_row_cost")]
     if rule.review_cost and rule.error_cost:
         code = "by_cost" if rule.review_budget is None else "by_cost_and_budget"
         return [reason(code, price=min(rule.review_cost / rule.error_cost, 1))]
@@ -123,9 +170,9 @@ def _assumptions(proof: Proof, seen: Evidence) -> list[Reason]:
 
 def _caveats(proof: Proof, cuts: Floats, seen: Evidence) -> list[Reason]:
     rule, (first, *others), steps = proof.rule, proof.groups, []
-    if rule.review_budget is not None and 1 - seen.accepted_share > rule.review_budget + 1e-9:
-        cause = reason("limit_first" if rule.max_error else "too_little_known")
-        steps.append(reason("over_budget", cause, reviewed=1 - seen.accepted_share))
+    if rule.review_budget is not None and 1 - seen.decided_share > rule.review_budget + 1e-9:
+        cause = reason("limit_first" if rule.limits_accepting else "too_little_known")
+        steps.append(reason("over_budget", cause, reviewed=1 - seen.decided_share))
     if rule.threshold is not None and np.any(cuts > proof.checks.rows.axis.flip(rule.threshold)):
         steps.append(reason("stricter_threshold"))
     if waiting := int(np.isinf(cuts).sum()):
@@ -147,30 +194,44 @@ def _lacking(checks: Checks) -> list[Reason]:
 
 
 def _provable_limit(proof: Proof, limit: Limit) -> float | None:
+    if len(proof.limits) > 1 or limit.segments or limit.among == "errors":
+        return None  # No one looser `max_error` would say what can be had.
     sizes = np.array([group.effective_size for group in proof.groups])
     largest = np.argsort(-sizes)[:_MOST_RETRIED].tolist()
 
     def proves(bound: float) -> bool:
-        shares = replace(limit, bound=bound).split_among(sizes)
+        shares = replace(limit, bound=bound).split_among(sizes, [""] * len(sizes))
         tries = ((shares[at], proof.groups[at]) for at in largest)
-        return any(own and own.test(group.labels, group.heaviest).any() for own, group in tries)
+        return any(own and group.test(own).any() for own, group in tries)
 
     return prospects.provable_limit(proves, limit.bound)
 
 
-def _obstacle(proof: Proof, limit: Limit) -> tuple[Reason, list[Reason], int | None]:
+def _obstacle(proof: Proof) -> tuple[Reason, list[Reason], int | None]:
     """Return why the most hopeful group proves nothing, what to do, and the labels needed."""
     groups = proof.groups
     hopes = [
-        outlook(proof.checks, each).ceiling(limit.bound) if len(each.labels.edges) else 0.0
+        outlook(proof.checks, each).ceiling(proof.limits) if len(each.labels.edges) else 0.0
         for each in groups
     ]
     place = max(range(len(groups)), key=lambda at: (hopes[at], groups[at].effective_size))
     group, key = groups[place], proof.checks.rows.segment_keys[place]
-    unproved = partial(reason, "unproved" + "_in_segment" * (len(groups) > 1), key=key)
+    limit = _binding(proof, group)
+    kind = {"errors": "_recall", "rejected": "_precision"}.get(limit.among, "")
+    code = "unproved" + kind + "_in_segment" * (len(groups) > 1)
+    unproved = partial(reason, code, key=key, max_error=limit.bound)
     if not len(group.labels.edges):
         return unproved(reason("no_labels")), [reason("draw_some")], None
-    limit, rows = group.limit or limit, float(group.labels.rows.sum())
+    rows = float(group.labels.rows.sum())
+    if limit.among == "errors" and (errors := group.labels.known_errors.sum()) < limit.fewest:
+        needed = float(f"{2 * rows * limit.fewest / max(errors, 1):.2g}")
+        steps = [reason("labels_may_help", needed=needed), reason("do_not_refit")]
+        return unproved(reason("few_errors", errors=errors, least=limit.fewest)), steps, int(needed)
+    if kind:
+        step = reason(
+            "many_labels_may_help" if sum(hopes) else "labels_will_not_help", most=sum(hopes)
+        )
+        return unproved(reason("within_luck" if sum(hopes) else "out_of_reach")), [step], None
     best, (few, remedies) = (
         prospects.prospect(group.labels, limit.bound, limit.alpha),
         _too_few(group, limit),

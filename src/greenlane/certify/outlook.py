@@ -1,7 +1,11 @@
 """What more checks like those in hand could let a group accept. `fit` and `plan` go by this."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from greenlane.certify.limit import Limit
 from greenlane.certify.proof import Group
 from greenlane.checks.checks import Checks
 from greenlane.stats.arrays import Floats
@@ -15,13 +19,17 @@ class Outlook:
     group: Group  # With its labels in bands.
     shares: Floats  # Of all rows, accepted from each band up; then 0.
 
-    def ceiling(self, max_error: float) -> float:
-        """Return the most that is accepted by a threshold whose checks are within the limit."""
-        return float(self.shares[projection.widest_within(self.group.labels, max_error)])
+    def ceiling(self, limits: Sequence[Limit]) -> float:
+        """Return the most that is decided by a threshold whose checks are within the limits."""
+        group, kept = self.group, np.ones(len(self.shares), bool)
+        for limit in limits:
+            own = limit.within(group.name)
+            kept[:-1] &= own.seems_kept(group.labels, group.reviewed) if own else False
+        return float(self.shares[kept.argmax()])
 
 
 def outlook(checks: Checks, group: Group) -> Outlook:
     tally, labels = checks.everything, projection.banded(group.labels)
-    rows = group.eligible(checks)
-    accepted = projection.rows_accepted(labels, tally.edges[tally.level[group.lines]], rows)
+    rank = tally.edges[tally.level[group.lines]] * (-1 if group.mirrored else 1)
+    accepted = projection.rows_accepted(labels, rank, group.eligible(checks))
     return Outlook(replace(group, labels=labels), accepted / checks.total)

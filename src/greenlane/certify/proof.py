@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from greenlane.certify.limit import Limit
+from greenlane.certify.limit import Limit, limits_of
 from greenlane.checks.checks import Checks
 from greenlane.checks.worksheets.draw import Draw
-from greenlane.io.keys import Key
+from greenlane.io.keys import Key, segment_name
 from greenlane.policy.schema import Rule
 from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
-from greenlane.stats.dependence import size_limit
+from greenlane.stats.dependence import amount_limit, size_limit
 from greenlane.stats.directed.campaign import DrawnChecks
 from greenlane.stats.directed.prove import PoolProof, prove_pool
 from greenlane.stats.directed.weights import chances
@@ -25,23 +25,35 @@ class Group:
 
     lines: Ints | slice  # Of the checks' tally.
     labels: Tally  # The checked rows that may be used as evidence.
+    name: str = ""  # Of the segment.
+    reviewed: Tally | None = None  # Those that no threshold accepts, if a limit counts them.
+    mirrored: bool = False  # The labels run from the risky end, for a threshold that rejects.
     heaviest: float | None = None  # The most mass that can go wrong at once, if more than was seen.
     largest_cluster: int | None = None
-    fits: Bools | None = None  # Per line: its cluster is no larger than that.
-    limit: Limit | None = None  # With its share of alpha; None if it was too small to be tested.
-    proved: Bools | None = None  # Per level of `labels`.
+    largest_amount: float | None = None
+    fits: Bools | None = None  # Per line: it is within those two, and keeps the house rules.
+    limits: Sequence[Limit] = ()  # With its shares of alpha; none if it is too small to be tested.
+    proved: Bools | None = None  # Per level of `labels`: all the limits are.
     reaches: bool = False  # The checks run on below the threshold that was given.
     drawn: PoolProof | None = None  # For worksheets, whose test is sequential.
+
+    @property
+    def limit(self) -> Limit | None:
+        return self.limits[0] if self.limits else None
 
     @property
     def effective_size(self) -> float:
         """The independent full-sized units that the labels are worth."""
         above = np.cumsum(self.labels.mass[::-1])[::-1]
+        above = above if self.reviewed is None else above + self.reviewed.mass.sum()
         return float((above / (self.heaviest or self.labels.heaviest_above)).max(initial=0))
 
     @property
     def proves_some(self) -> bool:
         return self.proved is not None and bool(self.proved.any())
+
+    def test(self, limit: Limit) -> Bools:
+        return limit.test(self.labels, self.heaviest, self.reviewed)
 
     def eligible(self, checks: Checks, *, gated: bool = True) -> Floats:
         """Return the rows of each line that a threshold can accept: `gated`, only where checked."""
@@ -65,8 +77,13 @@ class Proof:
 
     checks: Checks
     rule: Rule
-    limit: Limit | None
+    limits: Sequence[Limit]  # On accepting.
     groups: Sequence[Group]
+    rejection: "Proof | None" = None  # The same for rejecting, with mirrored groups.
+
+    @property
+    def limit(self) -> Limit | None:
+        return self.limits[0] if self.limits else None
 
     @cached_property
     def tested(self) -> int:
@@ -74,53 +91,111 @@ class Proof:
         return sum(group.limit is not None for group in self.groups)
 
 
-def prove(checks: Checks, rule: Rule, limit: Limit | None, vouching: Bools | None = None) -> Proof:
+def prove(
+    checks: Checks, rule: Rule, limits: Sequence[Limit], vouching: Bools | None = None
+) -> Proof:
     """`vouching` marks the lines that did not teach the scorer, if any did."""
     tally, rows = checks.everything, checks.rows
-    least = -np.inf if rule.threshold is None or limit is None else rows.axis.flip(rule.threshold)
-    if rows.draw is not None and limit is not None:
+    rejecting = [each for each in limits if each.among == "rejected"]
+    limits = [each for each in limits if each.among != "rejected"]
+    least = -np.inf if rule.threshold is None or not limits else rows.axis.flip(rule.threshold)
+    each = rule.promise == "each" or rows.draw is not None
+    keys = rows.segment_keys if each else [()]
+    places = list(zip(keys, members(tally.segment if each else None, len(keys)), strict=True))
+    if rows.draw is not None and limits:
         assert vouching is None, "Worksheets vouch only for the rank that they were drawn by."
         # Every segment that was drawn from takes its share, even one that is absent here.
-        share = limit.split(rows.draw.design.segments)
-        places = zip(rows.segment_keys, members(tally.segment, checks.segments), strict=True)
+        share = limits[0].split(rows.draw.design.segments)
         groups = [_drawn_group(rows.draw, key, lines, share, least) for key, lines in places]
-        return Proof(checks=checks, rule=rule, limit=limit, groups=groups)
+        return Proof(checks=checks, rule=rule, limits=limits, groups=groups)
     usable = checks.trusted if vouching is None else vouching & checks.trusted
-    below = (tally.edges < least)[tally.level]
-    usable, below = usable & ~below, usable & below & (tally.rows > 0)
-    groups = [
-        replace(_group(checks, lines, usable[lines], rule), reaches=bool(below[lines].any()))
-        for lines in members(tally.segment if rule.promise == "each" else None, checks.segments)
-    ]
-    return Proof(
-        checks=checks, rule=rule, limit=limit, groups=with_tests(groups, limit) if limit else groups
-    )
+
+    def side(limits: Sequence[Limit], least: float) -> Proof:
+        above = (tally.edges >= least)[tally.level]
+        groups = [
+            _group(checks, rule, limits, key, at, usable[at], above[at]) for key, at in places
+        ]
+        groups = with_tests(groups, limits) if limits else groups
+        return Proof(checks=checks, rule=rule, limits=limits, groups=groups)
+
+    return replace(side(limits, least), rejection=side(rejecting, -np.inf) if rejecting else None)
 
 
-def with_tests(groups: Sequence[Group], limit: Limit) -> list[Group]:
-    """Return the groups, each with its share of the limit and the levels that this proves."""
-    shares = limit.split_among(np.array([group.effective_size for group in groups]))
-    return [
-        replace(group, limit=own, proved=own.test(group.labels, group.heaviest) if own else None)
-        for group, own in zip(groups, shares, strict=True)
-    ]
+def with_tests(groups: Sequence[Group], limits: Sequence[Limit]) -> list[Group]:
+    """Return the groups, each with its share of the limits and the levels that keep them all."""
+    sizes, names = np.array([x.effective_size for x in groups]), [x.name for x in groups]
+    tested = []
+    for group, *shares in zip(groups, *(x.split_among(sizes, names) for x in limits), strict=True):
+        own = shares if all(shares) else []
+        proved = np.all([group.test(each) for each in own], axis=0) if own else None
+        tested.append(replace(group, limits=own, proved=proved))
+    return tested
 
 
-def _group(checks: Checks, lines: Ints | slice, usable: Bools, rule: Rule) -> Group:
-    part, largest, stretch, fits = checks.everything.take(lines), None, 1.0, None
-    if part.cluster is not None and rule.max_error is not None:
+def _group(
+    checks: Checks,
+    rule: Rule,
+    limits: Sequence[Limit],
+    key: Key,
+    lines: Ints | slice,
+    usable: Bools,
+    above: Bools,
+) -> Group:
+    """`above` marks the lines at or above a given threshold."""
+    rows, part, largest, stretch = checks.rows, checks.everything.take(lines), None, 1.0
+    fits = None if rows.barred is None else ~rows.barred[lines]
+    if rows.apart and rows.doubtful is not None:
+        part = replace(part, doubtful=rows.doubtful[lines].astype(np.int8))
+    if part.cluster is not None and rule.has_limit:
         cluster = dense_codes(part.cluster, int(part.cluster.max(initial=0)) + 1)[1]
         sizes = sum_by(cluster, part.rows + part.unchecked)
         seen = sizes[sum_by(cluster, part.rows) > 0]
         largest = rule.max_cluster_size or size_limit(seen)
-        fits = (sizes <= largest)[cluster]
-        usable, stretch = usable & fits, largest / seen[seen <= largest].max(initial=1)
-    labels = (part if usable.all() else part.take(usable)).checked()
-    heaviest = labels.heaviest * stretch if stretch > 1 else None
+        fits = (sizes <= largest)[cluster] & (True if fits is None else fits)
+        stretch = largest / seen[seen <= largest].max(initial=1)
+    usable, amount, cap = usable & (part.rows > 0), None, None
+    if rows.amount is not None and fits is not None:
+        amount = rows.amount[lines]
+        fewest = max((x.within(segment_name(key)) or x).fewest for x in limits_of(rule))
+        cap = amount_limit(amount[part.rows > 0], fewest * (largest or 1))
+        fits, usable = fits & (amount <= cap), usable & (amount > 0) & np.isfinite(amount)
+    eligible = above if fits is None else above & fits
+    kept = usable if any(each.of_total for each in limits) else usable & eligible
+    labels, reviewed = (part if kept.all() else part.take(kept)).checked(), None
+    if not (eligible := eligible[kept]).all():
+        labels, reviewed = labels.take(eligible).trimmed(), labels.take(~eligible).trimmed()
+    mirrored = any(each.among == "rejected" for each in limits)
+    # Unless the labels show it, this is the most that one cluster or row can lose.
+    heaviest = labels.heaviest * stretch * (cap or 1) * (1 if mirrored else checks.error_weight)
+    shown = stretch <= 1 and checks.error_weight == 1 and not (cap and labels.cluster is not None)
+    if amount is not None and cap:
+        labels = _by_amount(labels, amount[kept][eligible], cap)
+        reviewed = reviewed and _by_amount(reviewed, amount[kept][~eligible], cap)
     if checks.error_weight != 1:
-        heaviest = (heaviest or labels.heaviest) * checks.error_weight
         labels = _reweighted(labels, checks.error_weight)
-    return Group(lines=lines, labels=labels, heaviest=heaviest, largest_cluster=largest, fits=fits)
+        reviewed = reviewed and _reweighted(reviewed, checks.error_weight)
+    return Group(
+        lines=lines,
+        labels=labels.mirrored() if mirrored else labels,
+        name=segment_name(key),
+        reviewed=reviewed,
+        mirrored=mirrored,
+        heaviest=None if shown else heaviest,
+        largest_cluster=largest,
+        largest_amount=cap,
+        fits=fits,
+        reaches=bool(np.any(usable & ~above)),
+    )
+
+
+def _by_amount(tally: Tally, amount: Floats, cap: float) -> Tally:
+    """Any row might have had the largest amount that is covered, so the bets allow for that.
+
+    A larger one, which is reviewed, adds no more than that to a total.
+    """
+    return replace(
+        tally, weight=tally.weighted(amount.clip(max=cap)), max_weight=tally.weight_bounds * cap
+    )
 
 
 def _reweighted(tally: Tally, error_weight: float) -> Tally:
@@ -139,13 +214,16 @@ def _reweighted(tally: Tally, error_weight: float) -> Tally:
 
 def _drawn_group(draw: Draw, key: Key, lines: Ints | slice, limit: Limit, least: float) -> Group:
     """Thresholds below `least` are left out."""
-    proof = prove_pool(draw.checks[key], limit.bound, limit.alpha)
-    labels = _by_slice(draw.checks[key])
+    own, labels = limit.within(segment_name(key)), _by_slice(draw.checks[key])
+    if own is None:
+        return Group(lines=lines, labels=labels, name=segment_name(key))
+    proof = prove_pool(draw.checks[key], own.bound, own.alpha)
     return Group(
         lines=lines,
         labels=labels,
         largest_cluster=draw.stands_for[key] if draw.design.thinned else None,
-        limit=limit,
+        name=segment_name(key),
+        limits=[own],
         proved=np.isin(labels.edges, proof.edges[proof.proved]) & (labels.edges >= least),
         reaches=True,
         drawn=proof,

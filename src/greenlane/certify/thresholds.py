@@ -1,7 +1,7 @@
 """Choose each group's threshold under the rule, among the proved ones if there is a limit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,10 +9,9 @@ from greenlane.certify.proof import Group, Proof
 from greenlane.checks.checks import Checks
 from greenlane.policy.lookup import Lookup
 from greenlane.policy.schema import Evidence, Rule
-from greenlane.record import defined
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.costs import Options, within_budget
-from greenlane.stats.rounding import shorten
+from greenlane.stats.rounding import roundest, shorten
 from greenlane.stats.scales import RANGES, Axis
 from greenlane.stats.tally import Tally
 
@@ -31,25 +30,66 @@ class Risks:
         return np.where(np.isnan(risk) & self.reliable[segment], self.axis.risk(rank), risk)
 
 
-def choose(proof: Proof, risks: Risks) -> Floats:
-    """Return each group's threshold as a rank; infinity accepts nothing."""
+def choose_rejects(proof: Proof) -> tuple[Floats, Proof]:
+    """Return the rank below which each group rejects, and the proof for accepting from there up.
+
+    All proved thresholds hold at once, so any pair will do. Rejecting goes as far as it can while
+    some threshold for accepting is left.
+    """
+    rejects, groups, axis = np.full(len(proof.groups), -np.inf), [], proof.checks.rows.axis
+    if proof.rejection is None:
+        return rejects, proof
+    given = np.inf if proof.rule.threshold is None else axis.flip(proof.rule.threshold)
+    for at, (group, low) in enumerate(zip(proof.groups, proof.rejection.groups, strict=True)):
+        strictest = group.labels.edges[group.proved].max() if group.proves_some else given
+        ranks = -low.labels.edges[low.proved] if low.proves_some else np.empty(0)
+        if len(ranks := ranks[ranks < strictest]):
+            rejects[at] = min(_just_above(proof.checks.everything, ranks.max()), strictest)
+        if group.proved is not None:
+            group = replace(group, proved=group.proved & (group.labels.edges >= rejects[at]))
+        groups.append(group)
+    return rejects, replace(proof, groups=groups)
+
+
+def _just_above(tally: Tally, rank: float) -> float:
+    """Return a short number that parts the level at `rank` from the next.
+
+    Where the top level of a grid ends is not known, so nothing is rejected then.
+    """
+    following = int(np.searchsorted(tally.edges, rank, "right"))
+    if following == len(tally.edges):
+        return float(np.nextafter(rank, np.inf)) if tally.is_exact else -np.inf
+    stop = float(tally.edges[following])
+    halfway = rank + (stop - rank) / 2
+    return roundest(rank, halfway) if tally.is_exact and halfway > rank else stop
+
+
+def choose(proof: Proof, risks: Risks, rejected: float = 0.0) -> Floats:
+    """Return each group's threshold as a rank; infinity accepts nothing.
+
+    `rejected` is the share of rows that needs no part of a review budget.
+    """
     checks, groups, rule = proof.checks, proof.groups, proof.rule
     price = rule.review_cost and rule.error_cost and rule.review_cost / rule.error_cost
     axis = checks.rows.axis
     if not rule.has_threshold:  # The prediction sets decide.
         return np.full(len(groups), RANGES[axis.scale][0])
-    if rule.max_error is None and rule.threshold is not None:
+    if not rule.limits_accepting and rule.threshold is not None:
         return np.full(len(groups), axis.flip(rule.threshold))
     if not price and rule.review_budget is None:
-        return np.array([_widest(group, rule, axis) for group in groups])
+        widest = np.array([_widest(group, rule, axis) for group in groups])
+        if rule.cost_column is None:
+            return widest
+        priced = _break_even(risks, 2.0, len(groups))  # Wherever a row has a probability.
+        return np.maximum(priced, widest) if rule.limits_accepting else priced
     options = [_options(checks, group, rule, risks) for group in groups]
     chosen = np.full(len(groups), np.inf)
-    if price and rule.max_error is None:
+    if price and not rule.limits_accepting:
         chosen = _break_even(risks, price, len(groups))
     elif price:
         chosen = _picked([each.cheapest(price) for each in options], options, groups, axis)
     if rule.review_budget is not None:
-        least = (1 - rule.review_budget) * checks.total
+        least = (1 - rule.review_budget - rejected) * checks.total
         if (
             sum(each.accepted(checks, cut) for each, cut in zip(groups, chosen, strict=True))
             < least
@@ -95,7 +135,7 @@ def _options(checks: Checks, group: Group, rule: Rule, risks: Risks) -> Options:
     known = ~np.isnan(risk)
     level_mass = part.by_level(mass)
     thresholds = part.edges[level_mass > 0]
-    if rule.max_error is not None:
+    if rule.limits_accepting:
         thresholds = (
             group.labels.edges[group.proved] if group.proved is not None else thresholds[:0]
         )
@@ -133,34 +173,59 @@ def _break_even(risks: Risks, price: float, segments: int) -> Floats:
 
 
 def widest_share(proof: Proof) -> float:
-    """Return the most that can be accepted under the limit, as a share of all rows."""
+    """Return the most that can skip review under the limits, as a share of all rows."""
+    rejects, proof = choose_rejects(proof)
     cuts = [_widest(group, Rule(), proof.checks.rows.axis) for group in proof.groups]
-    return evidence(proof, np.array(cuts))[0].accepted_share
+    return evidence(proof, np.array(cuts), rejects)[0].decided_share
 
 
-def evidence(proof: Proof, cuts: Floats, *, gated: bool = True) -> tuple[Evidence, list[Evidence]]:
+def evidence(
+    proof: Proof, cuts: Floats, rejects: Floats | None = None, *, gated: bool = True
+) -> tuple[Evidence, list[Evidence]]:
     """Return what the thresholds do on the checks: over all the groups, and in each."""
     checks, groups, lines = proof.checks, proof.groups, []
     keys = checks.rows.segment_keys if len(groups) == checks.segments else [None]
-    for group, cut, key in zip(groups, cuts, keys, strict=True):
-        labels = group.labels
+    for at, (group, cut, key) in enumerate(zip(groups, cuts, keys, strict=True)):
+        labels, reject = group.labels, -np.inf if rejects is None else rejects[at]
         first = int(np.searchsorted(labels.edges, cut))
         top = labels.level >= first
         counts = checks.everything.rows[group.lines].sum(), labels.rows @ top, labels.errors @ top
         weighted = labels.error_mass[first:].sum(), labels.mass[first:].sum()
         in_use = group.accepted(checks, cut, gated=gated), checks.rows_in_use(group.lines, key)
-        lines.append([*counts, *weighted, *in_use])
+        lines.append([*counts, *weighted, *_both_ends(checks, group, cut, reject, gated), *in_use])
     overall = [*np.array(lines).sum(axis=0)[:-1], checks.rows_in_use(slice(None), None)]
-    each = [
-        Evidence(
-            labels=round(labels),
-            accepted=round(accepted),
-            errors=round(errors),
-            error_rate=defined(min(wrong / mass, 1) if mass else np.nan),
-            accepted_share=min(passed / (total or 1), 1.0),
-        )
-        for labels, accepted, errors, wrong, mass, passed, total in np.array(
-            [overall, *lines]
-        ).tolist()
-    ]
+    each = [_evidence(*line) for line in np.array([overall, *lines]).tolist()]
     return each[0], each[1:]
+
+
+def _both_ends(checks: Checks, group: Group, cut: float, reject: float, gated: bool) -> list[float]:
+    """Return the wrong mass that is accepted, in all and rejected; then all that is rejected."""
+    part, amount = checks.everything.take(group.lines), checks.rows.amount
+    size = part.weighted(
+        np.ones(len(part.rows)) if amount is None else np.nan_to_num(amount[group.lines], posinf=0)
+    )
+    wrong, rows = size * part.errors * checks.error_weight, group.eligible(checks, gated=gated)
+    first, last = np.searchsorted(part.edges, [cut, reject]).tolist()
+    found = [wrong @ ((rows > 0) & (part.level >= first)), wrong.sum()]
+    if not last:
+        return [*found, 0, 0, 0]
+    low = (rows > 0) & (part.level < last)
+    return [*found, wrong @ low, (wrong + size * (part.rows - part.errors)) @ low, rows @ low]
+
+
+def _evidence(*sums: float) -> Evidence:
+    labels, accepted, errors, wrong, mass, missed, every, hits, low, rejected, passed, total = sums
+
+    def share(part: float, whole: float) -> float | None:
+        return min(max(part / whole, 0.0), 1.0) if whole else None
+
+    return Evidence(
+        labels=round(labels),
+        accepted=round(accepted),
+        errors=round(errors),
+        error_rate=share(wrong, mass),
+        accepted_share=min(passed / (total or 1), 1.0),
+        errors_caught=share(every - missed, every),
+        rejected_share=share(rejected, total) or 0.0,
+        precision=share(hits, low),
+    )

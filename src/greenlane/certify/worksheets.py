@@ -82,8 +82,8 @@ def next_steps(draw: Draw, proof: Proof) -> list[Reason]:
 def _could_widen(group: Group) -> bool:
     """Return whether a threshold clearly wider than those proved seems to keep the limit."""
     drawn, limit, labels = group.drawn, group.limit, group.labels
-    assert drawn is not None
-    assert limit is not None
+    if drawn is None or limit is None:
+        return False
     mass, wrong = (np.cumsum(each[::-1])[::-1] for each in (labels.mass, labels.error_mass))
     level = np.searchsorted(labels.edges, drawn.edges)
     wider = drawn.accepted > drawn.accepted[drawn.proved].max(initial=0) + 0.02 * drawn.pool_rows

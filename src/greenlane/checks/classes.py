@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from greenlane import words
@@ -93,6 +94,15 @@ def gather_classes(data: Data, roles: Roles) -> Rows:
         layout=layout, logits=logits, label=label, predicted=predicted, saturates=saturates
     )
     return replace(rows, classes=outputs).noted(*[_SATURATED] * saturates)
+
+
+def by_answer(rows: Rows) -> Rows:
+    """Return the rows in a segment for each class that the model answers with."""
+    assert rows.classes is not None
+    layout = msgspec.structs.replace(rows.classes.layout, by_answer=True)
+    return replace(rows, classes=replace(rows.classes, layout=layout)).with_segments(
+        rows.classes.predicted[rows.positions], [(name,) for name in layout.names]
+    )
 
 
 def _refuse_other_kind(table: Table, columns: list[str], kind: Kind, read: Logits) -> None:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from greenlane.arguments import pick
-from greenlane.checks.classes import gather_classes, has_classes
+from greenlane.checks.classes import by_answer, gather_classes, has_classes
 from greenlane.checks.columns import gather
+from greenlane.checks.eligibility import reads_rows, with_eligibility
 from greenlane.checks.mistaken_roles import vet_score
 from greenlane.checks.records import whole_records
 from greenlane.checks.rows import Rows
@@ -32,7 +33,7 @@ def read_rows(
     if has_classes(roles):
         return vet_rows(gather_classes(data, roles), options, *features)
     whole |= bool(roles.get("using")) or options.get("unit") == "cluster"
-    whole |= options.get("promise") == "overall"
+    whole |= options.get("promise") == "overall" or reads_rows(options)
     rows = gather(data, roles, checked=checked, cuts=cuts, whole=whole)
     return vet_rows(rows, options, *features)
 
@@ -43,7 +44,13 @@ def vet_rows(rows: Rows, options: Mapping[str, Any], *features: str) -> Rows:
     `features` name the task, for the combinations that it refuses.
     """
     unit, drawn = options.get("unit"), is_worksheet(rows.table)
+    each = isinstance(options.get("max_error"), Mapping)
+    per_class = each and rows.classes and not (rows.columns.by or drawn)
     kinds = {
+        "a limit for each segment": each,
+        "a limit for each class": per_class,
+        "`error_cost` as a column": isinstance(options.get("error_cost"), str),
+        "`max_error` of accepted rows": options.get("max_error") and options.get("of") != "all",
         "classes" if rows.classes else "a single score": True,
         "band counts": rows.top is not None,
         "worksheets": drawn,
@@ -65,4 +72,4 @@ def vet_rows(rows: Rows, options: Mapping[str, Any], *features: str) -> Rows:
     screen(
         rows.parts, all_checked=bool(options.get("all_checked")), model_id=options.get("model_id")
     )
-    return rows
+    return with_eligibility(by_answer(rows) if per_class else rows, options)

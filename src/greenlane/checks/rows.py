@@ -14,7 +14,7 @@ from greenlane.errors import InputError
 from greenlane.io.keys import Key, Side
 from greenlane.io.roles import Columns
 from greenlane.io.table import Table
-from greenlane.policy.schema import Classes, Parts
+from greenlane.policy.schema import Classes, HouseRules, Parts
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.grid import Levels, choose_levels
 from greenlane.stats.records import Records
@@ -36,6 +36,9 @@ _PER_ROW = (
     "doubtful",
     "queued",
     "misses_part",
+    "amount",
+    "cost",
+    "barred",
 )
 
 
@@ -90,6 +93,11 @@ class Rows:
     doubtful: Bools | None = None
     queued: Bools | None = None  # Among spot checks: it went to review, where no chance is known.
     misses_part: Bools | None = None  # The truth of its document has a field that the model lacks.
+    amount: Floats | None = None  # By which its error counts in a limit.
+    cost: Floats | None = None  # Of its error, if that is let through.
+    barred: Bools | None = None  # It breaks one of `house_rules`, or lacks an amount or a cost.
+    house_rules: HouseRules | None = None
+    apart: bool = False  # In every tally, each row keeps a line.
     complete: bool = False  # The weights only repeat what the unchecked rows show: all are here.
     unscored: "Rows | None" = None  # Those with no usable score, which are always reviewed.
     repeats: Ints | None = None  # Positions in `table` of rows that were merged into others.
@@ -169,6 +177,7 @@ class Rows:
 
     def tally(self, cuts: Sequence[float] = (), *, apart: bool = False) -> Tally:
         """Count the rows, exactly at each rank in `cuts`. With `apart`, each row keeps a line."""
+        apart |= self.apart
         return count_rows(
             self.levels or choose_levels(self.rank, self.axis, cuts),
             self.rank,

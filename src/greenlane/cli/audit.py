@@ -7,7 +7,7 @@ from greenlane.cli import ALARM
 from greenlane.cli.options import Files, read_paths, with_flags
 from greenlane.cli.output import PrintOptions, working
 from greenlane.errors import InputError
-from greenlane.options import AuditOptions
+from greenlane.options import LIMITS, AuditOptions
 
 
 @with_flags(AuditOptions)
@@ -32,7 +32,11 @@ def audit(
     saved = None if policy is None else greenlane.load(policy, question=question)
     if question is not None and policy is None:
         raise InputError("`question` chooses within a `policy`. Give one, or leave it out.")
-    if check and "max_error" not in options and not (saved and saved.rule and saved.rule.max_error):
+    if (
+        check
+        and not options.keys() & LIMITS
+        and not (saved and saved.rule and saved.rule.has_limit)
+    ):
         raise InputError("`check` needs a limit to check, as in `max_error=2%`.")
     with working("Auditing"):
         report = greenlane.audit(files, policy=saved, **options)

@@ -15,7 +15,7 @@ from greenlane.io.files.write import write_atomic
 from greenlane.io.opening import open_for
 from greenlane.io.roles import Roles
 from greenlane.io.table import Data
-from greenlane.options import AuditOptions, FitOptions, PageOptions
+from greenlane.options import LIMITS, AuditOptions, FitOptions, PageOptions
 
 
 @with_flags(FitOptions, PageOptions)
@@ -35,7 +35,7 @@ def fit(
         output: Where to save the policy.
         check: Exit with status 3 unless the limit is proved; with --threshold, at that one.
     """
-    if check and "max_error" not in options:
+    if check and not options.keys() & LIMITS:
         raise InputError("`check` needs a limit to check, as in `max_error=2%`.")
     printing, inputs = printing or PrintOptions(), read_paths(files, options)
     if not printing.html and pick(options, PageOptions):

@@ -17,7 +17,6 @@ from greenlane.io.wide_names import field_columns
 from greenlane.options import ApplyOptions
 from greenlane.policy.columns import added_columns, prefixed
 from greenlane.policy.pool import is_for_one_pool, require_pool
-from greenlane.policy.reasons import Why
 from greenlane.policy.router import Router
 from greenlane.policy.schema import Stage
 from greenlane.policy.spot_checks import spot_columns
@@ -105,11 +104,11 @@ def columns_for(
     routed = router.route(table, scores, skip_invalid=how["skip_invalid"])
     added = added_columns(stage, table, routed)
     if spot:
-        accepted = np.flatnonzero(routed.reason == Why.ACCEPTED)
+        decided = np.flatnonzero(routed.decided)
         draws = (numbers or spot_draws(router, [table], how)).draws(
-            start + accepted, scores.values[accepted]
+            start + decided, scores.values[decided]
         )
-        added |= spot_columns(stage, table, accepted, draws, *spot)
+        added |= spot_columns(stage, table, decided, draws, *spot)
     return prefixed(added, how["prefix"], () if table.fields else table.columns, table.name)
 
 

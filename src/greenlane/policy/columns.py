@@ -10,7 +10,7 @@ from greenlane.io.keys import read_segments, segment_name
 from greenlane.io.roles import fitting
 from greenlane.io.table import Table
 from greenlane.policy.classes import Answers
-from greenlane.policy.reasons import Why, reason_texts
+from greenlane.policy.reasons import DECISION_OF, DECISIONS, Why, reason_texts
 from greenlane.policy.router import Routed
 from greenlane.policy.schema import Stage
 from greenlane.stats.arrays import Floats, Ints
@@ -18,7 +18,6 @@ from greenlane.stats.locate import in_parts
 from greenlane.words import listed
 
 SCORE_TYPES = ("raw", "calibrated")
-DECISIONS = ("accept", "review")
 
 
 def _enum(codes: Ints, names: Sequence[str]) -> pl.Series:
@@ -32,7 +31,11 @@ def added_columns(stage: Stage, table: Table, routed: Routed) -> dict[str, pl.Se
         "score_type": _enum(routed.calibrated.view(np.uint8), SCORE_TYPES),
     }
     if stage.decides_by is not None:
-        added["decision"] = _enum((routed.reason != Why.ACCEPTED).view(np.uint8), DECISIONS)
+        added["decision"] = (
+            _enum(np.array(DECISION_OF, np.uint8)[routed.reason], DECISIONS)
+            if stage.rejects
+            else _enum((routed.reason != Why.ACCEPTED).view(np.uint8), DECISIONS[:2])
+        )
         added["reason"] = _enum(
             routed.reason, reason_texts(stage.axis, by_sets=stage.decides_by == "sets")
         )

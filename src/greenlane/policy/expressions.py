@@ -1,5 +1,6 @@
 """The columns of `apply` as an engine's own expressions. `router.py` is the reference."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +9,11 @@ from greenlane.engines.steps import Expr, Steps
 from greenlane.errors import InputError
 from greenlane.io.roles import fitting
 from greenlane.io.table import Table
-from greenlane.policy.columns import DECISIONS, SCORE_TYPES
+from greenlane.policy.columns import SCORE_TYPES
 from greenlane.policy.formulas import claim, interpolate, learnt_log_odds
 from greenlane.policy.holds import Held
-from greenlane.policy.reasons import Why, reason_texts
-from greenlane.policy.schema import Stage
+from greenlane.policy.reasons import DECISIONS, Why, reason_texts
+from greenlane.policy.schema import HouseRules, Stage
 from greenlane.stats.scales import MAX_SCORE
 
 OTHER_MODEL = "score is from another model"
@@ -61,19 +62,36 @@ class _Routing:
             self._note(Why.HELD, Held(hold).expression(steps, columns))
         if any(segment.largest_cluster for segment in stage.segments):
             self._limit_clusters()
+        if stage.house_rules:
+            self._keep(stage.house_rules)
+        amounts = {column: self._amount(column) for column in stage.amount_columns}
+        if stage.amount:
+            largest = self._per_segment([s.largest_amount or 0.0 for s in stage.segments])
+            self._note(Why.AMOUNT, amounts[stage.amount] > largest)
         if stage.unit == "cluster":
             score, used, weakest = self._records(score, used)
         if stage.decides_by is not None:
             self._compare(score, used)
         reason = self._worst()
         probability, calibrated = self._probability(score, used, reason)
+        if stage.row_cost:
+            cost, probability = amounts[stage.row_cost.column], steps.let(probability)
+            if stage.unit == "cluster":
+                cost = steps.let(steps.over("max", cost, *self._clusters()[0]))
+            risk = probability if self.axis.event else probability * -1.0 + 1.0
+            cheap = (risk * cost < stage.row_cost.review_cost, Why.ACCEPTED)
+            others = (reason != Why.ACCEPTED, reason)
+            reason = steps.let(steps.case(others, cheap, otherwise=Why.COSTLY))
         added = {
             "probability": steps.case((reason < Why.MISSING, probability)),
             "score_type": steps.case((calibrated, SCORE_TYPES[1]), otherwise=SCORE_TYPES[0]),
         }
         if stage.decides_by is not None:
-            accepted = reason == Why.ACCEPTED
-            added["decision"] = steps.case((accepted, DECISIONS[0]), otherwise=DECISIONS[1])
+            added["decision"] = steps.case(
+                (reason == Why.ACCEPTED, DECISIONS[0]),
+                (stage.rejects and reason == Why.REJECTED, DECISIONS[2]),
+                otherwise=DECISIONS[1],
+            )
             words = steps.pick(reason_texts(self.axis), reason)
             words = steps.case(
                 (self.foreign, OTHER_MODEL), (self.other_scale, OTHER_SCALE), otherwise=words
@@ -112,12 +130,43 @@ class _Routing:
             self._note(Why.INVALID, self.foreign)
         return score, used
 
+    def _amount(self, column: str) -> Expr:
+        """Return the size of the amount, or 0 where there is none."""
+        steps, cell = self.steps, reading.number(self.steps, self._find(column))
+        size = steps.call("abs", cell.value)
+        size = steps.let(steps.case((size <= sys.float_info.max, size)))
+        self._note(Why.AMOUNT, size.is_null())
+        if cell.unread is not None:
+            self._note(Why.INVALID, ~cell.unread.is_null())
+        return steps.let(steps.case((size.is_null(), 0.0), otherwise=size))
+
+    def _keep(self, rules: HouseRules) -> None:
+        steps = self.steps
+        for column in rules.nonblank:
+            self._note(Why.BLANK, reading.name(steps, self._find(column)) == "")
+        if rules.field is None:
+            return
+        field, (ids, unnamed) = (
+            self._place([rules.field], [(name,) for name in rules.required]),
+            self._clusters(),
+        )
+        for place in range(len(rules.required)):
+            own = steps.case(((field == place) & ~self.reasons[Why.MISSING], 1), otherwise=0)
+            own = steps.let(own)
+            has = steps.let(steps.case((unnamed, own), otherwise=steps.over("max", own, *ids)))
+            self._note(Why.INCOMPLETE, has == 0)
+
     def _compare(self, score: Expr, used: Expr) -> None:
         segments = self.stage.segments
         threshold = self._ranks([segment.threshold for segment in segments])
         slack = _LEARNT_SLACK if self.stage.ranking else 0.0
         self._note(Why.BELOW, self._flip(used) < (threshold - slack if slack else threshold))
-        self._note(Why.NO_THRESHOLD, threshold >= _NEVER)
+        undecided = threshold >= _NEVER
+        if self.stage.rejects:
+            reject = self._ranks([segment.reject_threshold for segment in segments])
+            self._note(Why.REJECTED, (reject < _NEVER) & (self._flip(used) < reject - slack))
+            undecided = undecided & (reject >= _NEVER)
+        self._note(Why.NO_THRESHOLD, undecided)
         rank = self._flip(score)
         for row in range(max(len(segment.gaps) for segment in segments)):
             gaps = [s.gaps[row] if row < len(s.gaps) else None for s in segments]

@@ -1,6 +1,7 @@
-"""Why a row is accepted or reviewed. Where several reasons hold, the last one here is given."""
+"""Why a row gets its decision. Where several reasons hold, the last one here is given."""
 
 from enum import IntEnum
+from typing import Final
 
 from greenlane.stats.scales import Axis
 
@@ -8,19 +9,33 @@ from greenlane.stats.scales import Axis
 class Why(IntEnum):
     ACCEPTED = 0
     BELOW = 1
-    SET = 2
-    CLUSTER = 3
-    GAP = 4
-    NO_THRESHOLD = 5
-    HELD = 6
-    UNSEEN = 7
-    MISSING = 8
-    INVALID = 9
+    REJECTED = 2
+    COSTLY = 3
+    SET = 4
+    CLUSTER = 5
+    AMOUNT = 6
+    BLANK = 7
+    INCOMPLETE = 8
+    GAP = 9
+    NO_THRESHOLD = 10
+    HELD = 11
+    UNSEEN = 12
+    MISSING = 13
+    INVALID = 14
+
+
+DECISIONS: Final = ("accept", "review", "reject")
+DECISION_OF = tuple({Why.ACCEPTED: 0, Why.REJECTED: 2}.get(why, 1) for why in Why)
 
 
 _SHARED = (
+    "score is beyond the threshold for rejecting",
+    "an error would cost more than a review",
     "prediction set is not one clear label",
     "cluster is unnamed or larger than those checked",
+    "amount is missing or larger than the proof covers",
+    "a value is blank",
+    "record lacks a required field",
     "score is outside the checked range",
     "no threshold is safe yet",
     "held for review",

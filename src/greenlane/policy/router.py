@@ -12,6 +12,7 @@ from greenlane.io.scores import Scores, read_scores
 from greenlane.io.table import Table
 from greenlane.policy import classes, ranking
 from greenlane.policy.holds import Held, among
+from greenlane.policy.house_rules import breaches, read_amounts
 from greenlane.policy.lookup import Lookup
 from greenlane.policy.reasons import Why, reason_texts
 from greenlane.policy.scale_check import ScaleCheck, is_stated
@@ -30,6 +31,11 @@ class Routed:
     answers: classes.Answers | None = None
     weakest: Ints | None = None  # For whole records: the position of the row that decided.
 
+    @property
+    def decided(self) -> Bools:
+        """The rows that skip review."""
+        return np.asarray((self.reason == Why.ACCEPTED) | (self.reason == Why.REJECTED))
+
 
 class Router:
     """A stage's segments as arrays. One more segment, at the end, stands for any unseen one."""
@@ -42,17 +48,25 @@ class Router:
         self.calibrated = np.array([*(s.probabilities is not None for s in segments), False])
         self.threshold = np.array([*(self._rank(s.threshold) for s in segments), np.inf])
         self.largest = np.array([*(s.largest_cluster or np.inf for s in segments), np.inf])
+        self.largest_amount = np.array([*(s.largest_amount or 0 for s in segments), np.inf])
+        self.reject = np.array([*(self._rank(s.reject_threshold) for s in segments), np.inf])
+        self.reject[np.isinf(self.reject)] = -np.inf
+        self.rejects = stage.rejects
         self.gaps = np.full((max(len(s.gaps) for s in segments), 2, self.unseen + 1), np.inf)
         for place, segment in enumerate(segments):
             for row, gap in enumerate(segment.gaps):
                 self.gaps[row, :, place] = self._rank(gap.start), self._rank(gap.stop)
-        self.least_reason = np.where(np.isinf(self.threshold), Why.NO_THRESHOLD, 0).astype("u1")
+        self.least_reason = np.array([*(not s.regions for s in segments), 0], "u1")
+        self.least_reason *= np.uint8(Why.NO_THRESHOLD)
         self.least_reason[-1] = Why.UNSEEN
-        for each in (self.threshold, self.largest, self.gaps, self.least_reason):
+        ends = (self.threshold, self.reject, self.largest, self.largest_amount)
+        for each in (*ends, self.gaps, self.least_reason):
             each[..., -1] = each[..., 0 if stage.shared_rule else -1]
         by_sets = stage.decides_by == "sets"
         self.texts = reason_texts(self.axis, by_sets=by_sets)
         self.holds = [Held(hold) for hold in stage.holds]
+        # Whether a row's score and segment are all that its answer depends on.
+        self.is_simple = not (stage.ranking or stage.holds or stage.rule_columns)
         self.scale_check: ScaleCheck | None = ScaleCheck(stage)
 
     def trusting(self) -> "Router":
@@ -97,6 +111,9 @@ class Router:
         place = self.segments_of(table) if stage.segment_columns else None
         used, answers = score, None
         if stage.classes is not None and isinstance(scores, classes.ClassScores):
+            if stage.classes.by_answer:
+                places = [self.places.get((name,), self.unseen) for name in stage.classes.names]
+                place = np.array(places, np.intp)[scores.logits.values.argmax(axis=1)]
             answers = classes.answer(stage.classes, scores.logits, place)
             used = answers.confidence if stage.classes.ranked_by == "calibrated" else score
         if stage.ranking is not None:
@@ -106,6 +123,11 @@ class Router:
         floor = np.zeros(len(score), np.uint8)  # The reasons that owe nothing to the score's size.
         if not scores.complete:
             floor[np.isnan(score)] = Why.MISSING
+        amounts = {}
+        for column in stage.amount_columns:
+            amounts[column], fault = read_amounts(table, column)
+            floor = np.maximum(floor, ~np.isfinite(amounts[column]) * np.uint8(Why.AMOUNT))
+            faults.append(fault)
         for fault in faults:
             if len(fault.rows) and not skip_invalid:
                 remedy = "Correct it, or send such rows to review with `skip_invalid=True`."
@@ -115,6 +137,12 @@ class Router:
             floor = np.maximum(floor, self._unchecked_fields(table) * np.uint8(Why.UNSEEN))
         for held in self.holds:
             floor = np.maximum(floor, held.rows(table) * np.uint8(Why.HELD))
+        if stage.amount:
+            beyond = amounts[stage.amount] > self.largest_amount[0 if place is None else place]
+            floor = np.maximum(floor, beyond * np.uint8(Why.AMOUNT))
+        if rules := stage.house_rules:
+            cluster = self._clusters(table) if rules.required else None
+            floor = np.maximum(floor, breaches(rules, table, cluster, ~np.isnan(score)))
         if np.isfinite(self.largest).any():
             floor = np.maximum(floor, self._oversized(table, place) * np.uint8(Why.CLUSTER))
         if answers is not None and answers.unsure is not None and stage.decides_by == "sets":
@@ -123,8 +151,19 @@ class Router:
             routed = self._route_records(table, score, used, place, floor)
         else:
             routed = self._judge(score, used, place, floor)
-        if answers is None:
-            return routed
+        if answers is not None:
+            routed = self._with_answers(routed, answers)
+        if stage.row_cost:
+            cost = np.nan_to_num(amounts[stage.row_cost.column])
+            if stage.unit == "cluster":
+                records = Records.of(self._clusters(table))
+                cost = records.greatest(cost)[records.record]
+            risk = routed.probability if self.axis.event else 1 - routed.probability
+            costly = ~(risk * cost < stage.row_cost.review_cost)
+            routed.reason[costly & (routed.reason == Why.ACCEPTED)] = Why.COSTLY
+        return routed
+
+    def _with_answers(self, routed: Routed, answers: classes.Answers) -> Routed:
         if answers.member is not None:  # Nothing is known of how the model fares in a gap.
             answers.member[routed.reason == Why.GAP] = True
         confidence = answers.confidence[slice(None) if routed.weakest is None else routed.weakest]
@@ -143,6 +182,8 @@ class Router:
                 if not all_raw:
                     probability[chunk] = self.lookup.many(used[chunk], at)
                 why = (self.axis.flip(used[chunk]) < self.threshold[at]).view(np.uint8)
+                if self.rejects:
+                    why[self.axis.flip(used[chunk]) < self.reject[at]] = Why.REJECTED
                 for start, stop in self.gaps:
                     rank = self.axis.flip(score[chunk])
                     why[(rank >= start[at]) & (rank < stop[at])] = Why.GAP

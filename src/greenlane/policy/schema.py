@@ -13,6 +13,9 @@ from greenlane.stats.scales import Axis, Scale
 
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0)]
+Among = Literal["accepted", "all", "errors", "rejected"]  # What a limit is a share of.
+
+OTHERS = "*"  # Among limits for each segment, it stands for those that are not named.
 
 
 class Gap(Record, frozen=True, kw_only=True):
@@ -30,12 +33,20 @@ class Evidence(Record, frozen=True, kw_only=True):
     errors: Count
     error_rate: Fraction | None
     accepted_share: Fraction  # Of all rows, checked or not.
+    errors_caught: Fraction | None = None  # The share of the errors that is not accepted.
+    rejected_share: Fraction = 0.0
+    precision: Fraction | None = None  # The share of errors among the rejected rows.
+
+    @property
+    def decided_share(self) -> float:
+        """The share of all rows that skips review."""
+        return min(self.accepted_share + self.rejected_share, 1.0)
 
 
 class Region(Record, frozen=True, kw_only=True):
-    """The scores from `threshold` to one end of the scale, and what is done with their rows."""
+    """Rows are accepted at `threshold` and safer scores, or rejected at riskier ones."""
 
-    action: Literal["accept"]  # It runs to the safe end.
+    action: Literal["accept", "reject"]
     threshold: float
 
 
@@ -49,6 +60,7 @@ class StoredSegment(Record, frozen=True, kw_only=True):
     regions: tuple[Region, ...] = ()  # A row in none of them is reviewed.
     gaps: tuple[Gap, ...] = ()
     largest_cluster: Count | None = None
+    largest_amount: float | None = None
     alpha: Fraction | None = None  # Its share of the chance that the promise is false.
     evidence: Evidence | None = None
     reason: Reason | None = None  # Why nothing is accepted.
@@ -56,7 +68,15 @@ class StoredSegment(Record, frozen=True, kw_only=True):
     @property
     def threshold(self) -> float | None:
         """The least safe score that is accepted, if any is."""
-        return self.regions[0].threshold if self.regions else None
+        for region in self.regions:
+            if region.action == "accept":
+                return region.threshold
+        return None
+
+    @property
+    def reject_threshold(self) -> float | None:
+        """The score beyond which rows are rejected, if any are."""
+        return next((x.threshold for x in self.regions if x.action == "reject"), None)
 
 
 def accepting(threshold: float | None) -> tuple[Region, ...]:
@@ -68,19 +88,38 @@ class Rule(Record, frozen=True, kw_only=True):
 
     max_error: Fraction | None = None
     of: Literal["accepted", "all"] = "accepted"  # The rows that `max_error` is a share of.
+    segment_limits: dict[str, Fraction] | None = None  # Then `max_error` is the loosest of them.
+    min_recall: Fraction | None = None
+    min_precision: Fraction | None = None
+    amount: str | None = None
     confidence_level: Fraction = 0.95
     promise: Literal["each", "overall"] = "each"
     review_cost: float | None = None
     error_cost: float | None = None
+    cost_column: str | None = None  # Holds each row's `error_cost`.
     review_budget: Fraction | None = None
     threshold: float | None = None
     set_coverage: Fraction | None = None
     max_cluster_size: Count | None = None
 
     @property
+    def limits_accepting(self) -> bool:
+        """Whether rows are accepted only under a proof."""
+        return self.max_error is not None or self.min_recall is not None
+
+    @property
+    def has_limit(self) -> bool:
+        return self.limits_accepting or self.min_precision is not None
+
+    @property
+    def rate_limit(self) -> float | None:
+        """`max_error`, if it is one limit on the plain error rate among accepted rows."""
+        return None if self.of == "all" or self.amount or self.segment_limits else self.max_error
+
+    @property
     def has_threshold(self) -> bool:
-        asked = (self.max_error, self.review_cost, self.review_budget, self.threshold)
-        return any(each is not None for each in asked)
+        asked = (self.review_cost, self.review_budget, self.threshold)
+        return self.has_limit or any(each is not None for each in asked)
 
     @property
     def decides(self) -> bool:
@@ -91,7 +130,7 @@ class Rule(Record, frozen=True, kw_only=True):
 class Certificate(Record, frozen=True, kw_only=True):
     """What came of the rule."""
 
-    proved: bool  # There is an error limit, and some rows are accepted under it.
+    proved: bool  # There is a limit, and some rows are accepted or rejected under it.
     reasons: Reasons  # For "statement", "assumes" and "next_step".
     evidence: Evidence
     provable_limit: Fraction | None = None
@@ -186,6 +225,7 @@ class Classes(Record, frozen=True, kw_only=True):
     sums_to_one: bool = False  # The probabilities at fit did, so a row far from that is at fault.
     by_name: bool = False  # Each cell names its classes.
     wide: bool = False  # Margins are huge: the floors under logits are lowered.
+    by_answer: bool = False  # A row's segment is its top class.
 
 
 class Hold(Record, frozen=True, kw_only=True, omit_defaults=True):
@@ -194,6 +234,21 @@ class Hold(Record, frozen=True, kw_only=True, omit_defaults=True):
     columns: tuple[str, ...]
     keys: tuple[tuple[str, ...], ...]
     any_spelling: bool = False  # Also in another case, spacing or Unicode form, and if blank.
+
+
+class HouseRules(Record, frozen=True, kw_only=True):
+    """Rows that are reviewed whatever their scores, as they were in the proof."""
+
+    nonblank: tuple[str, ...] = ()  # Columns in which a row must have a value.
+    required: tuple[str, ...] = ()  # Names in `field` that its cluster must have a scored row for.
+    field: str | None = None
+
+
+class RowCost(Record, frozen=True, kw_only=True):
+    """A row is accepted only if its chance of an error times `column` is below `review_cost`."""
+
+    column: str
+    review_cost: float
 
 
 class SampledPool(Record, frozen=True, kw_only=True):
@@ -212,7 +267,7 @@ class Vector(Record, frozen=True, kw_only=True):
 
     row: dict[str, Any]
     probability: Fraction | None
-    decision: Literal["accept", "review"] | None
+    decision: Literal["accept", "review", "reject"] | None
 
 
 class Stage(Record, frozen=True, kw_only=True):
@@ -228,6 +283,9 @@ class Stage(Record, frozen=True, kw_only=True):
     pooled: bool = False  # The promise is about all segments together.
     shared_rule: bool = False  # An unseen segment then follows the regions of the first.
     holds: tuple[Hold, ...] = ()
+    house_rules: HouseRules | None = None
+    amount: str | None = None  # The column that `largest_amount` refers to.
+    row_cost: RowCost | None = None
     pool: SampledPool | None = None  # None: the promise covers future rows.
     method: str
     base_rate: Fraction | None = None
@@ -263,6 +321,33 @@ class Stage(Record, frozen=True, kw_only=True):
     @property
     def segment_columns(self) -> tuple[str, ...]:
         return tuple(c for c in self.columns.by if not (self.parts and c in self.parts.columns))
+
+    @property
+    def is_segmented(self) -> bool:
+        return bool(self.segment_columns or (self.classes and self.classes.by_answer))
+
+    @property
+    def rejects(self) -> bool:
+        return any(segment.reject_threshold is not None for segment in self.segments)
+
+    @property
+    def largest_amount(self) -> float | None:
+        return max((segment.largest_amount or 0 for segment in self.segments), default=0) or None
+
+    @property
+    def amount_columns(self) -> list[str]:
+        return [name for name in (self.amount, self.row_cost and self.row_cost.column) if name]
+
+    @property
+    def rule_columns(self) -> list[str]:
+        """The columns that amounts, costs and house rules read."""
+        rules = self.house_rules or HouseRules()
+        return [*self.amount_columns, *rules.nonblank, *filter(None, [rules.field])]
+
+    @property
+    def reads_records(self) -> bool:
+        """Whether a row's decision depends on what the other rows of its record hold."""
+        return self.unit == "cluster" or bool(self.house_rules and self.house_rules.required)
 
     @property
     def field_names(self) -> tuple[str, ...] | None:
@@ -339,8 +424,13 @@ class StoredPolicy(Findings, frozen=True, kw_only=True, dict=True):
 
     @property
     def proved(self) -> bool:
-        """Whether the limit is proved: with a given `threshold`, at that very one."""
+        """Whether every limit is proved: with a given `threshold`, at that very one."""
         if self.rule is None or self.certificate is None or not self.certificate.proved:
+            return False
+        accepts = any(segment.threshold is not None for segment in self.stage.segments)
+        if (self.rule.limits_accepting and not accepts) or (
+            self.rule.min_precision and not self.stage.rejects
+        ):
             return False
         given, sign = self.rule.threshold, self.stage.axis.sign
         return given is None or all(

@@ -94,7 +94,7 @@ def apply_to_file(
 
 def _routed(router: Router, stream: FileStream, how: ApplyOptions) -> Iterator[Batch]:
     stage, everything, start = router.stage, None, 0
-    sized = stage.unit == "cluster" or any(each.largest_cluster for each in stage.segments)
+    sized = stage.reads_records or any(each.largest_cluster for each in stage.segments)
     spot, score = spot_rule(stage, how), how["score"] or stage.columns.score
     check = router.scale_check
     # Otherwise only invalid scores can show another scale, and any of those stops the run.
@@ -120,6 +120,7 @@ def _read_by(stage: Stage, table: Table, how: ApplyOptions) -> list[str]:
     """Return the columns on which a decision may depend."""
     names = [*header_names(stage, how), *stage.columns.cluster, *stage.columns.using]
     names += [column for hold in stage.holds for column in hold.columns]
+    names += stage.rule_columns
     names += [*(stage.classes.columns if stage.classes else ()), "model_id"]
     names += fitting(table, "part")[:1]
     return list(dict.fromkeys(filter(None, map(table.find, names))))

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from greenlane.io.sources import open_table
+from greenlane.policy.reasons import DECISION_OF, DECISIONS
 from greenlane.policy.router import Router
 from greenlane.policy.schema import Classes, Stage, StoredPolicy, Vector
 from greenlane.record import Record
@@ -24,7 +25,7 @@ def _answers(stage: Stage, rows: list[dict[str, Any]]) -> tuple[Vector, ...]:
         Vector(
             row=row,
             probability=None if np.isnan(probability) else probability,
-            decision=None if stage.decides_by is None else "review" if reason else "accept",
+            decision=None if stage.decides_by is None else DECISIONS[DECISION_OF[reason]],
         )
         for row, probability, reason in zip(
             rows, routed.probability.tolist(), routed.reason.tolist(), strict=True
@@ -38,6 +39,7 @@ def _made_up_rows(stage: Stage) -> list[dict[str, Any]]:
     side: dict[str, Any] = {
         column: "other" * hold.any_spelling for hold in stage.holds for column in hold.columns
     }
+    side |= dict.fromkeys(stage.rule_columns, 1)
     if stage.ranking:
         side |= {term.column: next(iter(term.names), "") for term in stage.ranking.categories}
         side |= {term.column: term.knots[0] for term in stage.ranking.numbers}
@@ -46,9 +48,8 @@ def _made_up_rows(stage: Stage) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = []
     scores = scores if stage.classes is None else [0.3, 0.9]
     for segment in {s.key: s for s in (stage.segments[0], stage.segments[-1])}.values():
-        key = dict(zip(stage.segment_columns, segment.key, strict=True))
-        plain = not (stage.ranking or stage.classes) and segment.threshold is not None
-        edge = [segment.threshold] if plain else []
+        key = dict(zip(stage.segment_columns, segment.key, strict=False))
+        edge = [] if stage.ranking or stage.classes else [x.threshold for x in segment.regions]
         for score in (*scores, *edge, *([] if stage.classes else [None])):
             percent = score is not None and stage.scale == "percent"
             cluster: dict[str, Any] = dict.fromkeys(stage.columns.cluster, str(len(rows)))
@@ -58,7 +59,10 @@ def _made_up_rows(stage: Stage) -> list[dict[str, Any]]:
                 if stage.classes and score
                 else {stage.columns.score or "": value}
             )
-            rows.append(cluster | side | key | own)
+            rows.append(side | cluster | key | own)
+            if stage.house_rules and stage.house_rules.field:  # Complete the record.
+                rules, row = stage.house_rules, rows.pop()
+                rows += [row | {rules.field or "": name} for name in rules.required]
     return rows
 
 

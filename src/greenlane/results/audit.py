@@ -3,7 +3,7 @@
 from typing import ClassVar, Literal
 
 from greenlane.io.roles import Columns
-from greenlane.policy.schema import SideColumns
+from greenlane.policy.schema import Among, Rule, SideColumns
 from greenlane.record import Findings, Reasons, Record, Span
 from greenlane.results.verdict import Verdict
 from greenlane.stats.scales import Axis, Scale
@@ -112,13 +112,25 @@ class Summary(Record, frozen=True, kw_only=True):
 class AuditProof(Record, frozen=True, kw_only=True):
     """What `fit` would promise for the same limit."""
 
-    max_error: float
+    max_error: float | None
+    rule: Rule
     proved: bool  # For the `threshold` that was given, if one was.
     threshold: float | None
     thresholds: dict[str, float | None]  # By segment.
     verdict: Verdict
     hours_saved: float | None
     money_saved: float | None
+
+
+class LimitCheck(Record, frozen=True, kw_only=True):
+    """One limit on these rows. A recall or a precision is 1 less `rate`, which `bound` limits."""
+
+    among: Among
+    segment: str | None
+    bound: float
+    rate: float | None
+    upper: float
+    status: Literal["proved", "broken", "undecided"]
 
 
 class PolicyCheck(Record, frozen=True, kw_only=True):
@@ -133,6 +145,7 @@ class PolicyCheck(Record, frozen=True, kw_only=True):
     error_upper: float | None
     status: Literal["proved", "broken", "undecided"] | None
     segments: dict[str, "PolicyCheck"]
+    limits: tuple[LimitCheck, ...] = ()  # Those other than `max_error`, which `status` covers too.
 
 
 class Rival(Record, frozen=True, kw_only=True):

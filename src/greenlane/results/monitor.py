@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import ClassVar, Literal
 
 from greenlane.io.roles import Columns
-from greenlane.policy.schema import Hold
+from greenlane.policy.schema import Among, Hold
 from greenlane.record import Findings, Reasons, Record
 
 Status = Literal["ok", "alarm", "insufficient"]
@@ -25,6 +25,7 @@ class Doubt(StrEnum):
     LATELY_HIGH = "lately high, perhaps by chance"
     FILLED_IN = "results that seem filled in, not checked"
     ONLY_TICKS = "blanks that may be errors"
+    NONE_ACCEPTED = "no check of an accepted row"
     ALL_HELD = "every row is held for review"
 
 
@@ -104,3 +105,9 @@ class MonitorFindings(Findings, frozen=True, kw_only=True):
     drift: Drift | None
     columns: Columns
     notes: tuple[str, ...]
+    # What `max_error` and the rates are shares of. Among errors it is 1 less the recall, and among
+    # rejected rows 1 less the precision; `errors` are then those missed, or wrongly rejected.
+    among: Among = "accepted"
+    amount: str | None = None
+    segment_limits: dict[str, float] | None = None
+    others: tuple["MonitorFindings", ...] = ()  # The policy's other limits, which fare no worse.

@@ -3,6 +3,7 @@
 from typing import ClassVar, Literal
 
 from greenlane.io.roles import Columns
+from greenlane.policy.schema import Rule
 from greenlane.record import Findings, Reasons, Record
 from greenlane.stats.scales import Scale
 
@@ -51,6 +52,7 @@ class PlanFindings(Findings, frozen=True, kw_only=True):
     accuracy: float | None = None
     margin: float | None = None
     max_error: float | None = None
+    rule: Rule | None = None  # The limits that were planned for.
     likely: tuple[Likely, ...] = ()
     # The rest needs data.
     columns: Columns | None = None

@@ -11,6 +11,7 @@ class Verdict(Certificate, frozen=True, kw_only=True):
     statement: str
     assumes: str | None
     next_step: str
+    effect: str | None = None  # What it rejects, and the share of the errors that it catches.
 
 
 class Segment(StoredSegment, frozen=True, kw_only=True):

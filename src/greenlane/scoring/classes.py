@@ -88,8 +88,9 @@ class ClassFit:
 
     @property
     def _keep_winner(self) -> bool:
-        """A proof from worksheets is about the answers that the model itself gave."""
-        return self.how["keep_winner"] or bool(self.checks.rows.draw and self.rule.max_error)
+        """A proof from worksheets, or for each class, is about the model's own answers."""
+        proved = self.checks.rows.draw and self.rule.max_error
+        return self.how["keep_winner"] or bool(proved) or self.outputs.layout.by_answer
 
     @cached_property
     def _rows(self) -> Rows:
@@ -196,9 +197,7 @@ class ClassFit:
         if classes.map is None:
             return classes, None
         rows, labelled = self._rows, self._labelled
-        keeps = self._keep_winner or (
-            classes.ranked_by == "model" and self.rule.max_error is not None
-        )
+        keeps = self._keep_winner or (classes.ranked_by == "model" and self.rule.has_limit)
         period = (
             None if rows.period is None else folds.time_folds(rows.period, rows.cluster, labelled)
         )

@@ -1,5 +1,7 @@
 """What weights and clusters do to the evidence in a sample, and whether errors are clustered."""
 
+import math
+
 import numpy as np
 from scipy.special import xlogy
 
@@ -72,3 +74,19 @@ def size_limit(sizes: Floats | Ints) -> int:
     giants = sizes > usual
     worth_it = sizes.max() >= 1.5 * usual and sizes[giants].sum() <= 0.5 * sizes.sum()
     return int(usual if worth_it else sizes.max())
+
+
+def amount_limit(amounts: Floats, fewest: float) -> float:
+    """Return the largest amount to vouch for, if a proof takes `fewest` rows of that size.
+
+    A higher limit covers more rows, but leaves the sample worth fewer of that size. The share
+    covered is weighed against the share of the sample that a proof would then use up.
+    """
+    rising = np.sort(amounts[(amounts > 0) & np.isfinite(amounts)])
+    if not len(rising):
+        return 0.0
+    merit = np.arange(1, len(rising) + 1) / len(rising) - fewest * rising / np.cumsum(rising)
+    half = len(rising) // 2
+    best = float(rising[half + merit[half:].argmax()])
+    step = 10.0 ** (math.floor(math.log10(best)) - 1)
+    return max(float(f"{math.ceil(best / step) * step:.3g}"), best)

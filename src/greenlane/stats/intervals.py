@@ -43,6 +43,20 @@ def range_sums(values: Floats, starts: Ints, stops: Ints) -> Floats:
     return np.asarray(above[:, starts] - above[:, stops])
 
 
+def ratio_bound(wrong: Floats, right: Floats, heaviest: float, level: float) -> float:
+    """Return an upper bound on the wrong share of the mass, which independent units hold.
+
+    No unit could hold more wrong mass than `heaviest`.
+    """
+    masses = np.array([wrong, right])[:, wrong + right > 0]
+    if not masses[1].any():
+        return 1.0
+    if np.all(masses.max(axis=0) == heaviest) and not masses.min(axis=0).any():  # Binomial.
+        errors, others = np.count_nonzero(masses, axis=1)
+        return float(upper_bound(errors, errors + others, level))
+    return betting.upper_bounds([betting.kinds(masses, heaviest, whole=False)], level).item()
+
+
 def error_bounds(
     tally: Tally, starts: Ints, stops: Ints, level: float, *, both: bool = True
 ) -> tuple[Floats, Floats]:

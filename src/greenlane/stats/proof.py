@@ -28,6 +28,7 @@ _STRETCH = 1.6  # A checkpoint may move to this multiple of its place, for a tes
 _LAST_NEAR = 0.4  # Beyond this share of the rows, it may move any distance.
 _HEADROOM = 1.6  # Clusters at the first checkpoint, over the fewest that prove with no error.
 _LADDER = 0.06  # The share of alpha for checkpoints within the top 1%, if there are rows enough.
+_FALL = 0.6  # From one rung's share to the next, for a narrow top.
 
 
 def rows_needed(max_error: float, alpha: float, errors: int = 0) -> int:
@@ -45,22 +46,31 @@ def errors_allowed(rows: int, max_error: float, alpha: float) -> int:
     return first_true(lambda errors: bdtr(errors, rows, max_error) > alpha, -1, rows) - 1
 
 
-def _shares(rows: float, fewest: float) -> list[tuple[float, float]]:
-    """Return `_CHECKPOINTS`, after any that fit above them at `fewest` rows, twice that, ..."""
+def _shares(rows: float, fewest: float, narrow: bool) -> list[tuple[float, float]]:
+    """Return `_CHECKPOINTS`, after any that fit above them at `fewest` rows, twice that, ...
+
+    If only a `narrow` top is likely to pass, such rungs run all the way, with falling shares.
+    """
+    if narrow:
+        steps = np.arange(math.ceil(math.log2(max(rows / fewest, 1))) + 1)
+        places, shares = (fewest * 2.0**steps / rows).clip(max=1), _FALL**steps
+        return list(zip(places.tolist(), (shares / shares.sum()).tolist(), strict=True))
     rungs = max(round(math.log2(max(_CHECKPOINTS[0][0] * rows / fewest, 1))), 0)
     ladder = [(fewest * 2**rung / rows, _LADDER / rungs) for rung in range(rungs)]
     return ladder + [(place, share * (1 - _LADDER * bool(rungs))) for place, share in _CHECKPOINTS]
 
 
 @lru_cache(maxsize=4096)
-def checkpoints(rows: int, max_error: float, alpha: float) -> tuple[Floats, Floats]:
+def checkpoints(
+    rows: int, max_error: float, alpha: float, narrow: bool = False
+) -> tuple[Floats, Floats]:
     """Return the row counts at which alpha is allocated, and the amounts.
 
     Errors are whole numbers, so each checkpoint sits at the first row where one more is allowed.
     """
     points: list[tuple[int, int, float]] = []  # (row, errors allowed, amount)
     amount = 0.0
-    for place, share in _shares(rows, rows_needed(max_error, _LADDER * alpha / 2)):
+    for place, share in _shares(rows, rows_needed(max_error, _LADDER * alpha / 2), narrow):
         amount += share * alpha
         target = place * rows
         fewer = errors_allowed(int(target), max_error, amount)
@@ -80,14 +90,16 @@ def checkpoints(rows: int, max_error: float, alpha: float) -> tuple[Floats, Floa
     return np.array([p[0] for p in points], float), np.array([p[2] for p in points], float)
 
 
-def cluster_checkpoints(units: float, max_error: float, alpha: float) -> tuple[Floats, Floats]:
+def cluster_checkpoints(
+    units: float, max_error: float, alpha: float, narrow: bool = False
+) -> tuple[Floats, Floats]:
     """Return the same for clusters, counted in `units` of the heaviest.
 
     Their evidence grows smoothly, and a few wrong rows are to be expected. So no checkpoint comes
     before the wealth could have reached 1 / alpha with some to spare.
     """
     first = _HEADROOM * rows_needed(max_error, alpha)
-    places, shares = np.array(_shares(units, 2 * first)).T
+    places, shares = np.array(_shares(units, 2 * first, narrow)).T
     return (places * units).clip(min(first, units), units), shares * alpha
 
 
@@ -114,7 +126,11 @@ def _binomial_p_values(errors: Floats, rows: Floats, max_error: float, alpha: fl
 
 
 def proved_levels(
-    tally: Tally, max_error: float, alpha: float, heaviest: float | None = None
+    tally: Tally,
+    max_error: float,
+    alpha: float,
+    heaviest: float | None = None,
+    narrow: bool = False,
 ) -> Bools:
     """Return, for each level, whether accepting it and all above is proved to keep the limit.
 
@@ -127,14 +143,14 @@ def proved_levels(
     rows = np.cumsum(tally.mass[::-1])
     if tally.is_plain and heaviest is None:
         p_value = _binomial_p_values(np.cumsum(tally.error_mass[::-1]), rows, max_error, alpha)
-        places, amounts = checkpoints(int(rows[-1]), max_error, alpha)
+        places, amounts = checkpoints(int(rows[-1]), max_error, alpha, narrow)
     else:
         unit = tally.heaviest_above if heaviest is None else np.full(len(rows), heaviest)
         p_value = betting.p_values(tally, max_error, unit)[::-1]
         if tally.cluster is None:  # By Ville's inequality, one alpha covers every level.
             return p_value[::-1] <= alpha
         rows = np.maximum.accumulate(rows / unit[::-1])
-        places, amounts = cluster_checkpoints(float(rows[-1]), max_error, alpha)
+        places, amounts = cluster_checkpoints(float(rows[-1]), max_error, alpha, narrow)
     allocation = sum_by(np.searchsorted(rows, places), amounts, len(rows))
     return fallback_procedure(p_value, allocation)[::-1]
 
@@ -144,7 +160,6 @@ def proved_of_total(
     bound: float,
     alpha: float,
     heaviest: float | None = None,
-    *,
     reviewed: Tally | None = None,
     of_errors: bool = False,
 ) -> Bools:

@@ -80,6 +80,17 @@ class Tally:
             return replace(tally, cluster=cluster, weight=None, max_weight=None)
         return tally if tally.is_plain else replace(tally, cluster=cluster)
 
+    def mirrored(self) -> "Tally":
+        """Return the tally from its other end, with the rows not known to be errors as errors."""
+        return replace(
+            self,
+            edges=-self.edges[::-1],
+            centers=-self.centers[::-1],
+            level=len(self.edges) - 1 - self.level,
+            errors=self.rows - self.known_errors,
+            doubtful=None,
+        )
+
     def split(self, key: Ints | None, groups: int) -> Iterator["Tally"]:
         """Yield the tally of each value of `key` in turn, on the same levels."""
         return (self.take(lines) for lines in members(key, groups))

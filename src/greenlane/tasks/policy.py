@@ -21,7 +21,7 @@ from greenlane.io.table import Data
 from greenlane.io.wide import by_field
 from greenlane.options import ApplyOptions
 from greenlane.policy.apply import apply_to
-from greenlane.policy.columns import DECISIONS, SCORE_TYPES
+from greenlane.policy.columns import SCORE_TYPES
 from greenlane.policy.envelope import (
     POLICY,
     QUESTIONS,
@@ -33,7 +33,7 @@ from greenlane.policy.envelope import (
 )
 from greenlane.policy.mailwoman import from_mailwoman, to_mailwoman
 from greenlane.policy.pool import refuse_unseen_rows
-from greenlane.policy.reasons import Why
+from greenlane.policy.reasons import DECISION_OF, DECISIONS, Why
 from greenlane.policy.router import Router
 from greenlane.policy.schema import HeldOut, StoredPolicy, check_model
 from greenlane.policy.vectors import content_of, restored
@@ -181,7 +181,7 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         holds in its segment. One row cannot show that, and a large cluster is not covered.
         """
         stage, router = self.stage, self.router
-        if stage.unit == "cluster":
+        if stage.unit == "cluster" or (stage.house_rules and stage.reads_records):
             raise InputError("This policy decides whole records. Give `apply` all their rows.")
         if stage.pool is not None:
             refuse_unseen_rows(stage, "`decide`")
@@ -199,8 +199,7 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
             signed
             or place < 0
             or not low <= score <= high
-            or stage.ranking
-            or stage.holds
+            or not router.is_simple
             or "model_id" in row
         ):
             return self._decide_as_table(row, cluster_size)
@@ -210,8 +209,13 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         else:
             probability = router.lookup.one(score, place)
         reason = Why.NO_THRESHOLD
-        if (threshold := segment.threshold) is not None:
-            reason = Why.BELOW if sign * score < sign * threshold else Why.ACCEPTED
+        if segment.regions:
+            reason = Why.BELOW
+            for region in segment.regions:
+                if sign * score < sign * region.threshold:
+                    reason = Why.REJECTED if region.action == "reject" else reason
+                elif region.action == "accept":
+                    reason = Why.ACCEPTED
             for gap in segment.gaps:
                 stop = math.inf if gap.stop is None else sign * gap.stop
                 reason = Why.GAP if sign * gap.start <= sign * score < stop else reason
@@ -236,6 +240,8 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
             raise InputError("This row has several fields to decide. Use `policy.apply([row])`.")
         routed = self.router.route(table, self.router.read(table))
         key = tuple(cells.names(table, column)[1][0] for column in stage.columns.by)
+        if stage.classes and stage.classes.by_answer and routed.answers:
+            key = (stage.classes.names[routed.answers.predicted[0]],)
         decision = self._decision(
             float(routed.probability[0]),
             bool(routed.calibrated[0]),
@@ -263,7 +269,7 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         if cluster_size > 1 and cluster_size > self.router.largest[place]:
             reason = max(reason, Why.CLUSTER)
         text = self.router.texts[reason]
-        return Decision(known, SCORE_TYPES[calibrated], DECISIONS[reason > 0], text)
+        return Decision(known, SCORE_TYPES[calibrated], DECISIONS[DECISION_OF[reason]], text)
 
     def __repr__(self) -> str:
         stage = self.stage

@@ -23,6 +23,7 @@ from greenlane.io.roles import Roles, fitting, resolve, several
 from greenlane.io.scores import Scores
 from greenlane.io.table import Data, Table
 from greenlane.policy.apply import require_score
+from greenlane.policy.house_rules import read_amounts
 from greenlane.policy.reasons import Why
 from greenlane.policy.router import Router
 from greenlane.policy.schema import Stage
@@ -48,6 +49,7 @@ class Judged:
 
     rows: Rows
     accepted: Bools
+    rejected: Bools
     own_rank: Floats  # Per row of the table: the model's own score, on the policy's axis.
 
 
@@ -116,6 +118,7 @@ def judge(router: Router, data: Data, roles: Roles, *, checked: bool = True) -> 
     scores = router.read(table, columns.score)
     routed = router.route(table, scores, skip_invalid=skip)
     own_rank, accepted = stage.axis.flip(scores.values), routed.reason == Why.ACCEPTED
+    rejected = routed.reason == Why.REJECTED
     probability, given = routed.probability, np.arange(table.height)
 
     def route_again() -> None:
@@ -123,6 +126,7 @@ def judge(router: Router, data: Data, roles: Roles, *, checked: bool = True) -> 
         part = table.take(given)
         again = router.route(part, router.trusting().read(part, columns.score), skip_invalid=skip)
         accepted[given], probability[given] = again.reason == Why.ACCEPTED, again.probability
+        rejected[given] = again.reason == Why.REJECTED
 
     if stage.unit == "cluster" and not scores.complete:
         unscored = rows_of(table, columns, roles | {"id": False}, scores, checked=False).unscored
@@ -142,12 +146,19 @@ def judge(router: Router, data: Data, roles: Roles, *, checked: bool = True) -> 
     rows = rows_of(table, columns, roles, scores, checked=checked, verdict=verdict, own=own_rank)
     if rows.repeats is not None and stage.columns.cluster:
         given, accepted[rows.repeats] = np.setdiff1d(given, rows.repeats), False
+        rejected[rows.repeats] = False
         route_again()
+    if stage.amount:
+        amount = np.nan_to_num(read_amounts(table, stage.amount)[0][rows.positions], posinf=0)
+        rows = replace(rows, amount=amount.clip(max=stage.largest_amount or np.inf))
+    if known and known.by_answer and routed.answers and rows.segment is None:
+        answer = routed.answers.predicted[rows.positions]
+        rows = rows.with_segments(answer, [(name,) for name in known.names])
     if known and routed.answers and verdict is not None:
         logits = log_probabilities(routed.answers.probabilities)
         outputs = ClassOutputs(layout=known, logits=logits, label=label, predicted=predicted)
         rows = replace(rows, classes=outputs)
-    return Judged(rows=rows, accepted=accepted, own_rank=own_rank)
+    return Judged(rows=rows, accepted=accepted, rejected=rejected, own_rank=own_rank)
 
 
 def seems_filled_in(stage: Stage, judged: Judged) -> bool:
@@ -200,7 +211,7 @@ def check_decisions(
         if parts.get(key, own).rows.any()
     }
     status = overall.status
-    if status and not stage.pooled and stage.segment_columns:
+    if status and not stage.pooled and stage.is_segmented:
         statuses = {each.status for each in segments.values() if each.accepted} | {status}
         status = next(s for s in ("broken", "undecided", "proved") if s in statuses)
     return msgspec.structs.replace(overall, status=status, segments=segments)

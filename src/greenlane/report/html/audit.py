@@ -18,7 +18,7 @@ def sheet(audit: AuditFindings) -> Sheet:
         audit.columns,
         terms,
         audit.confidence_level,
-        limit=proof.max_error if proof else None,
+        rule=proof.rule if proof else None,
         audit=audit,
     )
     return Sheet(
@@ -50,7 +50,7 @@ def _headline(audit: AuditFindings, terms: Nouns) -> Headline:
     learnt = bool(audit.side_columns and audit.side_columns.used)
     return headline.of_verdict(
         proof.verdict,
-        proof.max_error,
+        proof.rule,
         headline.threshold_tile(cuts, learnt, terms),
         headline.savings(proof, audit.costs, terms),
         terms,

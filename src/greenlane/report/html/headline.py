@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 
+from greenlane.policy.schema import Rule
 from greenlane.report.html.sheet import Headline, Tile, Tone
 from greenlane.report.html.terms import Nouns
 from greenlane.report.text.common import between
-from greenlane.report.wording.audit import summary_of
+from greenlane.report.wording.audit import limit_lines, summary_of
 from greenlane.results.audit import AuditFindings, AuditProof, Costs, Cut, PolicyCheck
 from greenlane.results.verdict import Verdict
 from greenlane.words import count, is_weighted, money, percent, setting
@@ -49,40 +50,46 @@ def savings(saved: AuditProof | Cut | None, costs: Costs | None, terms: Nouns) -
 
 
 def of_verdict(
-    verdict: Verdict, limit: float | None, threshold: Tile, saved: list[Tile], terms: Nouns
+    verdict: Verdict, rule: Rule, threshold: Tile, saved: list[Tile], terms: Nouns
 ) -> Headline:
     seen = verdict.evidence
-    if not seen.accepted_share:
-        return _refusal(verdict, limit, terms)
-    share = percent(seen.accepted_share)
+    if not seen.decided_share:
+        return _refusal(verdict, rule, terms)
+    share = percent(seen.decided_share)
     found = counts_note(seen.error_rate, seen.errors, seen.accepted, " accepted")
-    reviewed = Tile("Still reviewed", percent(1 - seen.accepted_share), f"of all {terms.rows}")
+    reviewed = Tile("Still reviewed", percent(1 - seen.decided_share), f"of all {terms.rows}")
+    tiles = [
+        threshold,
+        Tile(f"{terms.errors.capitalize()} let through", percent(seen.error_rate), found),
+    ]
+    tiles *= seen.accepted_share > 0
+    if seen.rejected_share:
+        note = f"{percent(seen.precision)} of those checked are {terms.errors}"
+        tiles.append(Tile("Rejected", percent(seen.rejected_share), note))
     return Headline(
         tone="good" if verdict.proved else "plain",
         status="Proved" if verdict.proved else "No error limit is promised",
         title=f"{share} of {terms.rows} {'can ' * verdict.proved}skip review",
-        statement=verdict.statement,
-        tiles=[
-            threshold,
-            Tile(f"{terms.errors.capitalize()} let through", percent(seen.error_rate), found),
-            *(saved or [reviewed]),
-        ],
+        statement=" ".join(filter(None, [verdict.statement, verdict.effect])),
+        tiles=[*tiles, *(saved or [reviewed])],
         next_step=verdict.next_step,
         small_print=[verdict.assumes] if verdict.assumes else [],
     )
 
 
-def _refusal(verdict: Verdict, limit: float | None, terms: Nouns) -> Headline:
+def _refusal(verdict: Verdict, rule: Rule, terms: Nouns) -> Headline:
     tiles = [Tile("Checked so far", f"{verdict.evidence.labels:,}", terms.rows)]
-    if limit is not None:
-        tiles.insert(0, Tile("Your limit", setting(limit), f"{terms.errors} among accepted"))
+    if rule.max_error and not rule.segment_limits:
+        tiles.insert(
+            0, Tile("Your limit", setting(rule.max_error), f"{terms.errors} among {rule.of}")
+        )
     if verdict.labels_needed:
         tiles.append(Tile("Checks needed", f"{verdict.labels_needed:,}", "in all, an estimate"))
     if verdict.provable_limit:
         tiles.append(Tile("Provable today", setting(verdict.provable_limit), "a looser limit"))
     return Headline(
         tone="wait",
-        status="Nothing is accepted" if limit is None else "Not proved yet",
+        status="Not proved yet" if rule.has_limit else "Nothing is accepted",
         title=f"Keep reviewing every {terms.row} for now",
         statement=verdict.statement,
         tiles=tiles,
@@ -92,15 +99,15 @@ def _refusal(verdict: Verdict, limit: float | None, terms: Nouns) -> Headline:
 
 def of_check(check: PolicyCheck, level: float, terms: Nouns) -> Headline:
     """Return the first screen for a saved policy that was tried on new rows."""
-    limit = "" if check.max_error is None else setting(check.max_error)
+    limit = "promise" if check.limits else f"{setting(check.max_error or 0)} limit"
     watch = f"Keep checking accepted {terms.rows} at random, and give them to `greenlane monitor`."
     outcomes: dict[str | None, tuple[Tone, str, str, str]] = {
-        "proved": ("good", "Proved again", f"The {limit} limit still holds", watch),
-        "undecided": ("wait", "Undecided", f"These checks cannot settle the {limit} limit", watch),
+        "proved": ("good", "Proved again", f"The {limit} still holds", watch),
+        "undecided": ("wait", "Undecided", f"These checks cannot settle the {limit}", watch),
         "broken": (
             "bad",
             "Broken",
-            f"The {limit} limit no longer holds",
+            f"The {limit} no longer holds",
             f"Go back to reviewing these {terms.rows}, and run `greenlane fit` on fresh checks.",
         ),
         None: (
@@ -115,6 +122,7 @@ def of_check(check: PolicyCheck, level: float, terms: Nouns) -> Headline:
         f"Of the checked {terms.rows}, the policy accepts {check.accepted:,}, with "
         f"{count(check.errors, terms.error)} among them."
     )
+    statement = " ".join([statement, *limit_lines(check)])
     found = counts_note(check.error_rate, check.errors, check.accepted)
     if broken := [name for name, each in check.segments.items() if each.status == "broken"]:
         more = f" and {len(broken) - 5:,} more" * (len(broken) > 5)

@@ -1,6 +1,7 @@
 """How the figures were worked out, and what would make them untrue."""
 
 from greenlane.io.roles import Columns
+from greenlane.policy.schema import Rule
 from greenlane.report.html.sheet import Section, TableBlock, Text
 from greenlane.report.html.terms import Nouns
 from greenlane.results.audit import AuditFindings, Costs
@@ -53,7 +54,7 @@ def how_computed(
     terms: Nouns,
     level: float,
     *,
-    limit: float | None,
+    rule: Rule | None,
     audit: AuditFindings | None,
 ) -> list[tuple[str, str]]:
     """Return each figure's name and its working."""
@@ -81,13 +82,19 @@ def how_computed(
             * bool(columns.cluster),
         ),
     ]
-    if limit is not None:
+    if rule and rule.has_limit:
+        limit = (
+            rule.max_error
+            if rule.rate_limit and not (rule.min_recall or rule.min_precision)
+            else None
+        )
+        bad = f"whose true rate is over {setting(limit)}" if limit else "that breaks a limit"
         lines.append(
             (
                 "Proved",
                 "Trying many thresholds and keeping the best would flatter the result, so all are "
                 "tested together, by a test that allows for that. The chance that it passes any "
-                f"threshold whose true rate is over {setting(limit)} is at most "
+                f"threshold {bad} is at most "
                 f"{setting(1 - level)}. “Not proved” may only mean too few checks.",
             )
         )

@@ -6,8 +6,8 @@ from greenlane.report.html.sheet import Headline, Pair, Section, Sheet, TableBlo
 from greenlane.report.html.terms import Nouns
 from greenlane.report.html.transcript import for_analysts
 from greenlane.report.plots import charts_of
-from greenlane.report.text.monitor import rate_heading
-from greenlane.report.wording.monitor import monitor_words
+from greenlane.report.text.monitor import loss_heading, rate_heading
+from greenlane.report.wording.monitor import monitor_words, terms_of
 from greenlane.results.monitor import Drift, MonitorFindings, Place
 from greenlane.words import count, percent, setting
 
@@ -27,7 +27,7 @@ def sheet(result: MonitorFindings) -> Sheet:
     if result.drift:
         sections.append(_drift(result.drift, terms))
     return Sheet(
-        subject=f"Spot checks of {count(result.overall.checks, 'accepted ' + terms.row)}",
+        subject=f"Spot checks of {count(result.overall.checks, terms_of(result)['checked'])}",
         headline=_headline(result, terms),
         notes=result.notes,
         sections=[
@@ -41,9 +41,11 @@ def sheet(result: MonitorFindings) -> Sheet:
 
 def _headline(result: MonitorFindings, terms: Nouns) -> Headline:
     tone, status, title = _STATES[result.status]
-    seen, errors = result.overall, terms.errors.capitalize()
+    seen, errors, checked = result.overall, _losses(result, terms), terms_of(result)["checked"]
+    among = "accepted" if result.among == "accepted" else f"all {checked}s"
+    limit = "By segment" if result.segment_limits else setting(result.max_error)
     tiles = [
-        Tile("Your limit", setting(result.max_error), f"{terms.errors} among accepted"),
+        Tile("Your limit", limit, f"{errors.lower()} among {among}"),
         Tile(
             f"{errors} found",
             percent(seen.error_rate),
@@ -67,6 +69,10 @@ def _headline(result: MonitorFindings, terms: Nouns) -> Headline:
     )
 
 
+def _losses(result: MonitorFindings, terms: Nouns) -> str:
+    return terms.errors.capitalize() if result.among == "accepted" else loss_heading(result)
+
+
 def _place(place: Place) -> str:
     return place.time or place.where
 
@@ -86,7 +92,7 @@ def _alarms(result: MonitorFindings, terms: Nouns) -> Section:
         "Where",
         "Began about",
         "Alarm at",
-        f"{terms.errors.capitalize()} between",
+        f"{_losses(result, terms)} between",
         rate_heading(result.alarms),
     ]
     return Section(
@@ -101,7 +107,7 @@ def _streams(result: MonitorFindings, terms: Nouns) -> TableBlock:
     ]
     heading = rate_heading([result.overall, *result.segments.values()])
     return TableBlock(
-        header=["Where", "Checks", terms.errors.capitalize(), heading, "Status"],
+        header=["Where", "Checks", _losses(result, terms), heading, "Status"],
         rows=rows,
         left=(0, 4),
         title="All checks so far" + ", worst segment first" * bool(result.segments),
@@ -126,8 +132,9 @@ def _how_computed(result: MonitorFindings, terms: Nouns) -> list[tuple[str, str]
     return [
         (
             "Rate",
-            f"The {terms.errors} among checked {terms.rows} that the policy accepts, divided by "
-            "the number of those. If some were likelier to be picked, they count for less.",
+            f"The {_losses(result, terms).lower()} among checked {terms_of(result)['checked']}s, "
+            "divided by the number of those. If some were likelier to be picked, they count for "
+            "less.",
         ),
         (
             "Evidence",

@@ -32,7 +32,7 @@ def sheet(policy: StoredPolicy, audit: AuditFindings | None = None) -> Sheet:
         audit = _as_proved_by(policy, rule, audit)
         chosen = stage.threshold if _on_own_score(stage) else None
         charts = charts_of(audit)
-        charts["error_rate"] = tradeoff.error_rate(audit, rule.max_error, chosen)
+        charts["error_rate"] = tradeoff.error_rate(audit, rule.rate_limit, chosen)
         sections = [
             findings.thresholds(audit, chosen, terms),
             findings.ranking(audit, charts, terms),
@@ -43,7 +43,7 @@ def sheet(policy: StoredPolicy, audit: AuditFindings | None = None) -> Sheet:
             *findings.examples(audit, terms),
         ]
     lines = methods.how_computed(
-        stage.columns, terms, rule.confidence_level, limit=rule.max_error, audit=audit
+        stage.columns, terms, rule.confidence_level, rule=rule, audit=audit
     )
     model = "" if stage.model_id is None else f", for model {stage.model_id}"
     return Sheet(
@@ -64,8 +64,7 @@ def _as_proved_by(policy: StoredPolicy, rule: Rule, audit: AuditFindings) -> Aud
     stage = policy.stage
     same_test = (
         audit.proof is not None
-        and (audit.proof.max_error, audit.confidence_level)
-        == (rule.max_error, rule.confidence_level)
+        and audit.proof.rule == replace(rule, review_cost=None, error_cost=None, review_budget=None)
         and (rule.threshold, rule.set_coverage, stage.base_rate) == (None, None, None)
         and _on_own_score(stage)
         and (rule.promise == "overall" or len(stage.segments) == 1)
@@ -86,7 +85,14 @@ def _saved(policy: StoredPolicy, audit: AuditFindings) -> AuditProof | Cut | Non
         return audit.proof
     gaps = any(segment.gaps for segment in stage.segments)
     sets = stage.classes and stage.classes.sets
-    if gaps or sets or stage.base_rate or not _on_own_score(stage):
+    if (
+        gaps
+        or sets
+        or stage.rejects
+        or stage.rule_columns
+        or stage.base_rate
+        or not _on_own_score(stage)
+    ):
         return None
     return next((cut for cut in audit.curve if cut.threshold == stage.threshold), None)
 
@@ -95,6 +101,8 @@ def _threshold(policy: StoredPolicy, rule: Rule, terms: Nouns) -> Tile:
     stage = policy.stage
     if not rule.has_threshold:
         return Tile("Threshold", "By sets", "accept when one class is left")
+    if stage.row_cost and not rule.limits_accepting:
+        return Tile("Threshold", "By cost", f"each {terms.row} has its own")
     cuts = [segment.threshold for segment in stage.segments]
     tile = headline.threshold_tile(cuts, stage.ranking is not None, terms)
     if stage.classes and stage.classes.ranked_by == "calibrated":
@@ -111,7 +119,7 @@ def _headline(
     if verdict := verdict_of(policy):
         saved = headline.savings(_saved(policy, audit), audit.costs, terms) if audit else []
         threshold = _threshold(policy, rule, terms)
-        return headline.of_verdict(verdict, rule.max_error, threshold, saved, terms)
+        return headline.of_verdict(verdict, rule, threshold, saved, terms)
     calibrated = stage.score_type == "calibrated"
     return Headline(
         tone="plain" if calibrated else "wait",
@@ -150,12 +158,12 @@ def _calibration(policy: StoredPolicy, audit: AuditFindings | None) -> list[Sect
 
 def _segments(policy: StoredPolicy, terms: Nouns) -> list[Section]:
     stage = policy.stage
-    if not (stage.segment_columns and policy.rule):
+    if not (stage.is_segmented and policy.rule):
         return []
 
     def rule(segment: Segment) -> str:
         if segment.why:
-            return f"review all: {segment.why}"
+            return f"{'accept none' if segment.regions else 'review all'}: {segment.why}"
         return "learnt" if stage.ranking else terms.score(segment.threshold)
 
     rows = [
@@ -163,7 +171,7 @@ def _segments(policy: StoredPolicy, terms: Nouns) -> list[Section]:
             segment_name(each.key),
             f"{each.labels:,}",
             f"{each.errors:,}",
-            percent(each.evidence.accepted_share if each.evidence else None),
+            percent(each.evidence.decided_share if each.evidence else None),
             rule(each) if policy.rule.has_threshold else "-",
         ]
         for each in sorted(segments_of(policy), key=lambda each: -each.labels)

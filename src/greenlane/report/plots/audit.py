@@ -8,8 +8,8 @@ from greenlane.results.audit import AuditFindings
 
 
 def charts(audit: AuditFindings) -> dict[str, Chart]:
-    promise = audit.proof or audit.policy
-    limit = promise.max_error if promise else None
+    limit = audit.policy.max_error if audit.policy else None
+    limit = audit.proof.rule.rate_limit if audit.proof else limit
     chosen = audit.proof.threshold if audit.proof else None
     found = {
         "reliability": reliability(audit),

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from greenlane.report.text import classes, common
 from greenlane.report.text.common import between, figure
 from greenlane.report.text.page import Page
-from greenlane.report.wording.audit import summary_of
+from greenlane.report.wording.audit import limit_lines, summary_of
 from greenlane.results.audit import (
     USUAL_THRESHOLDS,
     AuditFindings,
@@ -119,7 +119,11 @@ def _policy(check: PolicyCheck, noun: str, page: Page) -> None:
         f"{rate(check.error_rate, check.errors, check.accepted)}, "
         f"at most {percent(check.error_upper)}). The scores below are its probabilities."
     )
-    if check.max_error is not None:
+    for line in limit_lines(check):
+        page.say(line, style="strong")
+    if check.limits and check.max_error is not None:
+        page.say(f"With the {setting(check.max_error)} limit too, the promise is {check.status}.")
+    elif check.max_error is not None:
         broken = [name for name, each in check.segments.items() if each.status == "broken"]
         where = f" in {', '.join(broken[:5])}" if broken else ""
         says = {

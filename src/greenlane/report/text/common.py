@@ -46,8 +46,11 @@ def verdict(outcome: Verdict, threshold: str | None, noun: str, page: Page) -> N
     seen = outcome.evidence
     if seen.accepted_share > 0:
         lead = threshold or "Each segment has its own threshold"
-        page.say(f"{lead}: {percent(seen.accepted_share)} of {noun}s skip review.", style="good")
-    page.say(outcome.statement, style="strong" if seen.accepted_share > 0 else "bad")
+        fate = "are accepted" if seen.rejected_share else "skip review"
+        page.say(f"{lead}: {percent(seen.accepted_share)} of {noun}s {fate}.", style="good")
+    if outcome.effect:
+        page.say(outcome.effect)
+    page.say(outcome.statement, style="strong" if seen.decided_share > 0 else "bad")
     if outcome.assumes:
         page.say(outcome.assumes)
     page.say(f"Next: {outcome.next_step}")

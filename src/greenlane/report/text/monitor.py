@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from greenlane.report.text import common
 from greenlane.report.text.page import Page
-from greenlane.report.wording.monitor import monitor_words
+from greenlane.report.wording.monitor import monitor_words, terms_of
 from greenlane.results.monitor import Alarm, Drift, MonitorFindings, Place, Stream
 from greenlane.words import count, percent, rate
 
@@ -17,7 +17,7 @@ def write(result: MonitorFindings, page: Page) -> None:
     page.say(f"{lead}. {monitor_words(result)['statement']}", style=style)
     alarms = result.alarms if page.detail else result.alarms[:_SHOWN_ALARMS]
     for alarm in alarms:
-        _alarm(alarm, page)
+        _alarm(alarm, terms_of(result)["loss"], page)
     if hidden := len(result.alarms) - len(alarms):
         page.say(f"... and {count(hidden, 'more alarm')} (`detail`).", indent=2)
     page.say(f"Next: {monitor_words(result)['next_step']}")
@@ -35,15 +35,19 @@ def _place(place: Place) -> str:
     return place.where if place.time is None else f"{place.time} ({place.where})"
 
 
-def _alarm(alarm: Alarm, page: Page) -> None:
+def _alarm(alarm: Alarm, loss: str, page: Page) -> None:
     page.say(
-        f"{'Overall' if alarm.segment is None else alarm.segment}: {count(alarm.errors, 'error')} "
+        f"{'Overall' if alarm.segment is None else alarm.segment}: {count(alarm.errors, loss)} "
         f"({rate(alarm.error_rate, alarm.errors, alarm.checks)}) in "
         f"{count(alarm.checks, 'check')} since about {_place(alarm.since)}. "
         f"The alarm fired at {_place(alarm)}.",
         indent=2,
         hang=2,
     )
+
+
+def loss_heading(result: MonitorFindings) -> str:
+    return terms_of(result)["loss"].capitalize() + "s"
 
 
 def rate_heading(lines: Sequence[Stream | Alarm]) -> str:
@@ -57,7 +61,7 @@ def _streams(result: MonitorFindings, page: Page) -> None:
     heading = rate_heading([result.overall, *(stream for _, stream in shown)])
     page.gap()
     page.table(
-        ["Worst first" if segments else "", "Checks", "Errors", heading, "Status"],
+        ["Worst first" if segments else "", "Checks", loss_heading(result), heading, "Status"],
         [
             [name, f"{s.checks:,}", f"{s.errors:,}", percent(s.error_rate), s.why or s.status]
             for name, s in [("(overall)", result.overall), *shown]

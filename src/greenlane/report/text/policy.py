@@ -24,7 +24,9 @@ def write(policy: StoredPolicy, page: Page) -> None:
         page.gap()
     if verdict := verdict_of(policy):
         lead = None
-        if stage.ranking:
+        if stage.row_cost and not (policy.rule and policy.rule.limits_accepting):
+            lead = "By each one's cost"
+        elif stage.ranking:
             lead = "By the learnt confidence"
         elif policy.rule and not policy.rule.has_threshold:
             lead = "By the prediction sets"
@@ -42,7 +44,8 @@ def write(policy: StoredPolicy, page: Page) -> None:
         if seen.accepted:
             page.say(
                 f"Evidence: {count(seen.errors, 'event' if stage.axis.event else 'error')} "
-                f"({rate(seen.error_rate, seen.errors, seen.accepted)}) among "
+                f"({rate(seen.error_rate, seen.errors, seen.accepted)}"
+                f"{' by amount' * bool(stage.amount)}) among "
                 f"{count(seen.accepted, 'checked ' + noun)} that it accepts"
                 f"{', not counting those that taught it' * taught}."
             )
@@ -51,7 +54,7 @@ def write(policy: StoredPolicy, page: Page) -> None:
         classes.fitted(stage.classes, stage.held_out.rows if stage.held_out else 0, page)
     if stage.side_columns:
         common.side_columns(stage.side_columns, page)
-    if stage.segment_columns:
+    if stage.is_segmented:
         _segments(policy, page)
     else:
         _gaps(policy, page)
@@ -132,9 +135,10 @@ def _segments(policy: StoredPolicy, page: Page) -> None:
             cut = "learnt" if stage.ranking else _threshold(policy, segment.threshold)
             cut = cut if policy.rule.has_threshold else "by sets"
             rows[-1] += [percent(segment.evidence.accepted_share), segment.why or cut]
+            if stage.rejects:
+                rows[-1].insert(5, percent(segment.evidence.rejected_share))
     page.gap()
-    page.table(
-        [*header, "Accepted", "Threshold"][: len(rows[0])], rows, (0, 3, 5)[: len(rows[0]) // 2]
-    )
+    header = [*header, "Accepted", *["Rejected"] * stage.rejects, "Threshold"][: len(rows[0])]
+    page.table(header, rows, (0, 3, len(header) - 1)[: len(header) // 2])
     if hidden := len(segments) - len(shown):
         page.say(f"... and {hidden:,} more (`detail`).")

@@ -1,8 +1,9 @@
 """The words for an audit's two verdicts."""
 
 from greenlane.report.wording import Speaker
-from greenlane.results.audit import AuditFindings, Summary
-from greenlane.words import if_backwards
+from greenlane.report.wording.verdict import limit_name
+from greenlane.results.audit import AuditFindings, PolicyCheck, Summary
+from greenlane.words import if_backwards, percent
 
 TEMPLATES = {
     "no_errors": "Cannot tell: there are no {error}s to rank.",
@@ -35,6 +36,19 @@ _OF_EVENTS = {
     "too high": "overstates the risk",
     "too low": "understates the risk",
 }
+
+
+def limit_lines(check: PolicyCheck) -> list[str]:
+    """Say how each limit fares, the worst first and no more than a screen holds."""
+    lines, order = [], ("broken", "undecided", "proved")
+    for each in sorted(check.limits, key=lambda each: order.index(each.status))[:8]:
+        where = "" if each.segment is None else f" in {each.segment!r}"
+        seen = f"{percent(each.rate)} here, and at most {percent(each.upper)}"
+        if each.among in ("errors", "rejected"):
+            rate = None if each.rate is None else 1 - each.rate
+            seen = f"{percent(rate)} here, and at least {percent(1 - each.upper)}"
+        lines.append(f"The {limit_name(each.among, each.bound)}{where} is {each.status}: {seen}.")
+    return lines
 
 
 def summary_of(audit: AuditFindings) -> Summary:

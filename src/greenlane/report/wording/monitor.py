@@ -3,11 +3,11 @@
 from typing import Any
 
 from greenlane.report.wording import Speaker
-from greenlane.report.wording.verdict import REFIT
+from greenlane.report.wording.verdict import REFIT, limit_name
 from greenlane.results.monitor import MonitorFindings
 from greenlane.stats.scales import Axis
 
-_BROKEN = "The {max_error:setting} limit is broken"
+_BROKEN = "The {limit} is broken"
 _FALSE_ALARMS = (
     ", the chance of ever raising an alarm is at most {alpha:setting}, however long "
     "and often you look."
@@ -22,13 +22,11 @@ TEMPLATES = {
     "broken_overall": _BROKEN + " overall.",
     "broken_in_segments": _BROKEN + " in {names:names}.",
     "broken_overall_in_segments": _BROKEN + " overall and in {names:names}.",
-    "unwatched": "No accepted {noun} has been checked, so the {max_error:setting} limit is not "
-    "watched.",
-    "seen": "{errors:count error} ({rate:rate {errors} {checks}}) in {checks:count check} of "
-    "accepted {noun}s",
-    "no_sign": "There is no sign that the {max_error:setting} limit is broken: {0}.",
-    "not_cleared": "There is no alarm, but the {max_error:setting} limit is not cleared: {0} "
-    "({why}).",
+    "unwatched": "No {checked} has been checked, so the {limit} is not watched.",
+    "seen": "{errors:count {loss}} ({rate:rate {errors} {checks}}{by}) in {checks:count check} of "
+    "{checked}s",
+    "no_sign": "There is no sign that the {limit} is broken: {0}.",
+    "not_cleared": "There is no alarm, but the {limit} is not cleared: {0} ({why}).",
     "segments_left": "This does not clear {left:,} of {segments:count segment}.",
     "segments_unseen": "This does not clear {left:,} of {segments:count segment}, {unseen:,} with "
     "no check at all.",
@@ -42,7 +40,7 @@ TEMPLATES = {
     "start_checking": "Check {needed:,} or more at random: `greenlane apply --spot-check 2%` "
     "marks some.",
     "checks_needed": "It takes {needed:,} independent checks of equal weight to say ok.",
-    "keep_checking": "Keep checking accepted {noun}s at random, and run this again on all the "
+    "keep_checking": "Keep checking {drawn} {noun}s at random, and run this again on all the "
     "checks.",
     "false_alarms": "While the limit holds" + _FALSE_ALARMS,
     "false_alarms_by_segment": "While the limit holds in every segment" + _FALSE_ALARMS,
@@ -52,13 +50,31 @@ TEMPLATES = {
 }
 
 
+def terms_of(found: MonitorFindings) -> dict[str, str]:
+    """Return the words for the limit, for a loss, and for what a check is of."""
+    noun = "record" if found.unit == "cluster" else "row"
+    error = "error" if found.columns.outcome is None else "event"
+    loss, checked = {
+        "accepted": ("error", f"accepted {noun}"),
+        "all": ("accepted error", noun),
+        "errors": (f"missed {error}", error),
+        "rejected": ("wrong rejection", f"rejected {noun}"),
+    }[found.among]
+    limit = "limit" if found.segment_limits else limit_name(found.among, found.max_error)
+    return {"noun": noun, "limit": limit, "loss": loss, "checked": checked}
+
+
 def monitor_words(found: MonitorFindings) -> dict[str, Any]:
     speaker = Speaker(
         TEMPLATES,
         Axis(),
-        max_error=found.max_error,
+        **terms_of(found),
+        by=f" by {found.amount!r}" * bool(found.amount),
+        drawn="rejected" if found.among == "rejected" else "accepted",
         alpha=1 - found.confidence_level,
         needed=found.checks_needed,
-        noun="record" if found.unit == "cluster" else "row",
     )
-    return {name: speaker.paragraph(each) for name, each in found.reasons.items()}
+    worded = {name: speaker.paragraph(each) for name, each in found.reasons.items()}
+    for other in found.others:
+        worded["statement"] += " " + monitor_words(other)["statement"]
+    return worded

@@ -12,7 +12,7 @@ _TOO_FEW = (
     "of the top scores"
 )
 _STATEMENTS = {
-    "prove": "{checks:count check} with no error at all prove a limit of {max_error:setting}, with "
+    "prove": "{checks:count check} with no error at all prove {limits}, with "
     "{level:setting} confidence.",
     "measure": "{checks:count random check} will measure {0} to within {margin:setting} either "
     "way, with {level:setting} confidence.",
@@ -21,9 +21,10 @@ _STATEMENTS = {
     "each_accuracy": "the accuracy of each of {segments:count segment}",
     "more_needed": "You have {checked:,}, so {more:,} more are needed.",
     "enough": "You have {checked:,}, which is enough.",
-    "so_far": "{checked:count check} let {share:percent} skip review at {max_error:setting}.",
+    "so_far": "{checked:count check} let {share:percent} skip review at {at}.",
+    "no_errors_yet": "None of them is an error, so they say nothing about a recall.",
     "drawn_so_far": "{checked:count check} let {share:percent} of the pool skip review at "
-    "{max_error:setting}. {left:,} of the {total:,} planned checks are left.",
+    "{at}. {left:,} of the {total:,} planned checks are left.",
     "more_would_help": "About {checks:,} more would raise that to {share:percent}.",
     "too_few_to_tell": _TOO_FEW + ".",
     "too_few_to_tell_by_segment": _TOO_FEW + " in a segment.",
@@ -52,6 +53,9 @@ _ARITHMETIC = {
     "ceiling": "The widest thresholds under which the {checked:,} checks show less than "
     "{max_error:setting} wrong accept {ceiling:percent}. If the rates stay as seen, no number of "
     "checks proves more.",
+    "ceiling_of_limits": "The widest thresholds under which the {checked:,} checks themselves are "
+    "within the limits let {ceiling:percent} skip review. If the rates stay as seen, no number of "
+    "checks proves more.",
     "simulated": "Each line is the median of {runs} simulations that add checks like yours and run "
     "the proof of `greenlane fit`. The range holds the middle 80%.",
     "planned": "Planned: {total:,}. Done: {checked:,}.",
@@ -61,6 +65,14 @@ _NOTES = {
     "of all rows would be, a draw from all rows takes about twice as many. Rows of one document "
     "can count as little as one check, and each segment with its own promise needs this many and "
     "more.",
+    "of_all_rows": "These are checks of all rows, drawn at random. Only an accepted error counts "
+    "as one.",
+    "of_errors_rows": "For a recall, only the errors (or events) among the checks count, and an "
+    "'error' above is one that is missed. If one row in 50 is an error, check 50 times as many.",
+    "of_rejected_rows": "These are checks of rows that would be rejected, and an 'error' above is "
+    "one that is rejected wrongly. A draw from all rows takes many more.",
+    "strictest": "This is for the strictest of the limits, which share the chance of being wrong.",
+    "equal_amounts": "This takes the amounts to be equal. Uneven ones take several times as many.",
     "rate_over_limit": "An error rate of {rate:setting} is not below the limit, so more checks "
     "will not prove it. Accept fewer rows, or loosen the limit.",
     "rate_near_limit": "An error rate of {rate:setting} is so near the limit that an {chance:.0%} "
@@ -86,6 +98,8 @@ TEMPLATES = verdict.TEMPLATES | _STATEMENTS | _ARITHMETIC | _NOTES
 def plan_words(plan: PlanFindings) -> dict[str, Any]:
     facts = {"max_error": plan.max_error, "margin": plan.margin, "level": plan.confidence_level}
     noun = "record" if plan.unit == "cluster" else "row"
-    speaker = Speaker(TEMPLATES, Axis(plan.scale), noun=noun, **facts)
+    limits = verdict.limit_names(plan.rule) if plan.rule else ""
+    at = limits.removeprefix("a limit of ")
+    speaker = Speaker(TEMPLATES, Axis(plan.scale), noun=noun, limits=limits, at=at, **facts)
     lines = {name: tuple(map(speaker.say, each)) for name, each in plan.reasons.items()}
     return {**lines, "statement": " ".join(lines["statement"])}

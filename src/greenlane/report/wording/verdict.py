@@ -2,16 +2,24 @@
 
 import msgspec
 
-from greenlane.policy.schema import Rule, StoredPolicy
+from greenlane.policy.schema import OTHERS, Among, Evidence, Rule, Stage, StoredPolicy
+from greenlane.record import Reason, reason
 from greenlane.report.wording import Speaker
 from greenlane.results.verdict import Segment, Verdict
+from greenlane.words import setting
 
 REFIT = "Find the cause, check rows from after it is mended, and fit again."
 _PROMISE = "With {confidence_level:setting} confidence, {promise}"
 _LIMITS = {
-    "accepted": "at most {max_error:setting} of accepted {noun}s {fate}",
-    "all": "at most {max_error:setting} of all {noun}s {fate} and skip review",
+    "accepted": "at most {max_error:setting} of accepted {noun}s{by} {fate}",
+    "all": "at most {max_error:setting} of all {noun}s{by} {fate} and skip review",
+    "errors": "at least {min_recall:setting} of the {error}s{by} are caught",
 }
+_REJECTS = "at least {min_precision:setting} of rejected {noun}s{by} {fate}"
+_SCOPES = {"": ".", "_each": " in every segment.", "_overall": " over all segments together."}
+_RECALL = "A recall of {min_recall:setting} cannot be proved yet"
+_PRECISION = "Nothing is rejected, as a precision of {min_precision:setting} cannot be proved yet"
+_BY_AMOUNT = "An amount that is blank, or over "
 _UNPROVED = "A {max_error:setting} limit cannot be proved yet"
 _BY_COST = (
     "A {noun} is accepted when its chance of {mishap} is below {price:setting} (a review at "
@@ -25,13 +33,25 @@ _AGAIN = "`greenlane sample` with these worksheets as `checked`"
 _STATEMENTS = {
     "as_worded": "{text}",  # By the release that saved the policy.
     "nothing": "",
-    "proved": _PROMISE + ".",
-    "proved_each": _PROMISE + " in every segment.",
-    "proved_overall": _PROMISE + " over all segments together.",
+    **{"proved" + scope: _PROMISE + end for scope, end in _SCOPES.items()},
+    **{"rejects" + x: _PROMISE.replace("{promise}", _REJECTS) + end for x, end in _SCOPES.items()},
+    **{f"rejects_too{x}": f"At the same time, {_REJECTS}{end}" for x, end in _SCOPES.items()},
+    "by_amount": _BY_AMOUNT + "{largest:,.12g}, is reviewed.",
+    "by_amount_each": _BY_AMOUNT + "its segment's largest (at most {largest:,.12g}), is reviewed.",
+    "nonblank": "A {noun} with a blank in {names:names} is reviewed.",
+    "required": "A record that lacks any of {names:names} is reviewed.",
+    "by_row_cost": "A {noun} is accepted when its chance of {mishap} times its {cost_column!r} is "
+    "below the {review_cost:,.10g} that a review costs.",
+    "by_row_cost_too": "A {noun} is also reviewed when its chance of {mishap} times its "
+    "{cost_column!r} reaches the {review_cost:,.10g} that a review costs.",
     "pool_only": "This covers the sampled pool only, where it accepts {accepted:,} of "
     "{rows:count {noun}}{0}. It is no promise about future {noun}s; for that, fit with "
     "`covers=future`.",
     "in_band": " in the band {band:band}",
+    "reject_at": "Reject {beyond} {cut:score}",
+    "reject_riskiest": "Reject the riskiest",
+    "rejected": "{0}: {share:percent} of {noun}s, with {rate:percent} {error}s among the checked.",
+    "catches": "It catches {share:percent} of the checked {error}s{of_amount}.",
     "filled_in": "Every {noun} goes to review: the top scores seem never to have been checked.",
     "sets": "Prediction sets hold the true class {set_coverage:setting} of the time, if the labels "
     "are true, and a row is accepted when its set is one label. This is no promise about accepted "
@@ -45,6 +65,10 @@ _STATEMENTS = {
     "declined": "Every {noun} goes to review: that costs least, or fits the review budget.",
     "unproved": _UNPROVED + ": {0}.",
     "unproved_in_segment": _UNPROVED + " in any segment. In {key:segment}, {0}.",
+    "unproved_recall": _RECALL + ": {0}.",
+    "unproved_recall_in_segment": _RECALL + " in any segment. In {key:segment}, {0}.",
+    "unproved_precision": _PRECISION + ": {0}.",
+    "unproved_precision_in_segment": _PRECISION + " in any segment. In {key:segment}, {0}.",
     "unproved_draw": _UNPROVED + " ({0}).",
     "unproved_anywhere": _UNPROVED + " in any segment.",
     "all_held": "Every row goes to review: checks showed that the error limit was broken.",
@@ -62,6 +86,12 @@ _OBSTACLES = {
     "few_weighted": "the weighted labels are worth {size:,.0f} even ones, and it takes {least:,}",
     "few_clusters": "it takes at least {least:,} checked clusters ({cluster}) with no error at "
     "all, and there are {clusters:,}",
+    "few_errors": "the checks hold {errors:count {error}}, and it takes {least:,} with none missed",
+    "within_luck": "some thresholds reach it on the checks, but that could be luck",
+    "out_of_reach": "no threshold reaches it, even on the checks",
+    "no_limit": "no limit was given",
+    "only_rejects": "the rule only rejects",
+    "needs_errors": "needs {least:,}+ {error}s",
     "top_unchecked": "top scores seem unchecked",
     "review_is_better": "review is the better use of money or time",
     "too_few_labels": "too few labels",
@@ -137,15 +167,48 @@ TEMPLATES = _STATEMENTS | _OBSTACLES | _ASSUMPTIONS | _NEXT_STEPS
 
 def _speaker(policy: StoredPolicy) -> Speaker:
     stage, event, rule = policy.stage, policy.stage.axis.event, policy.rule or Rule()
+    limits = [_LIMITS[rule.of]] * bool(rule.max_error) + [_LIMITS["errors"]] * bool(rule.min_recall)
+    promise, templates = ", and ".join(limits[:: -1 if rule.segment_limits else 1]), TEMPLATES
+    if rule.segment_limits:
+        promise = promise.replace("{max_error:setting}", "this share")
+        templates = templates | dict.fromkeys(["proved", "proved_each"], _PROMISE + ": {each}.")
     return Speaker(
-        {code: text.replace("{promise}", _LIMITS[rule.of]) for code, text in TEMPLATES.items()},
+        {code: text.replace("{promise}", promise) for code, text in templates.items()},
         stage.axis,
         **msgspec.structs.asdict(rule),
         noun=stage.noun,
+        by=f", counted by {rule.amount!r}," * bool(rule.amount),
+        of_amount=f", counted by {rule.amount!r}" * bool(rule.amount),
+        each=", ".join(
+            f"{setting(limit)} for {'any other' if name == OTHERS else repr(name)}"
+            for name, limit in (rule.segment_limits or {}).items()
+        ),
         cluster=" and ".join(stage.columns.cluster),
         fate="have the event" if event else "are wrong",
         mishap="the event" if event else "an error",
     )
+
+
+def limit_name(among: Among, bound: float) -> str:
+    if among in ("accepted", "all"):
+        return f"{setting(bound)} limit" + " on all rows" * (among == "all")
+    return f"{setting(round(1 - bound, 12))} {'recall' if among == 'errors' else 'precision'}"
+
+
+def limit_names(rule: Rule) -> str:
+    """
+    >>> limit_names(Rule(max_error=0.02, of="all", min_recall=0.9))
+    'a limit of 2% of all rows and a recall of 90%'
+    """
+    names = {"a recall of ": rule.min_recall, "a precision of ": rule.min_precision}
+    found = [name + setting(share) for name, share in names.items() if share]
+    if rule.max_error:
+        each = (
+            f"{setting(limit)} for {name!r}" for name, limit in (rule.segment_limits or {}).items()
+        )
+        limit = ", ".join(each) or setting(rule.max_error)
+        found.insert(0, f"a limit of {limit}" + " of all rows" * (rule.of == "all"))
+    return " and ".join(found)
 
 
 def verdict_of(policy: StoredPolicy) -> Verdict | None:
@@ -159,8 +222,21 @@ def verdict_of(policy: StoredPolicy) -> Verdict | None:
         **msgspec.structs.asdict(certificate),
         statement=speaker.paragraph(reasons["statement"]),
         assumes=clauses[0] if clauses else None,
+        effect=speaker.paragraph(_effects(policy.stage, certificate.evidence)) or None,
         next_step=speaker.paragraph(reasons["next_step"]),
     )
+
+
+def _effects(stage: Stage, seen: Evidence) -> list[Reason]:
+    found, cuts = [], {segment.reject_threshold for segment in stage.segments}
+    if seen.rejected_share:
+        one = len(cuts) == 1 and stage.on_own_score
+        beyond = "below" if stage.axis.sign > 0 else "above"
+        lead = reason("reject_at" if one else "reject_riskiest", beyond=beyond, cut=cuts.pop())
+        found.append(reason("rejected", lead, share=seen.rejected_share, rate=seen.precision))
+    if seen.decided_share and seen.errors_caught is not None:
+        found.append(reason("catches", share=seen.errors_caught))
+    return found
 
 
 def segments_of(policy: StoredPolicy) -> tuple[Segment, ...]:

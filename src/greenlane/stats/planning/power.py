@@ -34,14 +34,19 @@ def _survive(
     return chances
 
 
-def chance_of_proof(rows: int, rate: float, max_error: float, alpha: float) -> float:
+def chance_of_proof(
+    rows: int, rate: float, max_error: float, alpha: float, of_total: bool = False
+) -> float:
     """Return the chance that accepting all of `rows` checked rows is proved to keep the limit.
 
-    Assumption: their scores differ, and each is wrong independently with the chance `rate`.
+    Assumption: their scores differ, and each is wrong independently with the chance `rate`. With
+    `of_total`, the tests are a fixed sequence, so the last one decides.
 
     >>> round(chance_of_proof(149, 0.01, 0.02, 0.05), 3), round(0.99**149, 3)
     (0.224, 0.224)
     """
+    if of_total:
+        return float(_binomial(rows, rate, errors_allowed(rows, max_error, alpha) + 1).sum())
     places, amounts = checkpoints(rows, max_error, alpha)
     size = max(errors_allowed(rows, max_error, alpha), 0) + 1
     firsts = [int(place) for place in places if place <= rows]
@@ -56,12 +61,14 @@ def chance_of_proof(rows: int, rate: float, max_error: float, alpha: float) -> f
     return min(float(sum(each.sum() for _, each in runs)), 1.0)
 
 
-def checks_for_chance(chance: float, rate: float, max_error: float, alpha: float) -> int | None:
+def checks_for_chance(
+    chance: float, rate: float, max_error: float, alpha: float, of_total: bool = False
+) -> int | None:
     """Return a number of checks at which `chance_of_proof` reaches `chance`; None if too many."""
     most = int(MOST_ERRORS / max_error)
 
     def enough(rows: int) -> bool:
-        return rows > most or chance_of_proof(rows, rate, max_error, alpha) >= chance
+        return rows > most or chance_of_proof(rows, rate, max_error, alpha, of_total) >= chance
 
     if rate >= max_error:
         return None

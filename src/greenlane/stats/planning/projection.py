@@ -59,9 +59,3 @@ def rows_accepted(labels: Tally, rank: Floats, rows: Floats) -> Floats:
     """Return how many of `rows`, at their ranks, each level of `labels` accepts; then a 0."""
     level = np.searchsorted(labels.edges, rank, "right")
     return np.append(np.cumsum(sum_by(level, rows, len(labels.edges) + 1)[:0:-1])[::-1], 0)
-
-
-def widest_within(labels: Tally, max_error: float) -> int:
-    """Return the lowest level from which the rate seen is below the limit, or one past the top."""
-    below = np.cumsum((labels.error_mass - max_error * labels.mass)[::-1])[::-1] < 0
-    return int(np.r_[below, True].argmax())

@@ -21,6 +21,7 @@ from greenlane.io.keys import segment_name
 from greenlane.io.roles import Roles, several
 from greenlane.io.table import Data
 from greenlane.options import AuditOptions, FitOptions
+from greenlane.policy.house_rules import read_amounts
 from greenlane.policy.schema import Rule
 from greenlane.report.wording.audit import summary_of
 from greenlane.results.audit import (
@@ -40,6 +41,7 @@ from greenlane.tasks.audit.comparison import compare_scores
 from greenlane.tasks.audit.examples import confident_errors, form_only_examples
 from greenlane.tasks.audit.figures import Layout, figures, price, sweep
 from greenlane.tasks.audit.layout import RequestedCuts
+from greenlane.tasks.audit.limits import with_limits
 from greenlane.tasks.audit.reasons import audit_reasons
 from greenlane.tasks.fit.task import fit_checks
 from greenlane.tasks.policy import Policy, as_policy
@@ -82,13 +84,13 @@ def audit(
         thresholds=options["thresholds"] if threshold is None else [threshold],
     )
     # Costs are only shown. One threshold is judged as `fit` would judge it, but not under a policy.
-    judged_at = threshold if options["max_error"] is not None and not saved else None
+    judged_at = threshold if (options["max_error"] or options["min_recall"]) and not saved else None
     asked = {**options, "threshold": None, "review_cost": None, "error_cost": None}
     if saved:
         judged = _judge(saved, data, options, rivals)
-        rows = vet_rows(judged.rows, asked | {"unit": saved.stage.unit, "scale": None})
+        rows = vet_rows(judged.rows, asked | {"unit": saved.stage.unit, "scale": None}, "a policy")
     else:
-        whole = bool(rivals or options["show_rows"])
+        whole = bool(rivals or options["show_rows"]) or isinstance(options["error_cost"], str)
         judged, rows = None, read_rows(data, asked, cuts=lambda x: requested(x).cuts, whole=whole)
     rule, cuts = (
         make_rule(asked | {"threshold": judged_at}, rows),
@@ -111,11 +113,15 @@ def audit(
 
     fitted = proof = tried = None
     if saved and judged and saved.rule:
-        limit = rule.max_error or saved.rule.max_error
-        tried = check_decisions(
-            saved.stage, checks, judged.accepted, limit, level, worst, doubted=doubted
+        held = msgspec.structs.replace(
+            rule if rule.has_limit else saved.rule, confidence_level=level
         )
-    elif rule.max_error is not None or rows.parts.side:
+        held = msgspec.structs.replace(held, amount=held.amount or saved.rule.amount)
+        tried = check_decisions(
+            saved.stage, checks, judged.accepted, held.rate_limit, level, worst, doubted=doubted
+        )
+        tried = with_limits(tried, saved.stage, held, worst, judged, doubted=doubted)
+    elif rule.has_limit or rows.parts.side:
         fitted, proof = _fit(worst, rule, options)
     if not fitted and (doubt := hidden_clusters(rows.parts)):
         if tried and tried.status in ("proved", "broken"):
@@ -124,6 +130,8 @@ def audit(
     own_score = fitted is not None and fitted.stage.on_own_score
 
     costs = _costs(checks, options)
+    if isinstance(options["error_cost"], str):
+        notes.append("Each error is priced here at the mean `error_cost` of the checked errors.")
     layout, curve = cuts.layout(
         checks, level, costs, fitted.threshold if fitted and own_score else None
     )
@@ -216,7 +224,7 @@ def _by_class(
         accepted = rows.rank >= threshold
     elif judged is not None:
         accepted = judged.accepted[rows.positions]
-    elif fitted and proved and fitted.stage.on_own_score and fitted.stage.unit == "row":
+    elif fitted and proved and fitted.stage.on_own_score and not (rows.records or rows.apart):
         least = np.array(
             [np.inf if s.threshold is None else s.threshold for s in fitted.stage.segments]
         )
@@ -239,11 +247,19 @@ def _costs(checks: Checks, options: AuditOptions) -> Costs | None:
         if review is not None:
             raise InputError("`hourly_rate` and `review_cost` both price a review. Drop one.")
         review = seconds * rate / 3600
-    if seconds is None and review is None and options["error_cost"] is None:
+    if isinstance(cost := options["error_cost"], str):
+        cost = _mean_cost(checks, cost)
+    if seconds is None and review is None and cost is None:
         return None
-    return Costs(
-        rows=checks.total, seconds=seconds, review_cost=review, error_cost=options["error_cost"]
-    )
+    return Costs(rows=checks.total, seconds=seconds, review_cost=review, error_cost=cost)
+
+
+def _mean_cost(checks: Checks, column: str) -> float | None:
+    """Return what the checked errors cost on average."""
+    rows, weight = checks.rows, checks.row_weights()
+    cost = read_amounts(rows.table, rows.table.column(column).name)[0][rows.positions]
+    mass = (rows.wrong & np.isfinite(cost)) * (1.0 if weight is None else weight)
+    return float(mass @ np.nan_to_num(cost, posinf=0) / mass.sum()) if mass.any() else None
 
 
 def _segments(checks: Checks, layout: Layout, covered: float) -> dict[str, Figures]:
@@ -304,13 +320,14 @@ def _marked(
 
 
 def _proof(fitted: Policy | None, costs: Costs | None) -> AuditProof | None:
-    if fitted is None or fitted.verdict is None or not (fitted.rule and fitted.rule.max_error):
+    if fitted is None or fitted.verdict is None or not (fitted.rule and fitted.rule.has_limit):
         return None
     seen = fitted.verdict.evidence
     let_through = seen.accepted_share * (seen.error_rate or 0)
-    priced = price(costs, 1 - seen.accepted_share, let_through) if costs else {}
+    priced = price(costs, 1 - seen.decided_share, let_through) if costs else {}
     return AuditProof(
         max_error=fitted.rule.max_error,
+        rule=fitted.rule,
         proved=fitted.proved,
         threshold=fitted.threshold if fitted.stage.on_own_score else None,
         thresholds={

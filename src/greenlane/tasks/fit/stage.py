@@ -1,16 +1,26 @@
 """Put a scorer's calibration and a rule's thresholds together as a stage, with its certificate."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from greenlane.certify.certificate import certify, why_not
-from greenlane.certify.proof import Proof
-from greenlane.certify.thresholds import Risks, choose, evidence
+from greenlane.certify.proof import Proof, prove
+from greenlane.certify.thresholds import Risks, choose, choose_rejects, evidence
 from greenlane.certify.worksheets import sampled_pool
 from greenlane.checks.checks import Checks
 from greenlane.policy.lookup import Lookup
-from greenlane.policy.schema import Certificate, Evidence, Gap, Stage, StoredSegment, accepting
+from greenlane.policy.schema import (
+    Certificate,
+    Evidence,
+    Gap,
+    Region,
+    RowCost,
+    Stage,
+    StoredSegment,
+    accepting,
+)
 from greenlane.record import defined
 from greenlane.scoring.calibration import Calibration
 from greenlane.scoring.scorer import Scorer
@@ -28,16 +38,23 @@ def make_stage(
     """`own` are the checks under the model's own score."""
     rule, rows = proof.rule, own.rows
     # A bare threshold claims nothing. Any other rule reviews what the labels do not cover.
-    gated = rule.decides and (rule.threshold is None or rule.max_error is not None)
+    gated = rule.decides and (rule.threshold is None or rule.has_limit)
     cuts, certificate, each = np.full(len(proof.groups), np.inf), None, list[Evidence]()
+    rejects, counted = -cuts, proof
     if rule.decides:
         if own.filled_from is None or not gated:
             # A budget only needs an order, and for that a raw score will do.
             reliable = np.array(calibration.reliable) | (rule.review_cost is None)
-            lookup = Lookup(calibration.knots, calibration.tables)
-            cuts = choose(proof, Risks(proof.checks.rows.axis, lookup, reliable))
-        overall, each = evidence(proof, cuts, gated=gated)
-        certificate = certify(proof, cuts, overall)
+            risks = Risks(
+                proof.checks.rows.axis, Lookup(calibration.knots, calibration.tables), reliable
+            )
+            rejects, proof = choose_rejects(proof)
+            rejected = evidence(proof, cuts, rejects)[0].rejected_share if proof.rejection else 0
+            cuts = np.maximum(choose(proof, risks, rejected), rejects)
+            if rule.cost_column:
+                counted = _without_costly(proof, risks, rejects)
+        overall, each = evidence(counted, cuts, rejects, gated=gated)
+        certificate = certify(proof, cuts, overall, rejects)
     pool = sampled_pool(rows, proved=bool(certificate and certificate.proved))
     longest = None
     if gated and rows.size is not None and pool is None:  # A right record was checked throughout.
@@ -52,6 +69,11 @@ def make_stage(
         pooled=own.pooled,
         shared_rule=own.pooled and _unseen_share(own) > _RARE,
         holds=own.holds if gated else (),
+        house_rules=rows.house_rules,
+        amount=rule.amount,
+        row_cost=RowCost(column=rule.cost_column, review_cost=rule.review_cost)
+        if rule.cost_column and rule.review_cost
+        else None,
         pool=pool,
         method=calibration.method,
         labels=sum(calibration.labels),
@@ -61,15 +83,28 @@ def make_stage(
         classes=scorer.classes,
         ranking=scorer.ranking,
         knots=calibration.knots,
-        segments=tuple(_segments(proof, calibration, cuts, each, longest, gated=gated)),
+        segments=tuple(_segments(proof, calibration, cuts, rejects, each, longest, gated=gated)),
     )
     return stage, certificate
+
+
+def _without_costly(proof: Proof, risks: Risks, rejects: Floats) -> Proof:
+    """Count the rows again, less those that the cost of their own error sends to review."""
+    rows = proof.checks.rows
+    assert rows.cost is not None
+    assert rows.barred is not None
+    segment = 0 if rows.segment is None else rows.segment
+    costly = ~(risks.many(rows.rank, segment) * rows.cost < (proof.rule.review_cost or 0))
+    costly &= rows.rank >= rejects[segment if len(rejects) > 1 else 0]
+    rows = replace(rows, barred=costly | rows.barred)
+    return prove(replace(proof.checks, rows=rows), proof.rule, ())
 
 
 def _segments(
     proof: Proof,
     calibration: Calibration,
     cuts: Floats,
+    rejects: Floats,
     each: Sequence[Evidence],
     longest: int | None,
     *,
@@ -79,22 +114,27 @@ def _segments(
     for place, key in enumerate(checks.rows.segment_keys):
         at = place if len(proof.groups) > 1 else 0
         group, table, accepts = proof.groups[at], calibration.tables[place], np.isfinite(cuts[at])
-        gaps = checks.coverages[place].gaps() if gated and accepts else []
+        regions = accepting(axis.flip(float(cuts[at])) if accepts else None)
+        if np.isfinite(rejects[at]):
+            regions += (Region(action="reject", threshold=axis.flip(float(rejects[at]))),)
+        gaps = checks.coverages[place].gaps() if gated and regions else []
         if gaps and np.isinf(gaps[0]).all():  # No labels at all.
-            gaps, accepts = [], False
+            gaps, regions, accepts = [], (), False
         refused = proof.rule.decides and not accepts
+        limits = [*group.limits, *(proof.rejection.groups[at].limits if proof.rejection else ())]
         yield StoredSegment(
             key=key,
             labels=calibration.labels[place],
             errors=calibration.errors[place],
             probabilities=table,
-            regions=accepting(axis.flip(float(cuts[at])) if accepts else None),
+            regions=regions,
             gaps=tuple(
                 Gap(start=axis.flip(max(start, -MAX_SCORE)), stop=defined(axis.flip(stop)))
                 for start, stop in gaps
             ),
             largest_cluster=longest or group.largest_cluster,
-            alpha=round(group.limit.alpha, 15) if group.limit else None,
+            largest_amount=group.largest_amount,
+            alpha=round(sum(limit.alpha for limit in limits), 15) or None,
             evidence=each[at] if len(each) == checks.segments else None,
             reason=why_not(proof, group, table is not None) if refused else None,
         )

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from greenlane.arguments import vet_arguments
-from greenlane.certify.limit import Limit
+from greenlane.certify.limit import limits_of
 from greenlane.certify.proof import Proof, prove
 from greenlane.certify.rule import make_rule
 from greenlane.certify.thresholds import widest_share
@@ -74,7 +74,7 @@ def fit_checks(
     Without `describe`, a classifier's held-out figures are left out, as they take more fits.
     """
     base_rate = cast("float | None", options["base_rate"])
-    checks, limit = without_filled_rows(checks).with_base_rate(base_rate), Limit.of(rule)
+    checks, limited = without_filled_rows(checks).with_base_rate(base_rate), rule.has_limit
     rows, side = checks.rows, side_columns(checks.rows, rule)
     scorers, classes = [Scorer(checks=checks)], None
     split = Split(rows.parts, options["seed"]) if side or rows.classes else None
@@ -82,23 +82,23 @@ def fit_checks(
         classes = ClassFit(checks=checks, outputs=rows.classes, rule=rule, how=options, split=split)
         taught = None if taught is None else taught[rows.parts.positions]
         scorers = classes.scorers(taught, final_answers=bool(side or rows.records))
-    if split and side and (learnt := learn(scorers[0], side, split, for_proof=bool(limit))):
+    if split and side and (learnt := learn(scorers[0], side, split, for_proof=limited)):
         scorers.append(learnt)
-    limit = limit.split(len(scorers)) if limit else None
-    proofs = [prove(each.checks, rule, limit, each.vouching if limit else None) for each in scorers]
+    limits = limits_of(rule, len(scorers))
+    proofs = [prove(x.checks, rule, limits, x.vouching if limited else None) for x in scorers]
     shares = [widest_share(each) if len(proofs) > 1 else 0.0 for each in proofs]
     best = max(
         (at for at, each in enumerate(scorers) if each.merit >= 0),
         key=lambda at: (shares[at], scorers[at].merit),
     )
     scorer, proof = scorers[best], proofs[best]
-    figures = compared(side, scorers, shares if limit else None, scorer) if side else None
+    figures = compared(side, scorers, shares if limited else None, scorer) if side else None
     if classes is None:
         calibration = _calibrate(checks, scorer, rule, options, cast("Method", options["method"]))
     else:
         scorer, calibration = _calibrate_classes(classes, scorer, options, describe=describe)
         if rule.decides and not rule.has_threshold:  # The sets have settled what is accepted.
-            proof = prove(scorer.checks, rule, None, scorer.vouching)
+            proof = prove(scorer.checks, rule, (), scorer.vouching)
     stage, certificate = make_stage(checks, scorer, proof, calibration)
     if (
         certificate

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from greenlane import words
+from greenlane.certify.limit import Limit
 from greenlane.checks.records import as_records, scored_throughout
 from greenlane.checks.rows import Rows
 from greenlane.checks.screening import ticks_only
@@ -26,9 +27,9 @@ from greenlane.io.table import Table
 from greenlane.policy.router import Router
 from greenlane.policy.schema import Stage
 from greenlane.results.monitor import Doubt, Place
-from greenlane.stats.arrays import Bools, Floats, Ints
+from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
 from greenlane.stats.records import Records
-from greenlane.stats.tally import UNCHECKED
+from greenlane.stats.tally import RIGHT, UNCHECKED, WRONG
 from greenlane.tasks.policy_check import FILLED_IN, judge, seems_filled_in
 
 _FEWEST_RECENT = 1000
@@ -36,7 +37,7 @@ _FEWEST_RECENT = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class CheckSequence:
-    """Accepted rows or records that were checked, in order of arrival."""
+    """The checked rows or records that a limit is a share of, in order of arrival."""
 
     row: Ints  # In the table.
     wrong: Bools
@@ -63,6 +64,7 @@ class Arrivals:
     doubt: Doubt | None  # Why the results as a whole cannot clear the limit.
     table: Table
     columns: Columns
+    heaviest: float  # The most mass that one loss could have, if the checks may not show it.
     accepted: Bools  # Per row of the table, as are `times`.
     times: np.ndarray | None
     latest: Ints | None  # The table's recent rows, if it holds unchecked ones too.
@@ -87,7 +89,9 @@ class Arrivals:
         return Place(row=row, where=self.table.where(row), time=self.time(row))
 
 
-def read_arrivals(router: Router, table: Table, roles: Roles, *, all_checked: bool) -> Arrivals:
+def read_arrivals(
+    router: Router, table: Table, roles: Roles, limit: Limit, *, all_checked: bool
+) -> Arrivals:
     stage = router.stage
     given: dict[str, Any] = {**roles, "labels": None}  # The table has them already.
     spot = spot_weight_column(table, roles)
@@ -110,16 +114,27 @@ def read_arrivals(router: Router, table: Table, roles: Roles, *, all_checked: bo
         rows, doubt = rows.noted(FILLED_IN), Doubt.FILLED_IN
     elif not (all_checked or spot) and (question := ticks_only(rows)):
         rows, doubt = rows.noted(question), Doubt.ONLY_TICKS
-    accepted = judged.accepted & ~_reviewed_in_use(stage, table)
+    in_use = ~_reviewed_in_use(stage, table)
+    accepted, rejected = judged.accepted & in_use, judged.rejected & in_use
+    watched = (rejected if limit.among == "rejected" else accepted) | limit.of_total
     checked, everyone = rows.verdict != UNCHECKED, rows
-    if reviewed := int((checked & ~accepted[rows.positions]).sum()):
+    if reviewed := int((checked & ~(watched | accepted | rejected)[rows.positions]).sum()):
         rows = rows.noted(
             f"Left out {words.count(reviewed, 'checked row')} that the policy sends to review."
         )
     rows = scored_throughout(rows) if stage.unit == "cluster" else rows
-    rows = rows.take(accepted[rows.positions])
-    if spot:
-        rows, columns = _spot_checks(rows, spot), msgspec.structs.replace(columns, weight=spot)
+    rows, heaviest = rows.take(watched[rows.positions]), stage.largest_amount or 0.0
+    if limit.of_total:
+        decision = (accepted + 2 * rejected)[rows.positions]
+        rows = _for_all_rows(rows, stage, limit, decision, spot)
+        own = (decision == 1) & (rows.verdict != UNCHECKED)
+        heaviest = (heaviest or 1) * float(np.max(np.asarray(rows.weight), initial=0, where=own))
+        doubt = doubt or (None if own.any() else Doubt.NONE_ACCEPTED)
+    elif spot:
+        rows = _spot_checks(rows, spot)
+    if rows.weight is not None and not limit.of_total:
+        heaviest *= rows.weight.max(initial=0)
+    columns = msgspec.structs.replace(columns, weight=spot) if spot else columns
     times = cells.times(table, columns.time).values if columns.time else None
     if times is None:
         rows = rows.noted(*_order_of_files(table))
@@ -131,9 +146,16 @@ def read_arrivals(router: Router, table: Table, roles: Roles, *, all_checked: bo
     usable = (rows.verdict != UNCHECKED) & ~doubtful
     if stage.unit == "cluster" and len(rows.rank):
         rows, usable, doubtful = _whole_records(rows, usable)
+    acted = accepted[rows.positions], rejected[rows.positions]
+    counted, lost = limit.losses(*acted, rows.known_wrong)
+    if rows.amount is not None:
+        rows = replace(rows, weight=rows.amount * (1 if rows.weight is None else rows.weight))
+    counted = counted if rows.weight is None else counted & (rows.weight > 0)
+    losses = replace(rows, verdict=np.where(lost, WRONG, RIGHT), doubtful=None)
     return Arrivals(
-        rows=rows.take(usable),
-        pending=_as_checks(rows.take(doubtful)),
+        rows=losses.take(usable & counted),
+        pending=_as_checks(rows.take(doubtful & acted[limit.among == "rejected"])),
+        heaviest=float(heaviest),
         doubt=doubt,
         table=table,
         columns=columns,
@@ -152,6 +174,41 @@ def _as_checks(rows: Rows) -> CheckSequence:
         segment=np.zeros(size, np.intp) if rows.segment is None else rows.segment,
         cluster=rows.cluster,
     )
+
+
+def _for_all_rows(rows: Rows, stage: Stage, limit: Limit, decision: Ints, spot: str | None) -> Rows:
+    """Weight the checks to stand for all rows. `decision` is 0 to review, 1 accept, 2 reject.
+
+    Reviewed rows are usually checked far more often than the others. So unless their chances are
+    known, the checks of each decision and segment stand for all of its rows.
+    """
+    known = np.full(len(decision), rows.weight is not None)
+    if spot:
+        (rows, drawn), known = with_spot_weights(rows, spot), decision > 0
+        rows = replace(rows, verdict=np.where(known & ~drawn, UNCHECKED, rows.verdict))
+    if limit.among == "all" and (spot or rows.weight is None):  # Only accepted rows need a verdict.
+        known, unsure = known & (decision == 1), rows.doubtful
+        rows = replace(rows, verdict=np.where(decision == 1, rows.verdict, RIGHT))
+        rows = replace(rows, doubtful=None if unsure is None else unsure & (decision == 1))
+    checked, each = rows.verdict != UNCHECKED, np.ones(len(decision))
+    if stage.unit == "cluster" and rows.cluster is not None:
+        each /= np.bincount(rows.cluster + 1)[rows.cluster + 1]
+    stratum = decision + 3 * (0 if rows.segment is None else rows.segment)
+    total, seen = sum_by(stratum, each), sum_by(stratum, each * checked)
+    weight = np.where(
+        known, 0 if rows.weight is None else rows.weight, (total / np.where(seen, seen, 1))[stratum]
+    )
+    others = np.bincount(decision[(decision != 1) & checked], minlength=3)
+    unseen = (np.bincount(decision[~known], minlength=3) > 0) & (others == 0)
+    usual = 1 - np.mean([s.evidence.accepted_share for s in stage.segments if s.evidence] or [0])
+    if unseen[[0, 2]].any() or (not others.any() and usual * (weight @ checked) >= 5):
+        raise InputError(
+            "The policy's limit is a share of all "
+            + ("rows" if limit.among == "all" else "errors")
+            + f", but {rows.table.name} has no check of the rows that were not accepted. Give all "
+            "that `apply` wrote, with the verdicts of the spot checks and the reviews filled in."
+        )
+    return replace(rows, weight=weight)
 
 
 def _spot_checks(rows: Rows, column: str) -> Rows:

@@ -8,7 +8,6 @@ from greenlane import words
 from greenlane.io.keys import read_clusters, read_segments, segment_name
 from greenlane.io.roles import Roles, several
 from greenlane.io.table import Table
-from greenlane.policy.reasons import Why
 from greenlane.policy.router import Router
 from greenlane.results.monitor import Drift, Shift
 from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
@@ -46,11 +45,11 @@ class _Traffic:
 
 
 def decide(router: Router, table: Table, roles: Roles) -> tuple[Floats, Bools]:
-    """Return each row's score, and whether it is accepted."""
+    """Return each row's score, and whether it skips review."""
     router = router.for_checks(table, roles.get("scale"))
     scores = router.read(table, next(iter(several(roles.get("score"))), None))
     routed = router.route(table, scores, skip_invalid=bool(roles.get("skip_invalid")))
-    return scores.values, routed.reason == Why.ACCEPTED
+    return scores.values, routed.decided
 
 
 def compare(policy: Policy, table: Table, roles: Roles) -> Drift:
@@ -108,7 +107,7 @@ def _scores(policy: Policy, traffic: _Traffic, worth: float) -> list[Shift]:
 def _load(policy: Policy, traffic: _Traffic, worth: float) -> list[Shift]:
     if policy.certificate is None or not all(hold.columns for hold in policy.stage.holds):
         return []
-    before = 1 - policy.certificate.evidence.accepted_share
+    before = 1 - policy.certificate.evidence.decided_share
     after, rows = 1 - float(traffic.accepted.mean()), len(traffic.rank)
     moved = shifts(np.array([before]), policy.stage.labels * worth, np.array([after]), rows * worth)
     return [_load_shift(None, before, after)] if moved[0] else []
@@ -127,7 +126,7 @@ def _segments(policy: Policy, traffic: _Traffic) -> list[Shift]:
     before, labels = np.zeros((2, len(keys)))
     for place, key in enumerate(keys):
         if key in known and (seen := known[key].evidence):
-            before[place], labels[place] = 1 - seen.accepted_share, known[key].labels
+            before[place], labels[place] = 1 - seen.decided_share, known[key].labels
     after, worth = 1 - sum_by(codes, traffic.accepted) / rows, traffic.worth(codes)
     sizes = shifts(before, labels * worth, after, rows * worth)
     found = [

@@ -26,7 +26,7 @@ def with_holds(policy: Policy, holds: Sequence[Hold]) -> Policy:
 def _after_holds(stage: Stage, certificate: Certificate, added: Sequence[Hold]) -> Certificate:
     if not all(hold.columns for hold in added):
         reasons: Reasons = {"statement": (reason("all_held"),), "next_step": (reason("refit"),)}
-        evidence = replace(certificate.evidence, accepted_share=0.0)
+        evidence = replace(certificate.evidence, accepted_share=0.0, rejected_share=0.0)
         return replace(certificate, proved=False, reasons=reasons, evidence=evidence)
     # A promise for each segment survives the loss of whole segments. Any other was about a mix.
     whole = not stage.pooled and all(set(x.columns) <= set(stage.segment_columns) for x in added)

@@ -22,6 +22,7 @@ class SequentialTest:
     alpha: float
     horizon: int
     pending: float = 0.0  # The mass of checks that may be errors, but are not known to be.
+    heaviest: float = 0.0  # The most mass that one error could have, if the checks may not show it.
 
     @cached_property
     def _grouping(self) -> tuple[Ints, Ints]:
@@ -42,14 +43,16 @@ class SequentialTest:
 
     @cached_property
     def result(self) -> Watch:
-        return watch(self.sums[3], self.sums[2], self.max_error, self.alpha, self.horizon)
+        return watch(
+            self.sums[3], self.sums[2], self.max_error, self.alpha, self.horizon, self.heaviest
+        )
 
     @property
     def premature(self) -> bool:
         """Whether it fired only because heavier checks had not yet turned up."""
         _, _, mass, wrong = self.sums
         fired = self.result.fired
-        if fired is None or mass[0] == mass.max():
+        if fired is None or max(mass[0], self.heaviest) >= mass.max():
             return False
         hindsight = watch(wrong, mass, self.max_error, self.alpha, self.horizon, mass.max())
         return hindsight.fired is None
@@ -96,7 +99,8 @@ class SequentialTest:
             return Doubt.OVER_LIMIT
         if wrong.sum() + self.pending > self.max_error * mass.sum():
             return Doubt.PENDING
-        if mass.sum() ** 2 / (mass @ mass) < needed - 1e-6:  # Kish's effective size.
+        size = mass.sum() ** 2 / (mass @ mass)  # Kish's effective size.
+        if size < needed - 1e-6 or mass.sum() < (needed - 1e-6) * self.heaviest:
             if checks.sum() < needed:
                 return Doubt.FEW_CHECKS
             return Doubt.FEW_FOR_WEIGHTS if checks.max() == 1 else Doubt.FEW_CLUSTERS

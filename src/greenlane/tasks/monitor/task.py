@@ -9,19 +9,19 @@ import msgspec
 import numpy as np
 
 from greenlane.arguments import pick, vet_arguments
+from greenlane.certify.limit import Limit, limits_of
 from greenlane.checks.screening import hidden_clusters
 from greenlane.errors import InputError
 from greenlane.io.keys import Key, read_clusters, read_segments, segment_name
 from greenlane.io.roles import Roles, several
 from greenlane.io.table import Data, Table
 from greenlane.options import LimitOptions, MonitorOptions
-from greenlane.policy.schema import Hold
+from greenlane.policy.schema import Hold, Rule
 from greenlane.record import reason
 from greenlane.report.wording.monitor import monitor_words
 from greenlane.results.monitor import Doubt, MonitorFindings, Stream
 from greenlane.stats import change_detection
 from greenlane.stats.arrays import sum_by
-from greenlane.stats.proof import rows_needed
 from greenlane.stats.tally import members
 from greenlane.tasks.monitor.arrivals import Arrivals, read_arrivals
 from greenlane.tasks.monitor.drift import compare, compare_latest, decide
@@ -65,7 +65,7 @@ def monitor(
     new: Data = None,
     **options: Unpack[MonitorOptions],
 ) -> Monitor:
-    """Test the rows that a policy accepts against its error limit. Run it as often as you like.
+    """Test a policy's decisions against each of its limits. Run it as often as you like.
 
     The columns and the limit are the policy's, unless they are given. Each segment of `by` is held
     to the limit.
@@ -78,24 +78,49 @@ def monitor(
             rows of `checks`, if some of them are unchecked.
     """
     policy, roles = as_policy(policy), pick(options, Roles)
-    stage, (limit, level) = policy.stage, _limit(policy, options)
+    rule, table = _rule(policy, options), open_for_stage(policy.stage, checks, roles)
+    recent = None if new is None else open_new(policy, new, roles)
+    accepts = any(segment.threshold is not None for segment in policy.stage.segments)
+    limits = [
+        x for x in limits_of(rule) if (policy.stage.rejects if x.among == "rejected" else accepts)
+    ]
+    worst, *others = sorted(
+        (_watch(policy, rule, x, table, recent, options) for x in limits or limits_of(rule)[:1]),
+        key=lambda each: ("alarm", "insufficient", "ok").index(each.status),
+    )
+    holds = tuple(dict.fromkeys(hold for each in (worst, *others) for hold in each.holds))
+    findings = msgspec.structs.replace(worst, holds=holds, others=tuple(others))
+    return Monitor(**msgspec.structs.asdict(findings), **monitor_words(findings))
+
+
+def _watch(
+    policy: Policy,
+    rule: Rule,
+    limit: Limit,
+    table: Table,
+    recent: Table | None,
+    options: MonitorOptions,
+) -> MonitorFindings:
+    stage, roles = policy.stage, pick(options, Roles)
     own_by = () if stage.pooled else stage.segment_columns
     held_by = next((hold.columns for hold in stage.holds if hold.columns), ())
-    table = open_for_stage(stage, checks, roles)
     roles["by"] = several(roles.get("by")) or own_by or held_by * all(map(table.find, held_by))
     # A hold does not undo the alarm that led to it, so the checks are judged without it.
     unheld = policy.with_stage(holds=()) if stage.holds else policy
-    arrivals = read_arrivals(unheld.router, table, roles, all_checked=options["all_checked"])
-    by, needed = arrivals.columns.by, rows_needed(limit, 1 - level)
-    overall, tests = _tests(arrivals, limit, 1 - level)
+    arrivals = read_arrivals(unheld.router, table, roles, limit, all_checked=options["all_checked"])
+    by, needed = arrivals.columns.by, limit.fewest
+    limit = limit if by == own_by else replace(limit, segments=None)
+    overall, tests = _tests(arrivals, limit)
     _ask_about_clusters(arrivals, overall, tests, needed)
     names = {code: segment_name(arrivals.keys[code]) for code in tests}
 
-    segments = {names[code]: test.stream(needed) for code, test in tests.items()}
-    recent = None if new is None else open_new(policy, new, roles)
-    for key in _in_use(policy, arrivals, recent, roles):
+    segments = {
+        names[code]: test.stream(replace(limit, bound=test.max_error).fewest)
+        for code, test in tests.items()
+    }
+    for key in _in_use(policy, arrivals, recent, roles) if limit.among != "rejected" else ():
         segments.setdefault(segment_name(key), _UNCHECKED)
-    segments = dict(sorted(segments.items(), key=lambda item: _concern(item[1], limit)))
+    segments = dict(sorted(segments.items(), key=lambda item: _concern(item[1], limit.bound)))
     plotted = set(list(segments)[:_PLOTTED])
     for code, name in names.items():
         if name in plotted:
@@ -126,15 +151,17 @@ def monitor(
     drift = None if recent is None else compare(policy, recent, roles)
     if recent is None and arrivals.latest is not None and not arrivals.accepted.all():
         drift = compare_latest(policy, table, arrivals.latest, roles)
-    findings = MonitorFindings(
+    return MonitorFindings(
         status="alarm" if alarms else whole.status,
         reasons={
             "statement": tuple(statement),
             "next_step": tuple(step),
-            "guarantee": guarantee(segmented=bool(by), checks=arrivals.checks),
+            "guarantee": guarantee(
+                segmented=arrivals.rows.segment is not None, checks=arrivals.checks
+            ),
         },
-        max_error=limit,
-        confidence_level=level,
+        max_error=limit.bound,
+        confidence_level=rule.confidence_level,
         unit=stage.unit,
         checks_needed=needed,
         alarms=tuple(alarms),
@@ -144,8 +171,10 @@ def monitor(
         drift=drift,
         columns=arrivals.columns,
         notes=(*arrivals.rows.notes, *notes),
+        among=limit.among,
+        amount=rule.amount,
+        segment_limits=rule.segment_limits if limit.segments else None,
     )
-    return Monitor(**msgspec.structs.asdict(findings), **monitor_words(findings))
 
 
 def open_new(policy: Policy, data: Data, roles: Roles) -> Table:
@@ -155,41 +184,41 @@ def open_new(policy: Policy, data: Data, roles: Roles) -> Table:
     return open_for_stage(policy.stage, data, reading)
 
 
-def _limit(policy: Policy, options: MonitorOptions) -> tuple[float, float]:
-    """Return the error limit and the confidence level: as given, or else the policy's."""
+def _rule(policy: Policy, options: MonitorOptions) -> Rule:
+    """Return the policy's rule, with the error limit and the confidence level that were given."""
     if policy.rule is None:
         raise InputError(
             "The policy only calibrates, so it accepts nothing that could be watched. "
             "Fit it with a rule, such as `max_error=2%`."
         )
     rule = msgspec.structs.replace(policy.rule, **pick(options, LimitOptions))
-    if rule.max_error is None:
+    if not rule.has_limit:
         raise InputError("The policy promises no error limit. Give one, as in `max_error=2%`.")
-    return rule.max_error, rule.confidence_level
+    return msgspec.structs.replace(rule, segment_limits=None) if options["max_error"] else rule
 
 
-def _tests(
-    arrivals: Arrivals, limit: float, alpha: float
-) -> tuple[SequentialTest, dict[int, SequentialTest]]:
+def _tests(arrivals: Arrivals, limit: Limit) -> tuple[SequentialTest, dict[int, SequentialTest]]:
     """Return the overall test, and that of each segment that has a check."""
     checks = arrivals.checks
     pending = sum_by(arrivals.pending.segment, arrivals.pending.weight, len(arrivals.keys)).tolist()
     overall = SequentialTest(
         checks=checks,
-        max_error=limit,
-        alpha=alpha,
+        max_error=limit.bound,
+        alpha=limit.alpha,
+        heaviest=arrivals.heaviest,
         horizon=change_detection.HORIZON,
         pending=sum(pending),
     )
-    if not arrivals.columns.by:
+    if arrivals.rows.segment is None:
         return overall, {}
     places = members(checks.segment, len(arrivals.keys))
     codes, firsts = np.unique(checks.segment, return_index=True)
-    alpha, shares = change_detection.split_alpha(alpha, len(codes))
+    alpha, shares = change_detection.split_alpha(limit.alpha, len(codes))
     return replace(overall, alpha=alpha), {
         code: SequentialTest(
             checks=checks.take(places[code]),
-            max_error=limit,
+            max_error=(limit.within(segment_name(arrivals.keys[code])) or limit).bound,
+            heaviest=arrivals.heaviest,
             alpha=share,
             horizon=change_detection.SEGMENT_HORIZON,
             pending=pending[code],
@@ -250,6 +279,8 @@ def _concern(stream: Stream, limit: float) -> tuple[bool, float, float]:
 
 def _hold(arrivals: Arrivals, overall: SequentialTest, failing: Sequence[int]) -> Hold:
     """Hold the failing segments, or all rows if the overall alarm stands without them."""
+    if not arrivals.columns.by:  # No column names a class that the model answers with.
+        return Hold(columns=(), keys=())
     if overall.result.fired is not None:
         rest = overall.checks.take(~np.isin(overall.checks.segment, failing))
         if not failing or replace(overall, checks=rest).result.fired is not None:

@@ -1,7 +1,10 @@
 """Plan the checks that prove an error limit, before any have been made."""
 
 import math
+from dataclasses import replace
 
+from greenlane.certify.limit import limits_of
+from greenlane.policy.schema import Rule
 from greenlane.record import reason
 from greenlane.results.plan import Likely, PlanFindings
 from greenlane.stats.planning.power import MOST_ERRORS, chance_of_proof, checks_for_chance
@@ -11,10 +14,15 @@ from greenlane.tasks.plan.price import Price, explained
 CHANCE = 0.8
 
 
-def for_limit(
-    max_error: float, expected_error: float | None, level: float, price: Price
-) -> PlanFindings:
-    alpha = 1 - level
+def for_limit(rule: Rule, expected_error: float | None, price: Price) -> PlanFindings:
+    """Plan for the strictest of the rule's limits."""
+    limits = [
+        replace(limit.split(len(own)), bound=min(own))
+        for limit in limits_of(rule)
+        if (own := list(limit.segments.values()) if limit.segments else [limit.bound])
+    ]
+    limit = max(limits, key=lambda each: each.fewest)
+    max_error, alpha = limit.bound, limit.alpha
     checks, factor = rows_needed(max_error, alpha), round(-math.log(alpha), 1)
     textbook = math.ceil(round(factor / max_error, 6))  # The rule of three, at 95%.
     right, fewer = 1 - max_error, checks - 1
@@ -31,10 +39,12 @@ def for_limit(
         reason("rule_of_three", factor=factor, textbook=textbook),
         *price.arithmetic(checks),
     ]
-    notes, likely = [reason("of_accepted_rows")], []
+    notes, likely = [reason(f"of_{limit.among}_rows")], []
+    notes += [reason("strictest")] * (len(limits) > 1 or bool(rule.segment_limits))
+    notes += [reason("equal_amounts")] * bool(rule.amount)
     for rate in (max_error / 4, max_error / 2) if expected_error is None else (expected_error,):
-        if (rows := checks_for_chance(CHANCE, rate, max_error, alpha)) is not None:
-            chance = chance_of_proof(rows, rate, max_error, alpha)
+        if (rows := checks_for_chance(CHANCE, rate, max_error, alpha, limit.of_total)) is not None:
+            chance = chance_of_proof(rows, rate, max_error, alpha, limit.of_total)
             likely.append(Likely(**price.of(rows), expected_error=rate, chance=chance))
         else:
             code = "rate_over_limit" if rate >= max_error else "rate_near_limit"
@@ -56,7 +66,7 @@ def for_limit(
         reasons=explained([reason("prove", checks=checks)], arithmetic, notes),
         **price.of(checks),
         **price.of(textbook, "_textbook"),
-        confidence_level=level,
+        confidence_level=rule.confidence_level,
         max_error=max_error,
         likely=tuple(likely),
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from greenlane import settings, words
 from greenlane.arguments import declared, pick, vet_arguments
+from greenlane.certify.limit import limits_of
 from greenlane.certify.rule import make_rule
 from greenlane.checks.reading import read_rows
 from greenlane.checks.rows import Rows
@@ -58,20 +59,20 @@ def plan(data: Data = None, **options: Unpack[PlanOptions]) -> Plan:
             raise InputError("Worksheets keep the band that they were drawn with. Drop `band`.")
         if rows.draw and "margin" not in asked:
             asked.setdefault("max_error", rows.draw.design.max_error)
-    for name in () if rows else ("band", "unit", *declared(CheckOptions)):
+    for name in () if rows else ("band", "unit", "nonblank", "required", *declared(CheckOptions)):
         if asked.get(name, False) is not False and (name, asked[name]) != ("unit", "row"):
             raise InputError(f"`{name}` describes checked rows. Give the rows too, or drop it.")
-    rule, margin = make_rule(asked), asked.get("margin", _MARGIN)
+    rule, margin = make_rule(asked, rows), asked.get("margin", _MARGIN)
     price, level = Price(options["seconds"], options["hourly_rate"]), rule.confidence_level
-    _check(
-        asked.keys() & {"margin", "accuracy", "expected_error"}, rule.max_error, margin, price, data
-    )
+    limit = min((each.bound for each in limits_of(rule)), default=None)
+    _check(asked.keys() & {"margin", "accuracy", "expected_error"}, limit, margin, price, data)
     if rows:
         found = _for_rows(rows, rule, margin, price, options)
-    elif rule.max_error is None:
+    elif limit is None:
         found = for_margin(asked.get("accuracy"), margin, level, price)
     else:
-        found = for_limit(rule.max_error, asked.get("expected_error"), level, price)
+        found = for_limit(rule, asked.get("expected_error"), price)
+    found = msgspec.structs.replace(found, rule=rule if limit else None)
     return Plan(**msgspec.structs.asdict(found), **plan_words(found))
 
 
@@ -81,19 +82,19 @@ def _for_rows(
     band, axis, level = options["band"], rows.axis, rule.confidence_level
     edges = None if band is None else settings.band(band, axis.scale, event=axis.event)
     doubt = None if rows.draw else hidden_clusters(rows.parts)
-    rows = rows if rule.max_error is not None else rows.settled()
+    rows = rows if rule.has_limit else rows.settled()
     rows = rows.noted(doubt[1]) if doubt else rows
     rows = rows if edges is None else _within(rows, *edges)
     checks = without_filled_rows(weigh(rows, all_checked=options["all_checked"]))
     rng = np.random.default_rng(options["seed"])
     if unchecked := checks.rows.verdict.max() == UNCHECKED:
         checks = replace(checks, notes=rows.notes)  # Notes on where checks lack would say nothing.
-    if rule.max_error is None:
+    if not rule.has_limit:
         found = for_margin_given(checks, margin, level, price)
     elif rows.draw:
         found = for_worksheets(checks, rows.draw, rule, price, rng)
     elif unchecked:
-        found = for_limit(rule.max_error, None, level, price)
+        found = for_limit(rule, None, price)
         statement, arithmetic, notes = found.reasons.values()
         reasons = explained(
             statement, arithmetic, [*checks.notes, reason("none_checked"), notes[0]]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from greenlane.certify.limit import Limit
+from greenlane.certify.limit import limits_of
 from greenlane.certify.proof import prove
 from greenlane.certify.thresholds import widest_share
 from greenlane.certify.worksheets import next_steps
@@ -24,7 +24,7 @@ from greenlane.tasks.plan.projection import for_more
 def for_worksheets(
     checks: Checks, draw: Draw, rule: Rule, price: Price, rng: np.random.Generator
 ) -> PlanFindings:
-    proof = prove(checks, rule, Limit.of(rule))
+    proof = prove(checks, rule, limits_of(rule))
     now, checked, total = widest_share(proof), draw.checked, draw.design.total
     left = max(total - checked, 0)
     statement = reason("drawn_so_far", checked=checked, share=now, left=left, total=total)
