@@ -65,7 +65,9 @@ def prove_cascade(
     return greenlane.cascade(rows, STAGES, review_cost=REVIEW_COST, max_error=max_error, of="all")
 
 
-def show_routes(name: str, route: greenlane.Policy, ask: dict[str, Ask], held: list[Example]) -> None:
+def show_routes(
+    name: str, route: greenlane.Policy, ask: dict[str, Ask], held: list[Example]
+) -> None:
     """Send each text through the cascade, which asks a stage only if needed, and count errors."""
     wrong: dict[str, list[bool]] = {stage: [] for stage in ask}
     asked = [(text, found[name]) for text, found in held if name in found]

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, TypedDict, cast, get_args
 
 from greenlane import settings
 from greenlane.arguments import (
+    CLASSES,
     COLUMNS,
     NAME,
     NUMBER,
@@ -16,7 +17,10 @@ from greenlane.arguments import (
     declared,
 )
 from greenlane.errors import InputError
+from greenlane.io.keys import segment_name
 from greenlane.io.roles import FileOptions, Names, Roles
+from greenlane.io.values import name as cell_name
+from greenlane.io.values import number
 from greenlane.settings import Share
 from greenlane.stats.calibration.tables import Method
 from greenlane.stats.classes import ClassMethod, SetKind
@@ -29,6 +33,9 @@ Unit = Literal["row", "cluster"]
 Covers = Literal["future", "pool"]
 
 _MODEL_ROLES = ("score", "correct", "predicted", "label", "using", "scale")
+LIMITS = {"max_error", "min_recall", "min_precision"}
+
+_MAX_ERROR = "The limit: the most of the accepted rows that may be wrong, such as 2%."
 
 
 def _share(text: str, *, ends: bool = False) -> Option:
@@ -63,6 +70,33 @@ def _confidence(name: str, value: Any) -> float:
     return level
 
 
+def _limits(name: str, value: Any) -> float | dict[str, float] | None:
+    """Read one limit, or one for each segment: a dict, or text like "total=1%,note=10%"."""
+    if isinstance(value, str) and "=" in value:
+        pairs = [each.rpartition("=") for each in value.split(",")]
+        value = {key.strip(): limit for key, _, limit in pairs}
+        if "" in value or len(value) < len(pairs):
+            raise InputError(f"Name each segment once, as in `{name}=total=1%,note=10%`.")
+    if not isinstance(value, Mapping) or not value:
+        return settings.share(name, NUMBER(name, value))
+    return {
+        segment_name(
+            list(map(cell_name, key if isinstance(key, tuple) else [key]))
+        ): settings.share(name, cast("Share", NUMBER(name, limit)))
+        for key, limit in value.items()
+    }
+
+
+def _cost(name: str, value: Any) -> float | str | None:
+    """Read a number, or else the name of a column."""
+    try:
+        number(NUMBER(name, value))
+    except ValueError:
+        if isinstance(value, str):
+            return value
+    return settings.amount(name, value)
+
+
 def _model_id(text: str) -> Option:
     return Option(text, lambda name, x: str(NAME(name, x)))
 
@@ -79,9 +113,17 @@ class ConfidenceOptions(TypedDict, total=False):
 
 
 class LimitOptions(ConfidenceOptions, total=False):
+    max_error: Annotated[Share | None, _share(_MAX_ERROR)]
+
+
+class SegmentLimitOptions(ConfidenceOptions, total=False):
     max_error: Annotated[
-        Share | None,
-        _share("The limit: the most of the accepted rows that may be wrong, such as 2%."),
+        Share | Mapping[Any, Share] | None,
+        Option(
+            _MAX_ERROR + " Or one for each segment of `by`, or each predicted class, as in "
+            "total=1%,note=10%.",
+            _limits,
+        ),
     ]
 
 
@@ -93,6 +135,38 @@ class OfOptions(TypedDict, total=False):
             "with the reviewed ones counted as right.",
             Of,
             "accepted",
+        ),
+    ]
+
+
+class AmountOptions(TypedDict, total=False):
+    amount: Annotated[
+        str | None, Option("Column by which errors count, such as an invoice's total.", ONE_COLUMN)
+    ]
+
+
+class RequiredOptions(TypedDict, total=False):
+    required: Annotated[
+        Names,
+        Option("Fields that a record must have, or it is reviewed.", CLASSES, flag=list[str]),
+    ]
+
+
+class PromiseOptions(SegmentLimitOptions, OfOptions, AmountOptions, RequiredOptions, total=False):
+    min_recall: Annotated[
+        Share | None,
+        _share("Catch at least this share of the errors (or events): they are not accepted."),
+    ]
+    min_precision: Annotated[
+        Share | None,
+        _share("Reject the riskiest rows unseen, if at least this share are errors (or events)."),
+    ]
+    nonblank: Annotated[
+        Names,
+        Option(
+            "Columns, such as the answer, in which a blank sends the row to review.",
+            COLUMNS,
+            flag=list[str],
         ),
     ]
 
@@ -112,7 +186,7 @@ class SweepOptions(ThresholdOptions, total=False):
     ]
 
 
-class ProofOptions(LimitOptions, OfOptions, ThresholdOptions, total=False):
+class GroupOptions(TypedDict, total=False):
     promise: Annotated[
         Promise,
         _choice(
@@ -126,12 +200,19 @@ class ProofOptions(LimitOptions, OfOptions, ThresholdOptions, total=False):
     ]
 
 
+class ProofOptions(PromiseOptions, ThresholdOptions, GroupOptions, total=False):
+    pass
+
+
 class ReviewOptions(TypedDict, total=False):
     review_cost: Annotated[float | None, _amount("What one review costs.")]
 
 
 class CostOptions(ReviewOptions, total=False):
-    error_cost: Annotated[float | None, _amount("What one error that is let through costs.")]
+    error_cost: Annotated[
+        float | str | None,
+        Option("What one error that is let through costs: a number, or a column.", _cost),
+    ]
 
 
 class EffortOptions(TypedDict, total=False):
@@ -230,7 +311,7 @@ class AuditOptions(
 
 
 class PlanOptions(
-    LimitOptions, EffortOptions, BandOptions, SeedOptions, UnitOptions, CheckOptions, total=False
+    PromiseOptions, EffortOptions, BandOptions, SeedOptions, UnitOptions, CheckOptions, total=False
 ):
     accuracy: Annotated[
         Share | None,
@@ -278,7 +359,7 @@ class ApplyOptions(FileOptions, SeedOptions, total=False):
     spot_check: Annotated[
         Share | None,
         _share(
-            "Mark this share of the accepted rows, at random, to be checked all the same.",
+            "Mark this share of the accepted (or rejected) rows, at random, to be checked anyway.",
             ends=True,
         ),
     ]
@@ -309,7 +390,9 @@ class ModelOptions(CheckOptions, SeedOptions, total=False):
     ]
 
 
-class CascadeOptions(ProofOptions, ReviewOptions, ModelOptions, total=False):
+class CascadeOptions(
+    SegmentLimitOptions, OfOptions, GroupOptions, ReviewOptions, ModelOptions, total=False
+):
     pass
 
 
@@ -324,7 +407,7 @@ def read_model_settings(name: str, given: Any) -> dict[str, dict[str, Any]]:
     if not isinstance(given, Mapping) or not all(isinstance(x, Mapping) for x in given.values()):
         raise InputError(
             f"`{name}` takes each model's name and columns, as in "
-            '{"small": {"score": "s1", "correct": "c1"}, "large": {"score": "s2", "correct": "c2"}}.'
+            '{"small": {"score": "s1", "correct": "c1"}, "large": ...}.'
         )
     known = {role: declared(Roles)[role][1].check for role in _MODEL_ROLES}
     known |= {"cost": _stage_cost} if name == "stages" else {}

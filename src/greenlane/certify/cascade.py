@@ -13,7 +13,9 @@ from greenlane.stats.cascade import STEPS, Spans
 from greenlane.stats.tally import Tally
 
 
-def prove_path(checks: Checks, limit: Limit, rule: Rule, spans: Spans, wrong: Bools, vouching: Bools) -> Proof:
+def prove_path(
+    checks: Checks, limit: Limit, rule: Rule, spans: Spans, wrong: Bools, vouching: Bools
+) -> Proof:
     """Return the groups, with `proved` for each step. `checks` have a line for each row."""
     counted = prove(checks, rule, (), vouching)
     sizes, names = zip(*((x.effective_size, x.name) for x in counted.groups), strict=True)

@@ -248,7 +248,9 @@ def read_verdicts(table: Table, columns: Columns, roles: Roles) -> tuple[Ints, B
         verdict = _verdicts(table, columns, roles, segments, faults, None)[0]
     for fault in faults:
         if len(fault.rows) and not roles.get("skip_invalid"):
-            raise fault.error(table, "Correct it, or go on past such rows with `skip_invalid=True`.")
+            raise fault.error(
+                table, "Correct it, or go on past such rows with `skip_invalid=True`."
+            )
         doubtful[fault.rows] = True
     return np.where(doubtful, np.int8(WRONG), verdict), doubtful, columns
 

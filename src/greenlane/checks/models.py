@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 from msgspec import UNSET
 
-from greenlane import words
 from greenlane.arguments import pick
 from greenlane.checks.checks import Checks
 from greenlane.checks.columns import read_verdicts, rows_of
@@ -22,7 +21,7 @@ from greenlane.errors import InputError
 from greenlane.io.keys import read_side
 from greenlane.io.lazy import engine_of, fetch
 from greenlane.io.models import side_by_side
-from greenlane.io.roles import HINTS, Columns, Roles, named_columns, resolve, several
+from greenlane.io.roles import HINTS, Roles, named_columns, resolve, several
 from greenlane.io.scores import Fault, Scores, read_scores
 from greenlane.io.sources import Reading, open_table
 from greenlane.io.table import Data, Table

@@ -26,7 +26,7 @@ def cascade(
 
     Args:
         files: Checked items, with every model's score and verdict.
-        stages: Once for each model, in the order of asking: NAME:cost=1,score=COLUMN,correct=COLUMN.
+        stages: One for each model, in the order of asking: NAME:cost=1,score=COLUMN,correct=COLUMN.
             A long table, or columns like score_NAME, need only the cost.
         output: Where to save the policy.
         check: Exit with status 3 unless the limit is proved.

@@ -1,7 +1,5 @@
 """greenlane fit"""
 
-import os
-import sys
 from typing import Any
 
 import greenlane
@@ -10,12 +8,10 @@ from greenlane.cli import ALARM
 from greenlane.cli.options import Files, Output, read_paths, with_flags
 from greenlane.cli.output import PrintOptions, working
 from greenlane.errors import InputError
-from greenlane.io.files.streams import input_paths
-from greenlane.io.files.write import write_atomic
 from greenlane.io.opening import open_for
 from greenlane.io.roles import Roles
 from greenlane.io.table import Data
-from greenlane.options import AuditOptions, FitOptions, PageOptions
+from greenlane.options import LIMITS, AuditOptions, FitOptions, PageOptions
 
 
 @with_flags(FitOptions, PageOptions)
@@ -35,7 +31,7 @@ def fit(
         output: Where to save the policy.
         check: Exit with status 3 unless the limit is proved; with --threshold, at that one.
     """
-    if check and "max_error" not in options:
+    if check and not options.keys() & LIMITS:
         raise InputError("`check` needs a limit to check, as in `max_error=2%`.")
     printing, inputs = printing or PrintOptions(), read_paths(files, options)
     if not printing.html and pick(options, PageOptions):

@@ -71,7 +71,9 @@ class PrintOptions:
 
     def refuse_same_file(self, output: str | None) -> None:
         if output and self.html and os.path.realpath(output) == os.path.realpath(self.html):
-            raise InputError(f"`output` and `html` both name {output}. Give each a file of its own.")
+            raise InputError(
+                f"`output` and `html` both name {output}. Give each a file of its own."
+            )
 
     def save_and_show(
         self,

@@ -1,7 +1,7 @@
 """Several models' answers to the same items: which columns are whose, in a wide or a long table."""
 
 from collections.abc import Mapping, Sequence
-from os.path import commonprefix
+from itertools import permutations, product
 from typing import Any, cast
 
 import numpy as np
@@ -118,7 +118,9 @@ def _widened(
     return wide, owns
 
 
-def _shared(table: Table, title: str, item: Ints, firsts: Ints, *, needed: bool) -> pl.Series | None:
+def _shared(
+    table: Table, title: str, item: Ints, firsts: Ints, *, needed: bool
+) -> pl.Series | None:
     """Return a column's one value for each item, which some of its rows may leave blank."""
     values = table.column(title)
     if values.dtype == pl.Object:
@@ -138,15 +140,24 @@ def own_verdicts(table: Table, scores: Sequence[str], truth: str) -> tuple[str, 
     """Return two columns of verdicts whose names differ just as those of two `scores` do."""
     words = {x for role in _OWN[1:] for x in " ".join(CONVENTIONAL[role]).split()}
     columns = [x for x in table.columns if x == truth or words & set(plain_name(x).split("_"))]
-    for rival in scores[1:]:
-        start = len(commonprefix([scores[0], rival]))
-        end = len(commonprefix([scores[0][start:][::-1], rival[start:][::-1]]))
-        parts = [name[start : len(name) - end] for name in (scores[0], rival)]
-        for column in columns:
-            for old, new in (parts, parts[::-1]):
-                for at in (at for at in range(len(column) + 1) if column.startswith(old, at)):
-                    twin = column[:at] + new + column[at + len(old) :]
-                    if twin in table.columns and twin not in scores:
-                        if not table.column(twin).equals(table.column(column)):
-                            return column, twin
+    for rival, column in product(scores[1:], columns):
+        for old, new in permutations(_differing(scores[0], rival)):
+            places = (at for at in range(len(column) + 1) if column.startswith(old, at))
+            for twin in (column[:at] + new + column[at + len(old) :] for at in places):
+                there = twin in table.columns and twin not in scores
+                if there and not table.column(twin).equals(table.column(column)):
+                    return column, twin
     return None
+
+
+def _differing(first: str, second: str) -> tuple[str, str]:
+    """Return two names without the start and the end that they share.
+
+    >>> _differing("llama8b_score", "llama70b_score")
+    ('8', '70')
+    """
+    while first and second and first[0] == second[0]:
+        first, second = first[1:], second[1:]
+    while first and second and first[-1] == second[-1]:
+        first, second = first[:-1], second[:-1]
+    return first, second

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from greenlane.errors import InputError
-from greenlane.io.scores import Fault, Scores
+from greenlane.io.scores import Scores
 from greenlane.io.table import Table
 from greenlane.policy.reasons import Why, reason_texts
 from greenlane.policy.router import Routed, Router
@@ -81,10 +81,9 @@ class CascadeRouter(Router):
     def read(self, table: Table, column: str | None = None) -> CascadeScores:
         refuse_other_score(self.chain, column)
         first, *others = self.routers
-        each = [x.read(table) if table.find(x.stage.columns.score or "") else None for x in others]
         scores = first.read(table)
-        fault = Fault(scores.fault.column, np.empty(0, int), scores.fault.expected)
-        return CascadeScores(scores.values, scores.scale, fault, False, [scores, *each])
+        each = [x.read(table) if table.find(x.stage.columns.score or "") else None for x in others]
+        return CascadeScores(scores.values, scores.scale, scores.fault, False, [scores, *each])
 
     def route(self, table: Table, scores: Scores, *, skip_invalid: bool = False) -> CascadeRouted:
         assert isinstance(scores, CascadeScores)
@@ -94,7 +93,8 @@ class CascadeRouter(Router):
         reason = np.where(place == self.unseen, Why.UNSEEN, Why.NO_THRESHOLD).astype(np.uint8)
         last, answered, going = np.zeros(rows, int), np.full(rows, -1), np.ones(rows, bool)
         for at, (router, own) in enumerate(zip(self.routers, scores.each, strict=True)):
-            worth, why = self.worth[at][place], np.full(rows, np.uint8(Why.MISSING))
+            worth = self.worth[at][place]
+            why: Ints = np.full(rows, np.uint8(Why.MISSING))
             if own is not None:
                 routed = router.route(table, own, skip_invalid=skip_invalid)
                 why = routed.reason
@@ -114,16 +114,19 @@ class CascadeRouter(Router):
             answered=answered,
         )
 
-    def columns(self, routed: Routed) -> dict[str, pl.Series]:
-        """Return the columns that `apply` adds for a cascade, or words differently."""
-        assert isinstance(routed, CascadeRouted)
-        texts = [text for stage in self.chain for text in stage_reasons(stage)]
-        names = pl.Series([*(stage.name for stage in self.chain), None], dtype=pl.String)
-        return {
-            "reason": pl.Series(texts).gather(routed.last * len(Why) + routed.reason),
-            "stage": names.gather(np.where(routed.reason == Why.ACCEPTED, routed.last, -1)),
-            "next_stage": names.gather(np.where(routed.reason == Why.MISSING, routed.last, -1)),
-        }
+
+def cascade_columns(router: Router, routed: Routed) -> dict[str, pl.Series]:
+    """Return the columns that `apply` adds or words differently, if the policy is a cascade."""
+    if not isinstance(routed, CascadeRouted):
+        return {}
+    chain = [each.stage for each in routers_of(router)]
+    texts = [text for stage in chain for text in stage_reasons(stage)]
+    names = pl.Series([*(stage.name for stage in chain), None], dtype=pl.String)
+    return {
+        "reason": pl.Series(texts).gather(routed.last * len(Why) + routed.reason),
+        "stage": names.gather(np.where(routed.reason == Why.ACCEPTED, routed.last, -1)),
+        "next_stage": names.gather(np.where(routed.reason == Why.MISSING, routed.last, -1)),
+    }
 
 
 def refuse_other_score(chain: Sequence[Stage], column: str | None) -> None:
@@ -138,5 +141,6 @@ def router_for(policy: StoredPolicy) -> Router:
     return Router(policy.stage) if policy.cascade is None else CascadeRouter(policy)
 
 
-def chain_of(router: Router) -> Sequence[Stage]:
-    return router.chain if isinstance(router, CascadeRouter) else [router.stage]
+def routers_of(router: Router) -> Sequence[Router]:
+    """Return the router of each stage."""
+    return router.routers if isinstance(router, CascadeRouter) else [router]

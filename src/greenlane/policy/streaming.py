@@ -26,9 +26,9 @@ from greenlane.policy.apply import (
     spot_draws,
     spot_rule,
 )
+from greenlane.policy.cascade import routers_of
 from greenlane.policy.columns import refuse_clashes
 from greenlane.policy.router import Router
-from greenlane.policy.schema import Stage
 
 Batch = tuple[Table, Mapping[str, pl.Series]]
 
@@ -38,14 +38,14 @@ class Written:
     """How many rows were written, and how many had each value of the added columns."""
 
     rows: int = 0
-    counts: dict[str, Counter[str | bool]] = field(default_factory=dict)
+    counts: dict[str, Counter[str | bool | None]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     by_field: bool = False  # The counts are of fields, of which a row has several.
 
     def add(self, batch: Batch, prefix: str) -> Batch:
         table, added = batch
         self.rows += table.height
-        for name in ("score_type", "decision", "reason", "spot_check"):
+        for name in ("score_type", "decision", "reason", "spot_check", "stage"):
             if prefix + name in added:
                 found = dict(added[prefix + name].value_counts().iter_rows())
                 self.counts.setdefault(name, Counter()).update(found)
@@ -64,8 +64,8 @@ def apply_to_file(
             Reading(sheet=how["sheet"], encoding=how["encoding"]),
         ),
     )
-    columns = router.stage.columns
-    truth = (columns.correct, columns.outcome, columns.label)
+    named = [each.stage.columns for each in routers_of(router)]
+    truth = [name for own in named for name in (own.correct, own.outcome, own.label)]
     if (
         stream
         and takes_batches(output, from_text=stream.first.dialect is not None)
@@ -94,7 +94,7 @@ def apply_to_file(
 
 def _routed(router: Router, stream: FileStream, how: ApplyOptions) -> Iterator[Batch]:
     stage, everything, start = router.stage, None, 0
-    sized = stage.unit == "cluster" or any(each.largest_cluster for each in stage.segments)
+    sized = stage.reads_records or any(each.largest_cluster for each in stage.segments)
     spot, score = spot_rule(stage, how), how["score"] or stage.columns.score
     check = router.scale_check
     # Otherwise only invalid scores can show another scale, and any of those stops the run.
@@ -104,7 +104,7 @@ def _routed(router: Router, stream: FileStream, how: ApplyOptions) -> Iterator[B
     numbers = spot_draws(router, stream, how) if spot else None
     if sized or (spot and spot[1]):  # A row's answer then depends on other rows.
         held = FileSource(stream).hold(
-            _read_by(stage, stream.first, how), header_names(stage, how)[0]
+            _read_by(router, stream.first, how), header_names(stage, how)[0]
         )
         everything = columns_for(router, held, how, 0, numbers)
         refuse_clashes(list(everything), stream.first.columns, stream.name, how["prefix"])
@@ -116,10 +116,14 @@ def _routed(router: Router, stream: FileStream, how: ApplyOptions) -> Iterator[B
         start += table.height
 
 
-def _read_by(stage: Stage, table: Table, how: ApplyOptions) -> list[str]:
+def _read_by(router: Router, table: Table, how: ApplyOptions) -> list[str]:
     """Return the columns on which a decision may depend."""
+    stage = router.stage
     names = [*header_names(stage, how), *stage.columns.cluster, *stage.columns.using]
     names += [column for hold in stage.holds for column in hold.columns]
+    names += stage.rule_columns
+    for own in (each.stage.columns for each in routers_of(router) if each is not router):
+        names += [own.score or "", own.predicted or "", *own.using]
     names += [*(stage.classes.columns if stage.classes else ()), "model_id"]
     names += fitting(table, "part")[:1]
     return list(dict.fromkeys(filter(None, map(table.find, names))))

@@ -1,4 +1,4 @@
-"""Plan a cascade on the teaching rows: which models to ask, how to rank them, and along what path."""
+"""Plan a cascade on teaching rows: which models to ask, how to rank them, and on what path."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -132,7 +132,9 @@ def _scorer(
     rank[scored] = learnt.held_out
     reads = {side[at][0] for at in (*learnt.model.categories, *learnt.model.numbers)}
     stored = ranking.store(learnt.model, columns, axis)
-    return StageScorer(name=name, ranking=stored, reads=tuple(x for x in earlier if x in reads)), rank
+    return StageScorer(
+        name=name, ranking=stored, reads=tuple(x for x in earlier if x in reads)
+    ), rank
 
 
 def _signals(rows: Rows, earlier: Rows) -> list[Side]:

@@ -25,7 +25,9 @@ def acceptable_shares(
     unit = np.unique(unit, return_inverse=True)[1]
     blocks = min(int(unit.max()) + 1, _BLOCKS)
     block = rng.permutation(int(unit.max()) + 1)[unit] % blocks
-    draws = np.r_[np.ones((1, blocks)), rng.multinomial(blocks, np.full(blocks, 1 / blocks), _DRAWS)]
+    draws = np.r_[
+        np.ones((1, blocks)), rng.multinomial(blocks, np.full(blocks, 1 / blocks), _DRAWS)
+    ]
     shares = []
     for rank, errors in zip(ranks, wrong, strict=True):
         edges = np.unique(np.sort(-rank)[:: -(len(rank) // _LEVELS + 1)])

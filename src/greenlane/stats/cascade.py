@@ -19,7 +19,7 @@ _PRICES = 48
 
 @dataclass(frozen=True, slots=True)
 class Spans:
-    """A row reaches a stage at the steps from `opens` up to `stop`, and is accepted from `start`."""
+    """A row reaches a stage at steps from `opens` up to `stop`, and is accepted from `start`."""
 
     opens: Ints  # The same for all rows: before it, neither this stage nor a later one accepts any.
     start: Ints
@@ -45,7 +45,9 @@ class Spans:
 
     def cost(self, mass: Floats, costs: Floats, review_cost: float) -> Floats:
         """Return, for each step, what the rows cost in all."""
-        asked = replace(self, start=np.minimum(self.opens, self.stop)).accepted(costs[:, None] * mass)
+        asked = replace(self, start=np.minimum(self.opens, self.stop)).accepted(
+            costs[:, None] * mass
+        )
         return np.asarray(asked + review_cost * (mass.sum() - self.accepted(mass)))
 
 
@@ -93,7 +95,9 @@ def trace_path(
 
 def _filled_in(cuts: Floats, ranks: Floats) -> Floats:
     """Join the thresholds by steps that each take in a like share of the rows."""
-    shares = np.array([(x >= cut[:, None]).mean(axis=1) for x, cut in zip(ranks, cuts, strict=True)])
+    shares = np.array(
+        [(x >= cut[:, None]).mean(axis=1) for x, cut in zip(ranks, cuts, strict=True)]
+    )
     shares = np.c_[np.zeros(len(cuts)), shares * np.isfinite(cuts), np.ones(len(cuts))]
     length = np.r_[0, np.cumsum(np.diff(shares).max(axis=0))]
     path = np.full((len(cuts), STEPS), np.inf)

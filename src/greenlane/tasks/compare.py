@@ -60,7 +60,9 @@ def compare(
     roles = cast("Mapping[str, Roles]", models or {})
     checks = read_models(data, roles, options, "a comparison")
     rule, notes = make_rule(options, checks.items.rows), list(checks.items.notes)
-    usable = [~np.isnan(x.rank) & (x.known_wrong | (x.verdict == RIGHT)) for x in checks.models.values()]
+    usable = [
+        ~np.isnan(x.rank) & (x.known_wrong | (x.verdict == RIGHT)) for x in checks.models.values()
+    ]
     if not (shared := np.all(usable, axis=0)).any():
         raise InputError("No item has a score and a verdict from every model. Check some that do.")
     if lacking := int(np.count_nonzero(checks.checked & ~shared)):
@@ -102,10 +104,16 @@ def compare(
 
 
 def _proved_share(checks: Checks, rule: Rule) -> float:
-    return 0.0 if checks.filled_from is not None else widest_share(prove(checks, rule, limits_of(rule)))
+    return (
+        0.0
+        if checks.filled_from is not None
+        else widest_share(prove(checks, rule, limits_of(rule)))
+    )
 
 
-def _figures(each: Mapping[str, Rows], rule: Rule, rng: np.random.Generator) -> dict[str, ModelFigures]:
+def _figures(
+    each: Mapping[str, Rows], rule: Rule, rng: np.random.Generator
+) -> dict[str, ModelFigures]:
     rows, level = list(each.values()), rule.confidence_level
     tallies = [replace(x, period=None).tally(apart=True) for x in rows]
     weight = tallies[0].weighted(tallies[0].rows)
@@ -172,7 +180,9 @@ def _reasons(figures: Mapping[str, ModelFigures]) -> list[Reason]:
         for field in ("accuracy", "auroc", "accepted_share"):
             if paired := getattr(figures[name], field):
                 low, high = paired.interval or (0, 0)
-                parts.append(reason(f"{field}_{'higher' if low > 0 else 'lower' if high < 0 else 'unclear'}"))
+                parts.append(
+                    reason(f"{field}_{'higher' if low > 0 else 'lower' if high < 0 else 'unclear'}")
+                )
         code = "against" + "_with_limit" * (len(parts) > 2)
         found.append(reason(code, *parts, first=first, model=name))
     return found

@@ -51,7 +51,9 @@ def write(policy: StoredPolicy, page: Page) -> None:
         page.say(f"New rows have one row per item, with the scores in {listed(scores)}.")
 
 
-def uses(policy: StoredPolicy, cascade: Cascade, reviewed: float) -> tuple[list[str], list[list[str]]]:
+def uses(
+    policy: StoredPolicy, cascade: Cascade, reviewed: float
+) -> tuple[list[str], list[list[str]]]:
     stages = {stage.name: stage for stage in policy.chain}
     rows = [
         [

@@ -37,7 +37,11 @@ def write(findings: ComparisonFindings, page: Page) -> None:
 
 def _table(title: str, models: Mapping[str, ModelFigures], page: Page) -> None:
     rows = []
-    for label, field in (("Accuracy", "accuracy"), ("AUROC", "auroc"), ("Acceptable", "accepted_share")):
+    for label, field in (
+        ("Accuracy", "accuracy"),
+        ("AUROC", "auroc"),
+        ("Acceptable", "accepted_share"),
+    ):
         for place, (name, each) in enumerate(models.items()):
             if paired := getattr(each, field):
                 rows.append([label * (not place), name, *_cells(paired, share=field != "auroc")])

@@ -73,7 +73,7 @@ def cascade(
     routes = cheapest_routes(proof, plan, spans, wrong, [costs[x] for x in names], review_cost)
 
     chain = make_chain(checks, own, plan, ranks, proof, routes)
-    accepting, seen = np.isfinite(routes.cuts).any(axis=0), routes.evidence()
+    accepting, seen = np.asarray(np.isfinite(routes.cuts).any(axis=0)), routes.evidence()
     if accepting.any() and (question := checks.hidden_clusters()):
         raise InputError(question)
     asked = dict.fromkeys(costs, 0.0) | {x.name: routes.asked(names.index(x.name)) for x in chain}
@@ -123,7 +123,7 @@ def _blanks(checks: ModelChecks) -> list[str]:
         blank = checks.checked & (np.isnan(rows.rank) | (rows.wrong & ~rows.known_wrong))
         if blank.any():
             notes.append(
-                f"{name!r} has no score or no verdict on {words.count(blank.sum(), 'checked row')}, "
+                f"{name!r} lacks a score or verdict on {words.count(blank.sum(), 'checked row')}, "
                 "which count as its errors. Fill them in; where it gave no answer, with its lowest "
                 "score and as wrong."
             )
@@ -161,7 +161,7 @@ def _segments(
 def _certificate(proof: Proof, limit: Limit, accepting: Bools, seen: Evidence) -> Certificate:
     cuts: Floats = np.where(accepting, 0.0, np.inf)
     if accepting.any() or proof.checks.filled_from is not None:
-        return certify(proof, cuts, seen, np.full(len(cuts), -np.inf))
+        return certify(proof, cuts, seen)
     if not proof.tested:
         size = max(group.effective_size for group in proof.groups)
         statement = reason("unproved", reason("few_vouch", size=size, least=limit.fewest))
