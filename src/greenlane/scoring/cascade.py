@@ -22,6 +22,7 @@ from greenlane.stats.cascade import Spans, expected_cost, smooth_risk, trace_pat
 from greenlane.stats.proof import errors_allowed, rows_needed
 
 _MOST_TEACHERS = 10_000
+_MISFIT = 1.5  # A smoothed risk is further off than sampling alone would put it.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +86,7 @@ def plan_cascade(
             spans.cost(mass, own, review_cost),
             allowed - spans.accepted(risks * mass),
             np.sqrt(allowed / vouchers),
-            np.sqrt(allowed / len(teachers)),
+            _MISFIT * np.sqrt(allowed / len(teachers)),
             alpha,
         )
         return cost, CascadePlan(scorers=scorers, path=path, taught=taught)

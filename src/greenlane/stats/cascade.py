@@ -15,6 +15,7 @@ from greenlane.stats.logistic import fit_logistic
 
 STEPS = 2000
 _PRICES = 48
+_SLOPE = 1.2  # Log-odds per standard deviation of a typical score: an AUROC of about 0.8.
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,11 +63,11 @@ def smooth_risk(rank: Floats, wrong: Bools, weight: Floats) -> Floats:
         ordered = np.sort(rank[scored])
         places = sum(np.searchsorted(ordered, rank[scored], side) for side in ("left", "right"))
         x = ndtri((places + 1) / (2 * len(ordered) + 2))
-        bends = [0.2 * np.maximum(side * x - knot, 0) for side in (1, -1) for knot in (0, 1)]
+        bends = [0.35 * np.maximum(side * x - knot, 0) for side in (1, -1) for knot in (0, 1)]
         basis = np.array([np.full(len(x), 3.0), 0.7 * x, *bends])
         mass = effective_weights(weight[scored])[None]
-        fitted = fit_logistic(x[None, None], basis[None], mass, mass * wrong[scored])
-        risk[scored] = expit(-x - fitted.mode[0, 0] @ basis)
+        fitted = fit_logistic(_SLOPE * x[None, None], basis[None], mass, mass * wrong[scored])
+        risk[scored] = expit(-_SLOPE * x - fitted.mode[0, 0] @ basis)
     return risk
 
 

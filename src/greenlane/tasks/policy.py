@@ -262,10 +262,8 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
     def _decide_in_turn(
         self, row: Mapping[str, Any], cluster_size: int, ask: Mapping[str, Ask]
     ) -> Decision:
-        assert self.cascade is not None
-        router = self.router
+        router, names = self.router, [x.name for x in self.cascade.models] if self.cascade else []
         assert isinstance(router, CascadeRouter)
-        names = [each.name for each in self.cascade.models]
         if not isinstance(ask, Mapping) or any(x not in names or not callable(ask[x]) for x in ask):
             raise InputError(f"`ask` takes a dict of functions for the stages {listed(names)}.")
         if not hasattr(row, "items"):
@@ -273,32 +271,31 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         row, by = dict(row), self.stage.columns.by
         if lacking := [column for column in by if column not in row]:
             raise InputError(f"The row has no column {lacking[0]!r}, which names its segment.")
-        key = tuple(cells.name(row[column]) for column in by)
-        place = router.places.get(key, router.unseen)
+        place = router.places.get(tuple(cells.name(row[column]) for column in by), router.unseen)
         idle = router.texts[Why.UNSEEN if place == router.unseen else Why.NO_THRESHOLD]
-        decision, asked = Decision(None, SCORE_TYPES[0], DECISIONS[1], idle), tuple[str, ...]()
-        for alone, worth in zip(self._alone, router.worth[:, place], strict=True):
-            if not worth:
+        decision = Decision(None, SCORE_TYPES[0], DECISIONS[1], idle, asked=())
+        for at, alone in enumerate(self._alone):
+            stage, worth = alone.stage, router.worth[at, place]
+            if at and not worth:
                 break
-            name, own = alone.stage.name, alone.stage.columns
-            if name in ask and cells.name(row.get(own.score or "")) == "":
-                row |= _as_cells(ask[name](row), own)
-            answer = (
-                alone.decide(row, cluster_size=cluster_size)
-                if cells.name(row.get(own.score or ""))
-                else None
-            )
-            why = Why.MISSING if answer is None else alone.router.texts.index(answer.reason)
-            if answer is None or why == Why.MISSING:
-                reason = stage_reasons(alone.stage)[why]
-                return decision._replace(reason=reason, next_stage=name, asked=asked)
-            decision, asked = answer, (*asked, name)
+            score, why = stage.columns.score or "", Why.MISSING
+            if worth and stage.name in ask and not cells.name(row.get(score)):
+                row |= _as_cells(ask[stage.name](row), stage.columns)
+            if cells.name(row.get(score)):
+                answer = alone.decide(row, cluster_size=cluster_size)
+                why = Why(alone.router.texts.index(answer.reason or ""))
+            if why != Why.MISSING:
+                decision = answer._replace(asked=tuple(x.name for x in self.chain[: at + 1]))
+            if not worth:
+                return decision._replace(reason=idle)
+            if why == Why.MISSING:
+                return decision._replace(reason=stage_reasons(stage)[why], next_stage=stage.name)
             if why == Why.ACCEPTED:
-                predicted = row.get(own.predicted or "")
-                return decision._replace(predicted=predicted, stage=name, asked=asked)
+                predicted = row.get(stage.columns.predicted or "")
+                return decision._replace(predicted=predicted, stage=stage.name)
             if why not in PASSES_ON:
                 break
-        return decision._replace(asked=asked)
+        return decision
 
     def _decide_as_table(self, row: Mapping[str, Any], cluster_size: int) -> Decision:
         """Take the long way for side columns, and for any row that is out of the ordinary."""

@@ -124,8 +124,7 @@ def _blanks(checks: ModelChecks) -> list[str]:
         if blank.any():
             notes.append(
                 f"{name!r} lacks a score or verdict on {words.count(blank.sum(), 'checked row')}, "
-                "which count as its errors. Fill them in; where it gave no answer, with its lowest "
-                "score and as wrong."
+                "where it counts as wrong. Where it gave no answer, fill in its lowest score."
             )
     return notes
 
