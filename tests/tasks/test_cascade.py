@@ -65,6 +65,11 @@ def test_no_model_is_asked_if_none_pays_or_the_labels_are_few(answered):
         assert "Keep reviewing" in policy.to_html()
 
 
+def test_a_flawless_first_model_needs_no_other(answered):
+    policy = fitted(answered().with_columns(correct_small=True))
+    assert (policy.stages, policy.cascade.cost) == (("small",), pytest.approx(1))
+
+
 def test_a_long_table_gives_the_same_cascade_in_any_order(policy, answered):
     rows = long(answered(3000)).sample(fraction=1, shuffle=True, seed=0)
     again = fitted(rows, model="model", id="item")
@@ -90,7 +95,10 @@ def test_a_later_stage_learns_from_agreement(answered):
     policy = fitted(rows, stages, max_error=0.02)
     assert policy.stages == ("small", "large")
     assert "answer_large = answer_small" in " ".join(str(policy).split())
-    routed = policy.apply(agreeing(answered(9000, seed=1))[0]).filter(decision="accept")
+    later = agreeing(answered(9000, seed=1))[0]
+    routed = policy.apply(later).filter(decision="accept")
+    check = greenlane.audit(later.rename({"label": "truth"}), policy=policy, label="truth").policy
+    assert check.errors == routed.select((accepted("answer") != pl.col("label")).sum()).item()
     assert len(routed) > 0.6 * 9000
     assert routed.select((accepted("answer") != pl.col("label")).sum()).item() < 0.02 * 9000
 

@@ -108,6 +108,7 @@ def _filled_in(cuts: Floats, ranks: Floats) -> Floats:
             steps = np.interp(np.linspace(0, length[-1], STEPS), length, share)
             reached = 1 - (np.cumsum(counts) - counts) / len(rank)
             line[steps > 0] = np.interp(steps[steps > 0], reached[::-1], values[::-1])
+    path[:, -1] = np.finfo(float).min
     return np.asarray(np.minimum.accumulate(path, axis=1))
 
 

@@ -35,12 +35,7 @@ from greenlane.stats.classes import log_probabilities
 from greenlane.stats.intervals import error_bounds
 from greenlane.stats.records import Records
 from greenlane.stats.tally import UNCHECKED, Tally
-from greenlane.tasks.cascade.verdicts import (
-    accepted_verdicts,
-    has_stage_verdicts,
-    stage_verdicts,
-    unasked,
-)
+from greenlane.tasks.cascade.verdicts import stage_verdicts, truth_roles, unasked
 from greenlane.words import count
 
 FILLED_IN = (
@@ -109,9 +104,9 @@ def judge(router: Router, data: Data, roles: Roles, *, checked: bool = True) -> 
     refuse_worksheets(table, "they cannot test a policy. Use the spot checks of `greenlane apply`")
     if not roles.get("score"):
         require_score(stage, table)
-    staged = isinstance(router, CascadeRouter) and has_stage_verdicts(router, table, roles)
-    if isinstance(router, CascadeRouter) and not staged and not any(map(roles.get, _TRUTH)):
-        roles = roles | {"correct": accepted_verdicts(table)}
+    staged = False
+    if isinstance(router, CascadeRouter):
+        roles, staged = truth_roles(router, table, roles)
     roles, known = policy_roles(stage, table, roles), stage.classes
     if known and roles.get("correct"):  # It is then about the policy's own answer.
         columns = resolve(table, roles | {"correct": None}, checked=False)

@@ -70,15 +70,19 @@ def cheapest_routes(
             cheaper = each.proved & (cost < cost[0] * (1 - 1e-9))
             steps[at] = np.where(cheaper, cost, np.inf).argmin()
     step = np.where(group < 0, 0, steps[group])
+    accepted = (spans.start <= step) & (step < spans.stop)
+    # Where a stage accepts no checked row, it is not worth a threshold.
+    useful = np.array([np.bincount(group[x], minlength=len(steps)) > 0 for x in accepted])
+    worth = np.logical_or.accumulate(useful[::-1])[::-1]
     totals = [checks.rows_in_use(x.lines, key) for x, key in zip(proof.groups, keys, strict=True)]
     return Routes(
-        cuts=plan.path[:, steps],
+        cuts=np.where(useful, plan.path[:, steps], np.inf),
         totals=np.array([*totals, checks.total]),
         labels=np.array([round(tally.rows[each.lines].sum()) for each in proof.groups]),
         group=group,
         mass=mass,
         vouches=~plan.taught,
-        reaches=(spans.opens <= step) & (step < spans.stop),
-        accepted=(spans.start <= step) & (step < spans.stop),
+        reaches=worth[:, group] & (group >= 0) & (step < spans.stop),
+        accepted=accepted,
         wrong=wrong,
     )

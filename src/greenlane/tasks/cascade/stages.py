@@ -73,7 +73,7 @@ def _with_rule(stage: Stage, own: Checks, proof: Proof, cuts: Floats, ranks: Flo
     segments, ranks = [], np.r_[-np.inf, np.unique(ranks)]
     for place, segment in enumerate(stage.segments):
         at = place if len(proof.groups) > 1 else 0
-        group, cut = proof.groups[at], float(cuts[at])
+        group, cut = proof.groups[at], max(float(cuts[at]), float(ranks[1]))
         if np.isfinite(cut):  # A shorter number that accepts the same checked rows.
             below = float(ranks[np.searchsorted(ranks, cut) - 1])
             cut = shorten(cut, below, min(cut - below, ranks[-1] - ranks[1]) or 1e-9)

@@ -8,62 +8,50 @@ import numpy as np
 from greenlane.checks.columns import read_verdicts
 from greenlane.checks.events import recalled
 from greenlane.errors import InputError
-from greenlane.io.roles import Columns, Roles, fitting
+from greenlane.io.roles import Columns, Roles, fitting, several
 from greenlane.io.table import Table
 from greenlane.policy.cascade import CascadeRouted, CascadeRouter
 from greenlane.policy.reasons import Why
 from greenlane.stats.arrays import Bools, Ints
 from greenlane.stats.tally import UNCHECKED, WRONG
-from greenlane.words import count, listed
+from greenlane.words import count
 
 
-def _truth(columns: Columns, roles: Roles) -> Columns:
+def _truth(columns: Columns, roles: Roles) -> dict[str, str]:
     """Return the columns that a stage's verdicts come from. A `label` may have another name."""
-    if columns.label is None:
-        return msgspec.structs.replace(columns, predicted=None)
-    return msgspec.structs.replace(columns, label=roles.get("label") or columns.label)
+    if columns.label and columns.predicted:
+        label = (*several(roles.get("label")), columns.label)[0]
+        return {"predicted": columns.predicted, "label": label}
+    return {"outcome": columns.outcome} if columns.outcome else {"correct": columns.correct or ""}
 
 
-def has_stage_verdicts(router: CascadeRouter, table: Table, roles: Roles) -> bool:
-    """Return whether the checks are to be read from each stage's own columns."""
-    if roles.get("correct") or roles.get("outcome") or roles.get("predicted"):
-        _refuse_one_stage(router, table, roles)
-        return False
+def truth_roles(router: CascadeRouter, table: Table, roles: Roles) -> tuple[Roles, bool]:
+    """Return the roles to go on with, and whether each stage's own verdicts are to be read."""
     own = [_truth(stage.columns, roles) for stage in router.chain]
-    needed = {x for c in own for x in (c.correct, c.outcome, c.predicted, c.label) if x}
-    lacking, marks = [x for x in needed if not table.find(x)], set(fitting(table, "correct"))
-    if lacking and not marks:
-        raise InputError(
-            f"{table.name} has no column {min(lacking)!r}. Give every stage's verdicts, or one "
-            "column that says whether the accepted answer was right, as in `correct=COLUMN`."
-        )
-    if not lacking and marks - needed:
-        raise InputError(
-            f"{table.name} has each stage's verdicts, and {min(marks - needed)!r} too. To use that "
-            f"one, add `correct={min(marks - needed)}`. Otherwise drop it."
-        )
-    return not lacking
-
-
-def _refuse_one_stage(router: CascadeRouter, table: Table, roles: Roles) -> None:
-    for role in ("correct", "predicted"):
-        own = {getattr(stage.columns, role) for stage in router.chain}
-        given = roles.get(role)
-        name = given[0] if isinstance(given, list | tuple) else given
-        if name and len(own) > 1 and name in own and all(x and table.find(x) for x in own):
+    needed = {name for each in own for name in each.values()}
+    lacking, marks = [x for x in needed if not table.find(x)], fitting(table, "correct")
+    for role in ("correct", "outcome", "predicted"):
+        for name in several(roles.get(role)):
+            names = {each.get(role) for each in own}
+            if len(names) > 1 and table.find(name) in names and not lacking:
+                raise InputError(
+                    f"{name!r} is about one stage, and the cascade accepts answers of others too. "
+                    f"Leave out `{role}`, and each stage's own column is read."
+                )
+            return roles, False
+    if not (marks := [name for name in marks if name not in needed]):
+        if lacking:
             raise InputError(
-                f"{name!r} is about one stage, and the cascade accepts answers of others too. "
-                f"Leave out `{role}`, and each stage's own column is read."
+                f"{table.name} has no column {min(lacking)!r}. Give every stage's verdicts, or one "
+                "column that says whether the accepted answer was right, as in `correct=COLUMN`."
             )
-
-
-def accepted_verdicts(table: Table) -> str:
-    """Return the column that says whether the answer in use was right."""
-    if len(found := fitting(table, "correct")) > 1:
+        return cast("Roles", roles | own[0]), True
+    if not lacking:
         raise InputError(
-            f"{table.name} has {listed(found)}. Choose one, as in `correct={found[0]}`."
+            f"{table.name} has each stage's verdicts, and {marks[0]!r} too. To use that one, add "
+            f"`correct={marks[0]}`. Otherwise drop it."
         )
-    return found[0]
+    return cast("Roles", roles | {"correct": marks}), False
 
 
 def stage_verdicts(
@@ -71,7 +59,9 @@ def stage_verdicts(
 ) -> tuple[Ints, Bools]:
     """Return the verdict on the last answer to each row, and which are errors for want of one."""
     roles = cast("Roles", roles | {"event": recalled(router.stage.columns, roles)})
-    each = [read_verdicts(table, _truth(x.columns, roles), roles) for x in router.chain]
+    own = (stage.columns for stage in router.chain)
+    truths = (msgspec.structs.replace(x, **{"predicted": None} | _truth(x, roles)) for x in own)
+    each = [read_verdicts(table, columns, roles) for columns in truths]
     verdicts, unread = (np.array([own[part] for own in each]) for part in (0, 1))
     last = routed.answered.clip(0), np.arange(table.height)
     blank = (verdicts[last] == UNCHECKED) & (verdicts != UNCHECKED).any(axis=0)
