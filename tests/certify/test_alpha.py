@@ -22,6 +22,7 @@ def spent(monkeypatch):
         return noted
 
     monkeypatch.setattr(proof, "proved_levels", noting(proof.proved_levels))
+    monkeypatch.setattr(proof, "proved_of_total", noting(proof.proved_of_total))
     monkeypatch.setattr(worksheet_proof, "prove_pool", noting(worksheet_proof.prove_pool))
     return budgets
 
@@ -43,11 +44,14 @@ def rows(scored):
         ({"using": "tag"}, [0.05 / 2] * 2),
         ({"by": "shop", "promise": "overall"}, [0.05 / 2] * 2),
         ({"by": "shop", "using": "tag"}, [0.05 / 8] * 8),
+        ({"min_recall": 0.5, "min_precision": 0.5}, [0.05 / 3] * 3),
+        ({"min_recall": 0.5, "by": "shop", "using": "tag"}, [0.05 / 16] * 16),
+        ({"max_error": {0: 0.1, 1: 1 - 0.9**4}, "by": "shop"}, [0.04, 0.01]),
     ],
     ids=str,
 )
 def test_one_score(rows, spent, task, settings, shares):
-    task(rows, max_error=0.1, **settings)
+    task(rows, **{"max_error": 0.1} | settings)
     assert spent == pytest.approx(shares)
 
 

@@ -50,7 +50,7 @@ def beside(values):
 def edges(policy):
     """Each knot, threshold and end of a gap, the floats beside them, and odd scores."""
     ends = [end for s in policy.segments for gap in s.gaps for end in (gap.start, gap.stop)]
-    marks = [*policy.knots, *(s.threshold for s in policy.segments), *ends]
+    marks = [*policy.knots, *(x.threshold for s in policy.segments for x in s.regions), *ends]
     if policy.scale == "percent":
         marks = [round(100 * mark, 13) for mark in marks if mark is not None]
     return pl.DataFrame({"s": pl.Series([*beside(marks), *ODD], dtype=pl.Float64)})
@@ -246,6 +246,59 @@ def test_the_deepest_query(route):
     )
     assert policy.ranking.numbers
     assert "accept" in same(route, policy, rows.head(300))["decision"]
+
+
+@pytest.mark.parametrize(
+    "limit", [{"max_error": 0.1}, {"min_recall": 0.8, "by": "field"}, {}], ids=str
+)
+@pytest.mark.parametrize("event", [False, True])
+def test_rejecting(route, limit, event):
+    rows = checked(12_000).select(
+        "field", s=pl.col("s") ** 3, ok=pl.col("ok") & (pl.col("s") > 0.6)
+    )
+    rows = rows.with_columns(s=1 - pl.col("s"), ok=~pl.col("ok")) if event else rows
+    truth = {"outcome" if event else "correct": "ok"}
+    policy = greenlane.fit(rows, score="s", min_precision=0.8, **truth, **limit)
+    routed = same(route, policy, edges(policy).join(rows.select("field").unique(), how="cross"))
+    assert set(routed["decision"]) == {"reject", "review", *["accept"] * bool(limit)}
+
+
+@pytest.mark.parametrize("unit", ["row", "cluster"])
+@pytest.mark.parametrize("text", [False, True])
+def test_amounts_costs_and_house_rules(route, unit, text):
+    def priced(rows):
+        total = (pl.col("size").first().over("doc").exp() * 100).round(2)
+        return rows.with_columns(total=total, cost=total / 2).drop("size")
+
+    policy = greenlane.fit(
+        priced(checked(12_000)),
+        score="s",
+        cluster="doc",
+        unit=unit,
+        by="field",
+        max_error=0.1,
+        of="all",
+        amount="total",
+        review_cost=10,
+        error_cost="cost",
+        nonblank="kind",
+        required=["total", "date"],
+    )
+    new = priced(checked(900, 1)).drop("ok").filter(pl.int_range(pl.len()) % 40 != 3)
+    odd = [None, np.nan, np.inf, -1e9, -5.0, 0.0, *beside([policy.largest_amount])]
+    for row, value in enumerate(odd):
+        new[100 + 9 * row, "total"], new[300 + 9 * row, "cost"] = value, value
+    new[3, "s"], new[30, "doc"] = None, None
+    if text:
+        new = new.with_columns(pl.col("total").fill_nan(None).clip(-1e9, 1e9).cast(pl.String))
+        new[500, "total"] = "ten"
+    assert {
+        "score is at or above the threshold",
+        "amount is missing or larger than the proof covers",
+        "an error would cost more than a review",
+        "a value is blank",
+        "record lacks a required field",
+    } < reasons(same(route, policy, new, exact_reason=False))
 
 
 def test_other_column_types(engines, engine):

@@ -38,7 +38,10 @@ def certify(
     elif limit is None and accepts:
         statement, steps = (
             [*_aim(rule), reason("unpromised")],
-            [*_caveats(proof, cuts, seen), reason("add_limit")],
+            [
+                *_caveats(proof, cuts, seen),
+                reason("add_recall" if rule.cost_column else "add_limit"),
+            ],
         )
     elif limit is None:
         statement, steps = [*_aim(rule), reason("none_qualifies")], [reason("check_more")]
@@ -222,10 +225,12 @@ def _obstacle(proof: Proof) -> tuple[Reason, list[Reason], int | None]:
     unproved = partial(reason, code, key=key, max_error=limit.bound)
     if not len(group.labels.edges):
         return unproved(reason("no_labels")), [reason("draw_some")], None
-    rows = float(group.labels.rows.sum())
+    rows, undrawn = float(group.labels.rows.sum()), proof.checks.rows.barred is not None
+    undrawn |= bool(proof.rule.min_recall or proof.rule.min_precision)  # Worksheets will not do.
+    caution = reason("settle_first" if undrawn else "do_not_refit")
     if limit.among == "errors" and (errors := group.labels.known_errors.sum()) < limit.fewest:
         needed = float(f"{2 * rows * limit.fewest / max(errors, 1):.2g}")
-        steps = [reason("labels_may_help", needed=needed), reason("do_not_refit")]
+        steps = [reason("labels_may_help", needed=needed), caution]
         return unproved(reason("few_errors", errors=errors, least=limit.fewest)), steps, int(needed)
     if kind:
         step = reason(
@@ -245,7 +250,7 @@ def _obstacle(proof: Proof) -> tuple[Reason, list[Reason], int | None]:
     )
     if best.labels_needed is not None:
         why = few if short else reason("could_be_luck", seen)
-        steps = [reason("labels_may_help", needed=best.labels_needed), reason("do_not_refit")]
+        steps = [reason("labels_may_help", needed=best.labels_needed), caution]
         return unproved(why), steps + remedies, int(best.labels_needed)
     why = seen if whole else reason("even", seen)
     step = reason(

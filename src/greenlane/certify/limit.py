@@ -79,7 +79,7 @@ class Limit:
         bound = self.segments.get(segment, self.segments.get(OTHERS))
         return None if bound is None else replace(self, bound=bound, segments=None)
 
-    def split(self, ways: int) -> "Limit":
+    def split(self, ways: float) -> "Limit":
         """Return the limit to which each of several tests is held, so that all hold together.
 
         This is the only way that alpha is shared (Bonferroni): among a rule's limits, then
@@ -88,15 +88,20 @@ class Limit:
         return replace(self, alpha=self.alpha / ways)
 
     def split_among(self, sizes: Floats, segments: Sequence[str]) -> list["Limit | None"]:
-        """Split among as many segments as could then be proved at their effective sample sizes."""
+        """Split among as many segments as could then be proved at their effective sample sizes.
+
+        The shares are even. With a bound for each segment, more goes where a proof is harder.
+        """
         own = [self.within(name) for name in segments]
+        bounds = np.array([each.bound if each else 0.0 for each in own])
         # The log of the evidence that a segment without a single loss would give.
-        most = -sizes * np.log1p([-each.bound if each else 0.0 for each in own])
+        most = -sizes * np.log1p(-bounds)
         falling = np.sort(most)[::-1]
         enough = np.flatnonzero(falling >= -np.log(self.alpha / np.arange(1, len(sizes) + 1)))
         taking = most >= (falling[enough[-1]] if len(enough) else np.inf)
-        ways, pairs = int(taking.sum()), zip(own, taking.tolist(), strict=True)
-        return [each.split(ways) if each and takes else None for each, takes in pairs]
+        ease = most if self.segments else np.ones(len(most))
+        ways = ease * np.sum(1 / ease[taking]) * taking
+        return [x.split(n) if x and n else None for x, n in zip(own, ways.tolist(), strict=True)]
 
 
 def limits_of(rule: Rule, ways: int = 1) -> list[Limit]:

@@ -36,7 +36,7 @@ def with_eligibility(rows: Rows, options: Mapping[str, Any]) -> Rows:
         barred = rows.any_part(breaches(rules, parts.table, cluster, scored)[parts.positions] > 0)
         if barred.any():
             broken = words.count(rows.number(barred), "record" if rows.records else "row")
-            rows = rows.noted(f"`nonblank` or `required` sends {broken} of these to review.")
+            rows = rows.noted(f"The house rules send {broken} to review, whatever the score.")
     amount, cost = (
         _amounts(rows, column, options) if isinstance(column, str) else None
         for column in (options.get("amount"), cost)

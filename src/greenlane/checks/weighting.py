@@ -17,6 +17,7 @@ from greenlane.stats.coverage import (
     Coverage,
     coverage,
     dead_stop,
+    hidden_errors,
     near_stop,
     shares_differ,
 )
@@ -158,6 +159,30 @@ def _by_strata(checks: Checks, cuts: Sequence[float]) -> Checks:
         checks, rows=rows, corrected=True, held=evened.held, holds=evened.holds, notes=notes
     )
     return checks.ranked_by(rows, cuts)
+
+
+def with_hidden_errors(checks: Checks, cuts: Sequence[float] = ()) -> Checks:
+    """Where errors stop dead but few can be missing, count those few as found, and go on.
+
+    Rare events often stop at a round score by chance. A recall goes by their number alone, so it
+    can pay for the ones that a smooth decline would have given.
+    """
+    rows, line = checks.rows, checks.filled_from
+    if line is None or not checks.tally.is_plain or rows.wrong[rows.rank >= line].any():
+        return checks
+    hidden, top = hidden_errors(checks.tally, rows.axis, line), rows.rank >= line
+    if not hidden <= FEW_LABELS:
+        return checks
+    top = np.flatnonzero(top & (rows.verdict != UNCHECKED))
+    top = top[np.argsort(rows.rank[top], kind="stable")]
+    counts = np.ones(len(top)) if rows.count is None else rows.count[top]
+    doubted = np.isin(np.arange(len(rows.rank)), top[counts.cumsum() - counts < hidden])
+    rows = replace(rows.doubting(doubted), apart=True).noted(
+        f"There is no error at all among {words.rank_range(rows.axis, line, np.inf)}. In case "
+        f"those rows were filled in without a check, {rows.number(doubted):,} of them count as "
+        "errors. State `all_checked=True` if every one was checked."
+    )
+    return weigh(rows, cuts=cuts, all_checked=True, pooled=checks.pooled)
 
 
 def without_filled_rows(checks: Checks) -> Checks:

@@ -61,7 +61,8 @@ def _report(written: Written, marked: int | None, output: str, stream: TextIO) -
     for reason, rows in reasons.most_common():
         page.say(f"{rows:>9,}  {reason}")
     if marked is not None:
-        page.say(f"{count(marked, f'accepted {noun}')} marked for a spot check.")
+        kind = "accepted or rejected" if "reject" in tallies else "accepted"
+        page.say(f"{count(marked, f'{kind} {noun}')} marked for a spot check.")
     page.notes(written.notes)
     if output != "-":
         page.say(f"Written to {output}.")

@@ -9,7 +9,7 @@ from scipy.special import expit, ndtr
 from greenlane.stats.arrays import Bools, Floats, Ints, midranks, sum_by
 from greenlane.stats.binomial import max_log_likelihood
 from greenlane.stats.dependence import mean_group_size
-from greenlane.stats.logistic import fit_logistic
+from greenlane.stats.logistic import Posterior, fit_logistic
 from greenlane.stats.rounding import roundest
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import Tally, dense_codes
@@ -173,14 +173,31 @@ def dead_stop(tally: Tally, axis: Axis, clump: float = 1.0) -> float | None:
         stop = int(np.searchsorted(tally.edges, line))
         if rows[stop:].sum() < 3 * FEW_LABELS:
             continue
-        reach = 1 + int(np.searchsorted(np.cumsum(errors[:stop][::-1]), _TOP_ERRORS))
-        first = max(stop - max(reach, 3), 0)
+        first = _first_fitted(errors, stop)
         x = (log_odds(tally.centers[first:]) - log_odds(np.array([line]))).clip(-12, 12)
         near = x, rows[first:], errors[first:]
         stopped = _best_logistic(*(each[: stop - first] for each in near)) - bar * np.sqrt(clump)
         if all(smooth(*near) < stopped for smooth in (_best_logistic, _best_plateau)):
             return line
     return None
+
+
+def _first_fitted(errors: Floats, stop: int) -> int:
+    reach = 1 + int(np.searchsorted(np.cumsum(errors[:stop][::-1]), _TOP_ERRORS))
+    return max(stop - max(reach, 3), 0)
+
+
+def hidden_errors(tally: Tally, axis: Axis, line: float) -> float:
+    """Return the errors expected from `line` up, by a logistic curve through the last below it."""
+    rows, errors = tally.by_level(tally.rows), tally.by_level(tally.errors)
+    stop = int(np.searchsorted(tally.edges, line))
+    log_odds, below = (
+        axis.standardised(tally.centers, rows).log_odds,
+        slice(_first_fitted(errors, stop), stop),
+    )
+    x = (log_odds(tally.centers) - log_odds(np.array([line]))).clip(-12, 12)
+    level, slope = _FLAT_PRIOR * _logistic(x[below], rows[below], errors[below]).mode[0, 0]
+    return float(rows[stop:] @ expit(-level - slope * x[stop:]))
 
 
 def near_stop(tally: Tally, axis: Axis, clump: float = 1.0) -> float | None:
@@ -214,6 +231,9 @@ def _best_plateau(x: Floats, rows: Floats, errors: Floats) -> float:
 
 def _best_logistic(x: Floats, rows: Floats, errors: Floats) -> float:
     """Return the log-likelihood of the best logistic curve in `x`."""
+    return float(_logistic(x, rows, errors).log_density[0, 0])
+
+
+def _logistic(x: Floats, rows: Floats, errors: Floats) -> Posterior:
     basis = _FLAT_PRIOR * np.array([[np.ones(len(x)), x]])
-    fit = fit_logistic(np.zeros((1, 1, 1)), basis, rows[None], errors[None], tolerance=1e-3)
-    return float(fit.log_density[0, 0])
+    return fit_logistic(np.zeros((1, 1, 1)), basis, rows[None], errors[None], tolerance=1e-3)

@@ -96,7 +96,12 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
     def threshold_on_scale(self) -> float | None:
         """The number to compare the score column with: 98.67 where `threshold` is 0.9867 for a
         column of percents. None unless one threshold on that column serves all rows."""
-        if self.threshold is None or self.stage.ranking or self.stage.classes:
+        if (
+            self.threshold is None
+            or self.stage.ranking
+            or self.stage.classes
+            or self.stage.row_cost
+        ):
             return None
         return round(100 * self.threshold, 13) if self.stage.scale == "percent" else self.threshold
 

@@ -59,7 +59,8 @@ def _steps(plan: PlanFindings, page: Page) -> None:
         for step in plan.steps
     ]
     page.gap()
-    page.table([*costs, "Accepted", "Range"], rows, ())
+    gain = "Skip review" if plan.rule and plan.rule.min_precision else "Accepted"
+    page.table([*costs, gain, "Range"], rows, ())
 
 
 def _segments(plan: PlanFindings, page: Page) -> None:

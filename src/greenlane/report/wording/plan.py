@@ -14,6 +14,10 @@ _TOO_FEW = (
 _STATEMENTS = {
     "prove": "{checks:count check} with no error at all prove {limits}, with "
     "{level:setting} confidence.",
+    "prove_errors": "{checks:,} errors (or events) among the checks, with none missed, prove "
+    "{limits}, with {level:setting} confidence.",
+    "prove_rejected": "{checks:count check} of rejected rows, with none rejected wrongly, prove "
+    "{limits}, with {level:setting} confidence.",
     "measure": "{checks:count random check} will measure {0} to within {margin:setting} either "
     "way, with {level:setting} confidence.",
     "any_accuracy": "any accuracy",

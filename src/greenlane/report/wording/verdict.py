@@ -51,7 +51,7 @@ _STATEMENTS = {
     "reject_at": "Reject {beyond} {cut:score}",
     "reject_riskiest": "Reject the riskiest",
     "rejected": "{0}: {share:percent} of {noun}s, with {rate:percent} {error}s among the checked.",
-    "catches": "It catches {share:percent} of the checked {error}s{of_amount}.",
+    "catches": "The rule catches {share:percent} of the checked {error}s{of_amount}.",
     "filled_in": "Every {noun} goes to review: the top scores seem never to have been checked.",
     "sets": "Prediction sets hold the true class {set_coverage:setting} of the time, if the labels "
     "are true, and a row is accepted when its set is one label. This is no promise about accepted "
@@ -144,6 +144,9 @@ _NEXT_STEPS = {
     "do_not_refit": "Fitting again and again until it passes would void the promise, so settle on "
     "a number first. Or start a draw with `greenlane sample`, whose promise holds however many "
     "rounds you add.",
+    "settle_first": "Fitting again and again until it passes would void the promise, so settle on "
+    "a number first.",
+    "add_recall": "For a proved limit, add `min_recall=90%`, or `max_error=2%` with `of=all`.",
     "one_row_per_cluster": "It takes one row from each cluster, which needs far fewer checks.",
     "cap_clusters": "Or leave the few largest clusters to review, with `max_cluster_size`.",
     "many_labels_may_help": "Many more labels might let up to {most:percent} skip review, and "

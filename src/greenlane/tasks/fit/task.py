@@ -16,7 +16,7 @@ from greenlane.certify.thresholds import widest_share
 from greenlane.checks.checks import Checks
 from greenlane.checks.reading import read_rows
 from greenlane.checks.screening import hidden_clusters
-from greenlane.checks.weighting import weigh, without_filled_rows
+from greenlane.checks.weighting import weigh, with_hidden_errors, without_filled_rows
 from greenlane.errors import InputError
 from greenlane.io.table import Data
 from greenlane.options import FitOptions, ScorerOptions
@@ -74,6 +74,8 @@ def fit_checks(
     Without `describe`, a classifier's held-out figures are left out, as they take more fits.
     """
     base_rate = cast("float | None", options["base_rate"])
+    if rule.min_recall:
+        checks = with_hidden_errors(checks, [checks.rows.axis.flip(rule.threshold or 0)])
     checks, limited = without_filled_rows(checks).with_base_rate(base_rate), rule.has_limit
     rows, side = checks.rows, side_columns(checks.rows, rule)
     scorers, classes = [Scorer(checks=checks)], None

@@ -63,7 +63,16 @@ def for_limit(rule: Rule, expected_error: float | None, price: Price) -> PlanFin
     notes += [reason("example_rates")] * (expected_error is None)
     return PlanFindings(
         question="max_error",
-        reasons=explained([reason("prove", checks=checks)], arithmetic, notes),
+        reasons=explained(
+            [
+                reason(
+                    f"prove_{limit.among}" if limit.among in ("errors", "rejected") else "prove",
+                    checks=checks,
+                )
+            ],
+            arithmetic,
+            notes,
+        ),
         **price.of(checks),
         **price.of(textbook, "_textbook"),
         confidence_level=rule.confidence_level,

@@ -13,7 +13,7 @@ from greenlane.certify.rule import make_rule
 from greenlane.checks.reading import read_rows
 from greenlane.checks.rows import Rows
 from greenlane.checks.screening import hidden_clusters
-from greenlane.checks.weighting import weigh, without_filled_rows
+from greenlane.checks.weighting import weigh, with_hidden_errors, without_filled_rows
 from greenlane.errors import InputError
 from greenlane.io.table import Data
 from greenlane.options import CheckOptions, PlanOptions
@@ -85,7 +85,8 @@ def _for_rows(
     rows = rows if rule.has_limit else rows.settled()
     rows = rows.noted(doubt[1]) if doubt else rows
     rows = rows if edges is None else _within(rows, *edges)
-    checks = without_filled_rows(weigh(rows, all_checked=options["all_checked"]))
+    checks = weigh(rows, all_checked=options["all_checked"])
+    checks = without_filled_rows(with_hidden_errors(checks) if rule.min_recall else checks)
     rng = np.random.default_rng(options["seed"])
     if unchecked := checks.rows.verdict.max() == UNCHECKED:
         checks = replace(checks, notes=rows.notes)  # Notes on where checks lack would say nothing.
