@@ -64,7 +64,8 @@ def _report(written: Written, marked: int | None, output: str, stream: TextIO) -
     if stages := counts.get("stage"):
         page.say(f"Accepted from {', '.join(f'{x}: {n:,}' for x, n in stages.most_common())}.")
     if marked is not None:
-        page.say(f"{count(marked, f'accepted {noun}')} marked for a spot check.")
+        kind = "accepted or rejected" if "reject" in tallies else "accepted"
+        page.say(f"{count(marked, f'{kind} {noun}')} marked for a spot check.")
     page.notes(written.notes)
     if output != "-":
         page.say(f"Written to {output}.")
