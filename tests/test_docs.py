@@ -44,6 +44,12 @@ def tables():
     for name in ("may.csv", "june.csv"):
         rows.write_csv(name)
     rows.drop("correct").write_csv("pool.csv")
+    rows.select(
+        score_small="confidence",
+        correct_small="correct",
+        score_large=pl.col("confidence").reverse().sqrt(),
+        correct_large=pl.col("correct").reverse() | (pl.int_range(pl.len()) % 2 == 0),
+    ).write_csv("answers.csv")
     for folder in ("checked", "new"):
         rows.with_columns(country=pl.lit("NO")).write_parquet(f"warehouse/{folder}/part.parquet")
     rows.select(conf="confidence", correct="correct", country=pl.lit("NO")).write_ndjson(

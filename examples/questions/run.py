@@ -62,7 +62,9 @@ def prove_cascade(
         if name in found
         for stage, answer in ask.items()
     ]
-    return greenlane.cascade(rows, STAGES, review_cost=REVIEW_COST, max_error=max_error, of="all")
+    return greenlane.cascade(
+        rows, STAGES, review_cost=REVIEW_COST, max_error=max_error, of="all", all_checked=True
+    )
 
 
 def show_routes(

@@ -72,7 +72,7 @@ def test_a_long_table_with_answers_and_segments(answered, command):
     own = greenlane.compare(rows.slice(1).filter(kind="a"), NAMES)
     assert found.segments["a"].models == own.models
     done = command("compare long.csv --html page.html")
-    assert "Against large, small is less accurate" in done.text
+    assert "Against small, large is more accurate" in done.text
     assert "Left out 1 checked item" in done.text
 
 

@@ -76,7 +76,8 @@ def _widened(
             "rows are one item, as in `id=question`."
         )
     codes, names = cells.names(table, column)
-    models = models or {name: Roles() for name in names if name}
+    in_order = (names[code] for code in pl.Series(codes).unique(maintain_order=True))
+    models = models or {name: Roles() for name in in_order if name}
     if lacking := [name for name in models if name not in names]:
         raise InputError(
             f"Column {column!r} of {table.name} never says {listed(lacking)}. It has "

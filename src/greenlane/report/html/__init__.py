@@ -65,7 +65,10 @@ def fragment(result: Findings) -> str:
 
 def _sheet(result: Findings, audit: Findings | None) -> Sheet:
     if audit is not None and (result.view, getattr(audit, "view", None)) != ("policy", "audit"):
-        raise InputError("`audit` is for a policy's page, and takes what greenlane.audit returns.")
+        raise InputError(
+            "`audit` is for a policy's page, though not a cascade's, and takes what "
+            "greenlane.audit returns."
+        )
     if (module := view_module("html", result)) is None:
         subject = result.view.capitalize()
         return Sheet(subject=subject, sections=[Section(subject, transcribe(result))])
