@@ -13,7 +13,7 @@ import sys
 import warnings
 from pathlib import Path
 
-SUITES = ("validity", "certify", "directed", "calibrate", "classes", "speed")
+SUITES = ("validity", "certify", "directed", "recall", "calibrate", "classes", "speed")
 
 
 def main() -> int:

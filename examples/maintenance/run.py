@@ -1,4 +1,4 @@
-"""Decide which machines to inspect, and count what an uncalibrated score would cost."""
+"""Decide which machines to inspect: at the least cost, or under a promised recall."""
 
 import argparse
 from pathlib import Path
@@ -39,7 +39,9 @@ def train(rows: pl.DataFrame, sensors: list[str], outcome: str) -> RandomForestC
     return forest.fit(balanced[sensors].to_numpy(), balanced[outcome].to_numpy())
 
 
-def compare(routed: pl.DataFrame, inspection: float, failure: float) -> None:
+def compare(
+    routed: pl.DataFrame, promised: dict[str, pl.DataFrame], inspection: float, failure: float
+) -> None:
     """Print what each rule would have cost, if an inspection prevents the failure."""
     score, failed = routed["score"].to_numpy(), routed["outcome"].to_numpy()
     ratio = inspection / failure
@@ -50,7 +52,7 @@ def compare(routed: pl.DataFrame, inspection: float, failure: float) -> None:
         "raw score over 50%": score > 0.5,
         raw: score > ratio,
         calibrated: (routed["decision"] == "review").to_numpy(),
-    }
+    } | {name: (each["decision"] == "review").to_numpy() for name, each in promised.items()}
     costs = {}
     print(f"{'Inspect':<24}{'Inspections':>12}{'Failures':>10}{'Cost':>14}")
     for name, inspected in rules.items():
@@ -78,6 +80,7 @@ def study(options: argparse.Namespace) -> None:
     policy = greenlane.fit(
         scored(middle), review_cost=options.review_cost, error_cost=options.error_cost
     )
+    promise = greenlane.fit(scored(middle), min_recall=options.min_recall)
     routed = policy.apply(scored(late))
     before = greenlane.audit(routed, score="score")
     after = greenlane.audit(routed, score="probability")
@@ -89,12 +92,15 @@ def study(options: argparse.Namespace) -> None:
     for name, found in (("raw score", before), ("probability", after)):
         print(f"{name:<12}{found.mean_score:>8.2%}{found.brier:>9.4f}{found.auroc:>7.2f}")
     print(f"\nAn inspection costs {options.review_cost:,g}, a failure {options.error_cost:,g}.")
-    compare(routed, options.review_cost, options.error_cost)
+    promised = {f"to catch {promise.rule.min_recall:.0%}": promise.apply(scored(late))}
+    compare(routed, promised, options.review_cost, options.error_cost)
+    print(f"The last rule is a promise. {promise.verdict.statement}")
 
     options.output.mkdir(parents=True, exist_ok=True)
     policy.save(options.output / "policy.json")
+    promise.save(options.output / "recall.json")
     policy.to_html(options.output / "report.html")
-    print(f"Wrote policy.json and report.html to {options.output}.")
+    print(f"Wrote policy.json, recall.json and report.html to {options.output}.")
 
 
 def main() -> None:
@@ -104,6 +110,7 @@ def main() -> None:
     parser.add_argument("--sensors", nargs="+", help="columns to learn from (default: all numbers)")
     parser.add_argument("--review-cost", type=float, default=500, help="of one inspection")
     parser.add_argument("--error-cost", type=float, default=40_000, help="of one failure")
+    parser.add_argument("--min-recall", default="80%", help="share of failures to promise to catch")
     parser.add_argument("-o", "--output", type=Path, default=Path("build/maintenance"))
     try:
         study(parser.parse_args())

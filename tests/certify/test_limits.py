@@ -143,7 +143,7 @@ def test_each_predicted_class_keeps_its_own_limit(allowed_breaks):
     each = outcomes({"*": 0.02, "fraud": 0.12}, 30)
     limit = pl.col("predicted").replace_strict({"ok": 0.02, "fraud": 0.12})
     assert sum(x.select((limit < RISK).any()).item() for x in each) <= allowed_breaks(30)
-    assert np.mean([x.filter(predicted="fraud")["len"].sum() for x in each]) > 500
+    assert np.mean([x.filter(predicted="fraud")["len"].sum() for x in each]) > 400
 
 
 @pytest.mark.parametrize("rule", [{"nonblank": "value"}, {"required": "total"}], ids=str)

@@ -29,10 +29,11 @@ STRUCTURES = {
 
 
 def table(seed=0, count=2000, *, harm=0.0):
-    """Documents of two rows. With `harm`, that share of the verdicts is turned round."""
+    """Documents of two rows. With `harm`, that share of them goes against its lower score."""
     rng, doc = np.random.default_rng(seed), np.arange(2 * count) // 2
     odds = rng.normal(2.5, 4, 2 * count)
-    correct = (rng.random(len(doc)) < expit(odds)) ^ (rng.random(len(doc)) < harm)
+    correct, risky = rng.random(len(doc)) < expit(odds), odds.reshape(-1, 2).min(axis=1) < 2
+    correct = np.where((rng.random(count) < harm)[doc], risky[doc], correct)
     return pl.DataFrame(
         {
             "score": expit(odds),

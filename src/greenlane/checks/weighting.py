@@ -170,10 +170,10 @@ def with_hidden_errors(checks: Checks, cuts: Sequence[float] = ()) -> Checks:
     rows, line = checks.rows, checks.filled_from
     if line is None or not checks.tally.is_plain or rows.wrong[rows.rank >= line].any():
         return checks
-    hidden, top = hidden_errors(checks.tally, rows.axis, line), rows.rank >= line
+    hidden = hidden_errors(checks.tally, rows.axis, line)
     if not hidden <= FEW_LABELS:
         return checks
-    top = np.flatnonzero(top & (rows.verdict != UNCHECKED))
+    top = np.flatnonzero((rows.rank >= line) & (rows.verdict != UNCHECKED))
     top = top[np.argsort(rows.rank[top], kind="stable")]
     counts = np.ones(len(top)) if rows.count is None else rows.count[top]
     doubted = np.isin(np.arange(len(rows.rank)), top[counts.cumsum() - counts < hidden])
