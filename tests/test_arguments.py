@@ -55,9 +55,15 @@ def calls():
     )
     audit = greenlane.audit(ROWS)
     POLICY.save("policy.json")
+    stages = {"a": {"score": "score", "cost": 1}, "b": {"score": "score", "cost": 2}}
+    both = {"data": ROWS, "correct": "correct", "max_error": 0.5}
+    cascade = greenlane.cascade(**both, stages=stages, review_cost=9)
     return {
         "audit": (greenlane.audit, {"data": ROWS}),
         "fit": (greenlane.fit, {"data": ROWS, "method": "none"}),
+        "cascade": (greenlane.cascade, both | {"stages": stages, "review_cost": 9}),
+        "cascade.decide": (cascade.decide, {"row": {"score": 0.9}}),
+        "compare": (greenlane.compare, both | {"models": {x: {"score": "score"} for x in "ab"}}),
         "plan": (greenlane.plan, {"data": ROWS}),
         "sample": (greenlane.sample, {"pool": ROWS, "size": 20}),
         "monitor": (greenlane.monitor, {"policy": POLICY, "checks": ROWS}),

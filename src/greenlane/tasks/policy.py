@@ -218,8 +218,8 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         the "score" and other cells, such as "predicted".
         """
         if self.cascade is not None:
-            return self._decide_in_turn(row, cluster_size, ask or {})
-        if ask:
+            return self._decide_in_turn(row, cluster_size, {} if ask is None else ask)
+        if ask is not None:
             raise InputError("`ask` is for the stages of a cascade. Put the score in the row.")
         stage, router = self.stage, self.router
         if stage.unit == "cluster" or (stage.house_rules and stage.reads_records):

@@ -168,8 +168,6 @@ _NEXT_STEPS = {
     "no_other_round": _PROGRESS + ", and another round is unlikely to accept more at this limit.",
     "cascade_needs_more": "More labels or a looser limit may help. `greenlane compare` shows what "
     "each model could accept alone.",
-    "settle_first": "Fitting again and again until it passes would void the promise, so settle on "
-    "a number first.",
     "refit": REFIT,
     "watch_the_rest": "Meanwhile, keep checking the rows that are still accepted.",
 }
