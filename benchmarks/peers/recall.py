@@ -50,7 +50,7 @@ METHODS = {
 
 
 def run(options: Namespace) -> dict[str, bool]:
-    rng, draws = np.random.default_rng(options.seed), options.draws or 10
+    rng, draws = np.random.default_rng(options.seed), options.draws or 20
     shares = {name: [[] for _ in LABELS] for name in METHODS}
     broken = {name: [] for name in METHODS}
     for case in populations.binary(options.data):

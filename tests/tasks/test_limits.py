@@ -142,7 +142,7 @@ def test_removing_a_weak_row_does_not_get_a_record_accepted():
 
 
 @pytest.mark.parametrize("rule", ["all", "recall", "precision", "amount"])
-def test_spot_checks_seldom_raise_a_false_alarm_at_the_limit(rule, allowed_breaks):
+def test_spot_checks_seldom_mislead_at_the_limit(rule, allowed_breaks):
     """The policy's limit is set to what it truly achieves."""
     settings = {"max_error": 0.15, "amount": "total"} if rule == "amount" else RULES[rule]
     policy = greenlane.fit(table(), **settings)
@@ -157,13 +157,16 @@ def test_spot_checks_seldom_raise_a_false_alarm_at_the_limit(rule, allowed_break
     tight = msgspec.structs.replace(policy.rule, **{name: truth.select(rate).item()})
     policy = msgspec.structs.replace(policy, rule=tight)
 
-    def status(seed, harm):
+    def checks(seed, harm=0.0):
         routed = policy.apply(table(seed, harm=harm).drop("lot"), spot_check=0.2, seed=seed)
         seen = pl.col("spot_check") | (pl.col("decision") == "review")
-        return greenlane.monitor(policy, routed.with_columns(pl.when(seen).then("correct"))).status
+        return routed.with_columns(pl.when(seen).then("correct"))
 
-    assert sum(status(seed, 0) == "alarm" for seed in range(2, 42)) <= allowed_breaks(40)
-    assert status(2, 0.4) == "alarm"
+    runs = [checks(seed) for seed in range(2, 42)]
+    audits = [greenlane.audit(rows, policy=policy).policy.status for rows in runs]
+    alarms = [greenlane.monitor(policy, rows).status for rows in runs].count("alarm")
+    assert max(alarms, audits.count("proved"), audits.count("broken")) <= allowed_breaks(40)
+    assert greenlane.monitor(policy, checks(2, 0.4)).status == "alarm"
 
 
 def test_a_recall_is_not_judged_from_one_side_alone():

@@ -37,7 +37,7 @@ def certify(
         statement, steps = [], []  # It only rejects.
     elif limit is None and accepts:
         statement, steps = (
-            [*_aim(rule), reason("unpromised")],
+            [*_aim(rule), reason("unpromised" + "_accepting" * rejecting)],
             [
                 *_caveats(proof, cuts, seen),
                 reason("add_recall" if rule.cost_column else "add_limit"),
@@ -229,9 +229,10 @@ def _obstacle(proof: Proof) -> tuple[Reason, list[Reason], int | None]:
     undrawn |= bool(proof.rule.min_recall or proof.rule.min_precision)  # Worksheets will not do.
     caution = reason("settle_first" if undrawn else "do_not_refit")
     if limit.among == "errors" and (errors := group.labels.known_errors.sum()) < limit.fewest:
-        needed = float(f"{2 * rows * limit.fewest / max(errors, 1):.2g}")
-        steps = [reason("labels_may_help", needed=needed), caution]
-        return unproved(reason("few_errors", errors=errors, least=limit.fewest)), steps, int(needed)
+        needed = int(float(f"{2 * rows * limit.fewest / errors:.2g}")) if errors else None
+        steps = [reason("labels_may_help", needed=needed) if errors else reason("find_errors")]
+        why = reason("few_errors", errors=errors, least=limit.fewest)
+        return unproved(why), [*steps, caution], needed
     if kind:
         step = reason(
             "many_labels_may_help" if sum(hopes) else "labels_will_not_help", most=sum(hopes)

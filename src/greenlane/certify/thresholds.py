@@ -41,21 +41,26 @@ def choose_rejects(proof: Proof) -> tuple[Floats, Proof]:
         return rejects, proof
     given = np.inf if proof.rule.threshold is None else axis.flip(proof.rule.threshold)
     for at, (group, low) in enumerate(zip(proof.groups, proof.rejection.groups, strict=True)):
-        strictest = group.labels.edges[group.proved].max() if group.proves_some else given
+        strictest = (
+            min(group.labels.edges[group.proved].max(), given) if group.proves_some else given
+        )
         ranks = -low.labels.edges[low.proved] if low.proves_some else np.empty(0)
         if len(ranks := ranks[ranks < strictest]):
-            rejects[at] = min(_just_above(proof.checks.everything, ranks.max()), strictest)
+            rejects[at] = min(_just_above(proof.checks, ranks.max()), strictest)
         if group.proved is not None:
             group = replace(group, proved=group.proved & (group.labels.edges >= rejects[at]))
         groups.append(group)
     return rejects, replace(proof, groups=groups)
 
 
-def _just_above(tally: Tally, rank: float) -> float:
+def _just_above(checks: Checks, rank: float) -> float:
     """Return a short number that parts the level at `rank` from the next.
 
     Where the top level of a grid ends is not known, so nothing is rejected then.
     """
+    tally, rows = checks.everything, checks.rows
+    if rows.top is not None:  # Nothing is known of a part of a band.
+        return float(rows.top[rows.rank == rank].max())
     following = int(np.searchsorted(tally.edges, rank, "right"))
     if following == len(tally.edges):
         return float(np.nextafter(rank, np.inf)) if tally.is_exact else -np.inf

@@ -103,7 +103,7 @@ def plan_words(plan: PlanFindings) -> dict[str, Any]:
     facts = {"max_error": plan.max_error, "margin": plan.margin, "level": plan.confidence_level}
     noun = "record" if plan.unit == "cluster" else "row"
     limits = verdict.limit_names(plan.rule) if plan.rule else ""
-    at = limits.removeprefix("a limit of ")
+    at = limits if " and " in limits else limits.removeprefix("a limit of ")
     speaker = Speaker(TEMPLATES, Axis(plan.scale), noun=noun, limits=limits, at=at, **facts)
     lines = {name: tuple(map(speaker.say, each)) for name, each in plan.reasons.items()}
     return {**lines, "statement": " ".join(lines["statement"])}

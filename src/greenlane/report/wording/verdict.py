@@ -61,6 +61,7 @@ _STATEMENTS = {
     "by_budget": "The riskiest {noun}s are reviewed, up to {review_budget:setting} of all.",
     "by_threshold": "A {noun} is accepted at a score of {threshold:score} or {side}.",
     "unpromised": "No error limit is promised.",
+    "unpromised_accepting": "Nothing is promised about accepted {noun}s.",
     "none_qualifies": "No {noun} is known to qualify, so all go to review.",
     "declined": "Every {noun} goes to review: that costs least, or fits the review budget.",
     "unproved": _UNPROVED + ": {0}.",
@@ -144,6 +145,7 @@ _NEXT_STEPS = {
     "do_not_refit": "Fitting again and again until it passes would void the promise, so settle on "
     "a number first. Or start a draw with `greenlane sample`, whose promise holds however many "
     "rounds you add.",
+    "find_errors": "Check many more {noun}s, or promise `max_error`, which needs no {error}s.",
     "settle_first": "Fitting again and again until it passes would void the promise, so settle on "
     "a number first.",
     "add_recall": "For a proved limit, add `min_recall=90%`, or `max_error=2%` with `of=all`.",
