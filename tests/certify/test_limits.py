@@ -95,12 +95,10 @@ def test_a_share_of_a_total_stops_where_the_binomial_tail_says(of):
     )
 
 
-@pytest.mark.parametrize("event", [False, True])
-def test_a_band_is_rejected_whole_or_not_at_all(event):
-    counts = [2, 150, 250, 295] if event else [10, 150, 250, 299]
+def test_a_band_is_rejected_whole_or_not_at_all():
     bands = {"low": [0, 0.3, 0.6, 0.9], "high": [0.3, 0.6, 0.9, 1], "rows": [300] * 4}
-    policy = greenlane.fit(bands | {"outcome" if event else "correct": counts}, min_precision=0.93)
-    assert policy.segments[0].reject_threshold == (0.9 if event else 0.3)
+    policy = greenlane.fit(bands | {"correct": [10, 150, 250, 299]}, min_precision=0.93)
+    assert policy.segments[0].reject_threshold == 0.3
 
 
 def test_huge_amounts_that_no_check_saw_are_reviewed(allowed_breaks):

@@ -68,7 +68,7 @@ def test_every_task_tells_the_same_story(rule, structure, tmp_path):
     assert (report.proved, report.proof.verdict) == (True, policy.verdict)
     assert greenlane.audit(table(1), policy=policy).policy.status != "broken"
     assert greenlane.monitor(policy, table(1)).status != "alarm"
-    harmed = table(2, harm=0.8)
+    harmed = table(2, harm=0.8).drop([] if "cluster" in settings else "lot")
     assert greenlane.audit(harmed, policy=policy).policy.status == "broken"
     assert greenlane.monitor(policy, harmed).status == "alarm"
 

@@ -67,6 +67,7 @@ def _as_proved_by(policy: StoredPolicy, rule: Rule, audit: AuditFindings) -> Aud
         and audit.proof.rule == replace(rule, review_cost=None, error_cost=None, review_budget=None)
         and (rule.threshold, rule.set_coverage, stage.base_rate) == (None, None, None)
         and _on_own_score(stage)
+        and stage.house_rules is None
         and (rule.promise == "overall" or len(stage.segments) == 1)
     )
     if same_test:
