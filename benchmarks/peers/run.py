@@ -17,6 +17,7 @@ SUITES = (
     "validity",
     "certify",
     "directed",
+    "recall",
     "calibrate",
     "classes",
     "speed",

@@ -39,6 +39,7 @@ def apply(
             saved.router.given(how["scale"]), files, how, output, [Path(policy)]
         )
     marked = written.counts.pop("spot_check")[True] if how["spot_check"] is not None else None
+    written.counts.get("stage", Counter()).pop(None, None)
     if json:
         figures = {"rows": written.rows, **written.counts, "notes": written.notes}
         figures |= {} if marked is None else {"spot_checks": marked}
@@ -60,8 +61,11 @@ def _report(written: Written, marked: int | None, output: str, stream: TextIO) -
         reasons[str(reason).partition(" (")[0]] += rows
     for reason, rows in reasons.most_common():
         page.say(f"{rows:>9,}  {reason}")
+    if stages := counts.get("stage"):
+        page.say(f"Accepted from {', '.join(f'{x}: {n:,}' for x, n in stages.most_common())}.")
     if marked is not None:
-        page.say(f"{count(marked, f'accepted {noun}')} marked for a spot check.")
+        kind = "accepted or rejected" if "reject" in tallies else "accepted"
+        page.say(f"{count(marked, f'{kind} {noun}')} marked for a spot check.")
     page.notes(written.notes)
     if output != "-":
         page.say(f"Written to {output}.")

@@ -15,9 +15,9 @@ from greenlane.io.table import Data, Table
 from greenlane.io.wide import FieldTable, by_field
 from greenlane.io.wide_names import field_columns
 from greenlane.options import ApplyOptions
+from greenlane.policy.cascade import CascadeRouter, cascade_columns, refuse_other_score
 from greenlane.policy.columns import added_columns, prefixed
 from greenlane.policy.pool import is_for_one_pool, require_pool
-from greenlane.policy.reasons import Why
 from greenlane.policy.router import Router
 from greenlane.policy.schema import Stage
 from greenlane.policy.spot_checks import spot_columns
@@ -84,9 +84,12 @@ def require_score(stage: Stage, table: Table) -> None:
     """Refuse a table without the policy's score column, and say how to name another."""
     if (score := stage.columns.score) and not table.find(score):
         other = next(iter(fitting(table, "score")), "COLUMN")
+        remedy = f"If the score has another name here, add `score={other}`."
+        if stage.method == "cascade":
+            remedy = "A cascade takes one row per item, with a column for each stage's score."
         raise InputError(
             f"{table.name} has no column {score!r}, which is the policy's score. It has "
-            f"{listed(table.columns)}. If the score has another name here, add `score={other}`."
+            f"{listed(table.columns)}. {remedy}"
         )
 
 
@@ -103,19 +106,19 @@ def columns_for(
         require_score(stage, table)
     scores = router.read(table, how["score"])
     routed = router.route(table, scores, skip_invalid=how["skip_invalid"])
-    added = added_columns(stage, table, routed)
+    added = added_columns(stage, table, routed) | cascade_columns(router, routed)
     if spot:
-        accepted = np.flatnonzero(routed.reason == Why.ACCEPTED)
+        decided = np.flatnonzero(routed.decided)
         draws = (numbers or spot_draws(router, [table], how)).draws(
-            start + accepted, scores.values[accepted]
+            start + decided, scores.values[decided]
         )
-        added |= spot_columns(stage, table, accepted, draws, *spot)
+        added |= spot_columns(stage, table, decided, draws, *spot)
     return prefixed(added, how["prefix"], () if table.fields else table.columns, table.name)
 
 
 def apply_to(router: Router, data: Data, how: ApplyOptions) -> Any:
     if engine_of(data):
-        routed = _apply_lazily(router.stage, data, how)
+        routed = _apply_lazily(router, data, how)
         check_pool(router, data, how)
         return routed
     table = open_rows(router.stage, data, how)
@@ -135,11 +138,12 @@ def check_pool(router: Router, data: Data, how: ApplyOptions) -> None:
         )
 
 
-def _apply_lazily(stage: Stage, frame: Any, how: ApplyOptions) -> Any:
+def _apply_lazily(router: Router, frame: Any, how: ApplyOptions) -> Any:
     from greenlane.engines.frames import outline, project, steps_for
+    from greenlane.policy.cascade_expressions import cascade_expressions
     from greenlane.policy.expressions import added_expressions
 
-    if spot_rule(stage, how):
+    if spot_rule(stage := router.stage, how):
         raise InputError(
             "`spot_check` cannot run on a lazy frame. Apply the policy to a file or to a table in "
             "memory."
@@ -150,5 +154,9 @@ def _apply_lazily(stage: Stage, frame: Any, how: ApplyOptions) -> Any:
             "A lazy frame with one row per document cannot be decided. Load it first, with "
             "`.collect()`, `.pl()` or `.toPandas()`, or give `apply` its file."
         )
-    added = added_expressions(stage, steps, score=how["score"], table=table)
+    if isinstance(router, CascadeRouter):
+        refuse_other_score(router.chain, how["score"])
+        added = cascade_expressions(router.chain, steps, table=table)
+    else:
+        added = added_expressions(stage, steps, score=how["score"], table=table)
     return project(frame, steps, prefixed(added, how["prefix"], table.columns, table.name))

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
@@ -15,13 +15,14 @@ from greenlane.errors import InputError
 from greenlane.io import cells
 from greenlane.io.files.write import write_atomic
 from greenlane.io.lazy import engine_of
-from greenlane.io.roles import Roles
+from greenlane.io.roles import Columns, Roles
 from greenlane.io.sources import open_table
 from greenlane.io.table import Data
 from greenlane.io.wide import by_field
 from greenlane.options import ApplyOptions
 from greenlane.policy.apply import apply_to
-from greenlane.policy.columns import DECISIONS, SCORE_TYPES
+from greenlane.policy.cascade import PASSES_ON, CascadeRouter, router_for, routers_of, stage_reasons
+from greenlane.policy.columns import SCORE_TYPES
 from greenlane.policy.envelope import (
     POLICY,
     QUESTIONS,
@@ -33,9 +34,9 @@ from greenlane.policy.envelope import (
 )
 from greenlane.policy.mailwoman import from_mailwoman, to_mailwoman
 from greenlane.policy.pool import refuse_unseen_rows
-from greenlane.policy.reasons import Why
+from greenlane.policy.reasons import DECISION_OF, DECISIONS, Why
 from greenlane.policy.router import Router
-from greenlane.policy.schema import HeldOut, StoredPolicy, check_model
+from greenlane.policy.schema import HeldOut, Rule, StoredPolicy, check_model
 from greenlane.policy.vectors import content_of, restored
 from greenlane.report.wording.verdict import segments_of, verdict_of
 from greenlane.results.verdict import Segment, Verdict
@@ -43,6 +44,8 @@ from greenlane.settings import whole
 from greenlane.stats.scales import RANGES, Scale, from_percent
 from greenlane.tasks.result import Result
 from greenlane.words import listed, on_scale
+
+Ask = Callable[[dict[str, Any]], Any]
 
 
 class Decision(NamedTuple):
@@ -55,16 +58,21 @@ class Decision(NamedTuple):
     predicted: str | None = None  # These three are for classes.
     probabilities: dict[str, float] | None = None
     prediction_set: list[str] | None = None
+    stage: str | None = None  # These three are for a cascade, as is `predicted` if it is known.
+    next_stage: str | None = None
+    asked: tuple[str, ...] | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        fields = self._asdict()
-        return fields if self.probabilities else dict(list(fields.items())[:4])
+        fields = list(self._asdict().items())
+        if self.asked is not None:
+            return dict(fields[:5] + fields[7:])
+        return dict(fields[: 7 if self.probabilities else 4])
 
 
 class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
     """Turns scores into probabilities and decisions. It is immutable, and safe between threads.
 
-    The fields of its first stage, such as `columns` and `method`, can be read as its own.
+    Unless it is a cascade, the fields of its one stage, such as `columns`, can be read as its own.
     """
 
     if not TYPE_CHECKING:
@@ -72,11 +80,18 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         def __getattr__(self, name):
             if name.startswith("_") or name in ("stage", "chain"):
                 raise AttributeError(name)
+            if self.cascade is not None and hasattr(self.stage, name):
+                raise AttributeError(f"Each stage of a cascade has its own {name!r}: see `chain`.")
             return getattr(self.stage, name)
 
     @cached_property
     def router(self) -> Router:
-        return Router(self.stage)
+        return router_for(self)
+
+    @cached_property
+    def _alone(self) -> tuple["Policy", ...]:
+        """Each stage of a cascade as a policy. By itself, none has a promise."""
+        return tuple(Policy(rule=Rule(), chain=(stage,)) for stage in self.chain)
 
     @cached_property
     def verdict(self) -> Verdict | None:
@@ -90,13 +105,18 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
     @property
     def threshold(self) -> float | None:
         """The threshold, if there is one and every segment shares it."""
-        return self.stage.threshold
+        return None if self.cascade else self.stage.threshold
 
     @property
     def threshold_on_scale(self) -> float | None:
         """The number to compare the score column with: 98.67 where `threshold` is 0.9867 for a
         column of percents. None unless one threshold on that column serves all rows."""
-        if self.threshold is None or self.stage.ranking or self.stage.classes:
+        if (
+            self.threshold is None
+            or self.stage.ranking
+            or self.stage.classes
+            or self.stage.row_cost
+        ):
             return None
         return round(100 * self.threshold, 13) if self.stage.scale == "percent" else self.threshold
 
@@ -107,7 +127,7 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
     @property
     def score_type(self) -> str:
         """Whether any segment is "calibrated", or all are "raw"."""
-        return self.stage.score_type
+        return min(stage.score_type for stage in self.chain)
 
     @property
     def covers(self) -> Literal["future", "pool"]:
@@ -130,9 +150,11 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints: the saved file, and beside its content the members."""
         content = content_of(self)
-        members: dict[str, Any] = content["stages"][0] | {
-            key: content[key] for key in ("rule", "notes")
-        }
+        members: dict[str, Any] = {key: content[key] for key in ("rule", "notes")}
+        if self.cascade is None:
+            members = content["stages"][0] | members
+        else:
+            members |= {"stages": list(self.stages), "cascade": content["cascade"]}
         members["verdict"] = self.verdict and self.verdict.to_dict()
         members["segments"] = [segment.to_dict() for segment in self.segments]
         return enveloped(POLICY, content) | members
@@ -147,8 +169,13 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         router = self.router.given(options["scale"])
         routed = apply_to(router, data, options)
         # A Spark stream has no rows to look at yet.
-        if router.scale_check and engine_of(data) and not getattr(data, "isStreaming", False):
-            router.scale_check.frame(data, options["score"] or self.stage.columns.score or "")
+        if engine_of(data) and not getattr(data, "isStreaming", False):
+            from greenlane.engines.frames import outline
+
+            for each in routers_of(router):
+                score = options["score"] or each.stage.columns.score or ""
+                if each.scale_check and outline(data).find(score):
+                    each.scale_check.frame(data, score)
         return routed
 
     @vet_arguments()
@@ -167,21 +194,35 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         """
         from greenlane.policy.sql import to_sql
 
-        return to_sql(self.stage, table=table, dialect=dialect, prefix=prefix, scale=scale)
+        return to_sql(self, table=table, dialect=dialect, prefix=prefix, scale=scale)
 
     @vet_arguments()
     def to_mailwoman(self, *, even_bins: bool = False) -> dict[str, Any]:
         """Return the content of a Mailwoman calibration.json."""
+        if self.cascade is not None:
+            raise InputError(
+                "Mailwoman's table holds one score, and a cascade has several. Use SQL."
+            )
         return to_mailwoman(self.stage, even_bins=even_bins)
 
-    def decide(self, row: Mapping[str, Any], *, cluster_size: int = 1) -> Decision:
+    def decide(
+        self, row: Mapping[str, Any], *, cluster_size: int = 1, ask: Mapping[str, Ask] | None = None
+    ) -> Decision:
         """Return what `apply` would for one row.
 
         If the policy has clusters, `cluster_size` is the number of rows that this row's cluster
         holds in its segment. One row cannot show that, and a large cluster is not covered.
+
+        For a cascade, `ask` has a function for any stage, by name. It is called with the row only
+        if that stage is needed and the row lacks its score. It returns the score, or a dict with
+        the "score" and other cells, such as "predicted".
         """
+        if self.cascade is not None:
+            return self._decide_in_turn(row, cluster_size, {} if ask is None else ask)
+        if ask is not None:
+            raise InputError("`ask` is for the stages of a cascade. Put the score in the row.")
         stage, router = self.stage, self.router
-        if stage.unit == "cluster":
+        if stage.unit == "cluster" or (stage.house_rules and stage.reads_records):
             raise InputError("This policy decides whole records. Give `apply` all their rows.")
         if stage.pool is not None:
             refuse_unseen_rows(stage, "`decide`")
@@ -199,8 +240,7 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
             signed
             or place < 0
             or not low <= score <= high
-            or stage.ranking
-            or stage.holds
+            or not router.is_simple
             or "model_id" in row
         ):
             return self._decide_as_table(row, cluster_size)
@@ -210,14 +250,57 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         else:
             probability = router.lookup.one(score, place)
         reason = Why.NO_THRESHOLD
-        if (threshold := segment.threshold) is not None:
-            reason = Why.BELOW if sign * score < sign * threshold else Why.ACCEPTED
+        if segment.regions:
+            reason = Why.BELOW
+            for region in segment.regions:
+                if sign * score < sign * region.threshold:
+                    reason = Why.REJECTED if region.action == "reject" else reason
+                elif region.action == "accept":
+                    reason = Why.ACCEPTED
             for gap in segment.gaps:
                 stop = math.inf if gap.stop is None else sign * gap.stop
                 reason = Why.GAP if sign * gap.start <= sign * score < stop else reason
         return self._decision(
             probability, segment.probabilities is not None, reason, place, cluster_size
         )
+
+    def _decide_in_turn(
+        self, row: Mapping[str, Any], cluster_size: int, ask: Mapping[str, Ask]
+    ) -> Decision:
+        router, names = self.router, [x.name for x in self.cascade.models] if self.cascade else []
+        assert isinstance(router, CascadeRouter)
+        if not isinstance(ask, Mapping) or any(x not in names or not callable(ask[x]) for x in ask):
+            raise InputError(f"`ask` takes a dict of functions for the stages {listed(names)}.")
+        if not hasattr(row, "items"):
+            raise InputError(f"decide() takes a row as a dict, not {listed([row])}.")
+        row, by = dict(row), self.stage.columns.by
+        if lacking := [column for column in by if column not in row]:
+            raise InputError(f"The row has no column {lacking[0]!r}, which names its segment.")
+        place = router.places.get(tuple(cells.name(row[column]) for column in by), router.unseen)
+        idle = router.texts[Why.UNSEEN if place == router.unseen else Why.NO_THRESHOLD]
+        decision = Decision(None, SCORE_TYPES[0], DECISIONS[1], idle, asked=())
+        for at, alone in enumerate(self._alone):
+            stage, worth = alone.stage, router.worth[at, place]
+            if at and not worth:
+                break
+            score, why = stage.columns.score or "", Why.MISSING
+            if worth and stage.name in ask and not cells.name(row.get(score)):
+                row |= _as_cells(ask[stage.name](row), stage.columns)
+            if cells.name(row.get(score)):
+                answer = alone.decide(row, cluster_size=cluster_size)
+                why = Why(alone.router.texts.index(answer.reason or ""))
+            if why != Why.MISSING:
+                decision = answer._replace(asked=tuple(x.name for x in self.chain[: at + 1]))
+            if not worth:
+                return decision._replace(reason=idle)
+            if why == Why.MISSING:
+                return decision._replace(reason=stage_reasons(stage)[why], next_stage=stage.name)
+            if why == Why.ACCEPTED:
+                predicted = row.get(stage.columns.predicted or "")
+                return decision._replace(predicted=predicted, stage=stage.name)
+            if why not in PASSES_ON:
+                break
+        return decision
 
     def _decide_as_table(self, row: Mapping[str, Any], cluster_size: int) -> Decision:
         """Take the long way for side columns, and for any row that is out of the ordinary."""
@@ -236,6 +319,8 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
             raise InputError("This row has several fields to decide. Use `policy.apply([row])`.")
         routed = self.router.route(table, self.router.read(table))
         key = tuple(cells.names(table, column)[1][0] for column in stage.columns.by)
+        if stage.classes and stage.classes.by_answer and routed.answers:
+            key = (stage.classes.names[routed.answers.predicted[0]],)
         decision = self._decision(
             float(routed.probability[0]),
             bool(routed.calibrated[0]),
@@ -263,13 +348,24 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         if cluster_size > 1 and cluster_size > self.router.largest[place]:
             reason = max(reason, Why.CLUSTER)
         text = self.router.texts[reason]
-        return Decision(known, SCORE_TYPES[calibrated], DECISIONS[reason > 0], text)
+        return Decision(known, SCORE_TYPES[calibrated], DECISIONS[DECISION_OF[reason]], text)
 
     def __repr__(self) -> str:
         stage = self.stage
+        if self.cascade is not None:
+            return (
+                f"<Policy cascade of {listed(self.stages) or 'no stage'}, {stage.labels:,} labels>"
+            )
         cut = "None" if self.threshold is None else on_scale(self.threshold, stage.scale)
         cut = "learnt" if stage.ranking and self.rule else cut
         return f"<Policy {stage.method}, {stage.labels:,} labels, threshold {cut}>"
+
+
+def _as_cells(answer: Any, columns: Columns) -> dict[str, Any]:
+    """Return what a stage's function gave, under the names of the stage's columns."""
+    named = {"score": columns.score, "predicted": columns.predicted}
+    given = answer if isinstance(answer, Mapping) else {"score": answer}
+    return {named.get(key) or key: value for key, value in given.items()}
 
 
 def policy_from(document: SavedFile) -> Policy:

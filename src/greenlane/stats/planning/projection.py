@@ -41,10 +41,7 @@ def with_more(labels: Tally, factor: float, rng: np.random.Generator) -> Tally:
     unseen = rng.gamma(0.5 * shares / shares.sum())
     rate = unseen / (labels.by_level(labels.rows) + unseen)
     spoilt = rng.binomial((new.rows - new.errors).astype(np.int64), rate[new.level])
-    new = replace(new, errors=new.errors + spoilt)
-    names = ("level", "rows", "errors", "invented", "unchecked", "cluster", "weight", "max_weight")
-    parts = {name: (getattr(labels, name), getattr(new, name)) for name in names}
-    return replace(labels, **{k: np.concatenate(v) for k, v in parts.items() if v[0] is not None})
+    return labels.plus(replace(new, errors=new.errors + spoilt))
 
 
 def _more_clusters(labels: Tally, cluster: Ints, factor: float, rng: np.random.Generator) -> Tally:
@@ -62,9 +59,3 @@ def rows_accepted(labels: Tally, rank: Floats, rows: Floats) -> Floats:
     """Return how many of `rows`, at their ranks, each level of `labels` accepts; then a 0."""
     level = np.searchsorted(labels.edges, rank, "right")
     return np.append(np.cumsum(sum_by(level, rows, len(labels.edges) + 1)[:0:-1])[::-1], 0)
-
-
-def widest_within(labels: Tally, max_error: float) -> int:
-    """Return the lowest level from which the rate seen is below the limit, or one past the top."""
-    below = np.cumsum((labels.error_mass - max_error * labels.mass)[::-1])[::-1] < 0
-    return int(np.r_[below, True].argmax())

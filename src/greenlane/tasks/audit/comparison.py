@@ -7,6 +7,7 @@ import numpy as np
 
 from greenlane.checks.rows import Rows
 from greenlane.errors import InputError
+from greenlane.io.models import own_verdicts
 from greenlane.io.roles import Roles
 from greenlane.io.scores import Scores, read_scores
 from greenlane.record import defined, span
@@ -27,6 +28,14 @@ def compare_scores(
 ) -> tuple[Rival, ...]:
     if rows.count is not None:
         raise InputError("Several `score` columns can be compared only on rows held in memory.")
+    if (truth := rows.columns.correct or rows.columns.predicted) and (
+        own := own_verdicts(rows.table, [rows.columns.score or "", *others], truth)
+    ):
+        raise InputError(
+            f"{rows.table.name} has {own[0]!r} and {own[1]!r}, so each `score` seems to be about "
+            "its own answers. Judged by one model's, the other looks worse than it is. Use "
+            f"`greenlane compare`; or if all are about the same answers, drop {own[1]!r}."
+        )
     ranks = {rows.columns.score or "": (rows.axis, rows.rank)}
     for column in others:
         scores = _read(rows, column, roles.get("scale"))

@@ -8,11 +8,12 @@ import numpy as np
 
 from greenlane import settings, words
 from greenlane.arguments import declared, pick, vet_arguments
+from greenlane.certify.limit import limits_of
 from greenlane.certify.rule import make_rule
 from greenlane.checks.reading import read_rows
 from greenlane.checks.rows import Rows
 from greenlane.checks.screening import hidden_clusters
-from greenlane.checks.weighting import weigh, without_filled_rows
+from greenlane.checks.weighting import weigh, with_hidden_errors, without_filled_rows
 from greenlane.errors import InputError
 from greenlane.io.table import Data
 from greenlane.options import CheckOptions, PlanOptions
@@ -29,6 +30,15 @@ from greenlane.tasks.plan.projection import for_more
 from greenlane.tasks.plan.worksheets import for_worksheets
 from greenlane.tasks.result import Result
 
+_NOT_FOR_LANES = {
+    "margin",
+    "expected_error",
+    "band",
+    "amount",
+    "min_recall",
+    "min_precision",
+    "nonblank",
+}
 _MARGIN = 0.05
 _SMALLEST = {"margin": 1e-4, "max_error": 1e-6}
 
@@ -58,23 +68,23 @@ def plan(data: Data = None, **options: Unpack[PlanOptions]) -> Plan:
             raise InputError("Worksheets keep the band that they were drawn with. Drop `band`.")
         if rows.draw and "margin" not in asked:
             asked.setdefault("max_error", rows.draw.design.max_error)
-    for name in () if rows else ("band", "unit", *declared(CheckOptions)):
+    for name in () if rows else ("band", "unit", "nonblank", "required", *declared(CheckOptions)):
         if asked.get(name, False) is not False and (name, asked[name]) != ("unit", "row"):
             raise InputError(f"`{name}` describes checked rows. Give the rows too, or drop it.")
-    rule, margin = make_rule(asked), asked.get("margin", _MARGIN)
+    rule, margin = make_rule(asked, rows), asked.get("margin", _MARGIN)
     price, level = Price(options["seconds"], options["hourly_rate"]), rule.confidence_level
     if asked.keys() & {"expected_rows", "batch_rows"}:
         found = _for_lane(rows, rule, price, options)
         return Plan(**msgspec.structs.asdict(found), **plan_words(found))
-    _check(
-        asked.keys() & {"margin", "accuracy", "expected_error"}, rule.max_error, margin, price, data
-    )
+    limit = min((each.bound for each in limits_of(rule)), default=None)
+    _check(asked.keys() & {"margin", "accuracy", "expected_error"}, limit, margin, price, data)
     if rows:
         found = _for_rows(rows, rule, margin, price, options)
-    elif rule.max_error is None:
+    elif limit is None:
         found = for_margin(asked.get("accuracy"), margin, level, price)
     else:
-        found = for_limit(rule.max_error, asked.get("expected_error"), level, price)
+        found = for_limit(rule, asked.get("expected_error"), price)
+    found = msgspec.structs.replace(found, rule=rule if limit else None)
     return Plan(**msgspec.structs.asdict(found), **plan_words(found))
 
 
@@ -84,19 +94,20 @@ def _for_rows(
     band, axis, level = options["band"], rows.axis, rule.confidence_level
     edges = None if band is None else settings.band(band, axis.scale, event=axis.event)
     doubt = None if rows.draw else hidden_clusters(rows.parts)
-    rows = rows if rule.max_error is not None else rows.settled()
+    rows = rows if rule.has_limit else rows.settled()
     rows = rows.noted(doubt[1]) if doubt else rows
     rows = rows if edges is None else _within(rows, *edges)
-    checks = without_filled_rows(weigh(rows, all_checked=options["all_checked"]))
+    checks = weigh(rows, all_checked=options["all_checked"])
+    checks = without_filled_rows(with_hidden_errors(checks) if rule.min_recall else checks)
     rng = np.random.default_rng(options["seed"])
     if unchecked := checks.rows.verdict.max() == UNCHECKED:
         checks = replace(checks, notes=rows.notes)  # Notes on where checks lack would say nothing.
-    if rule.max_error is None:
+    if not rule.has_limit:
         found = for_margin_given(checks, margin, level, price)
     elif rows.draw:
         found = for_worksheets(checks, rows.draw, rule, price, rng)
     elif unchecked:
-        found = for_limit(rule.max_error, None, level, price)
+        found = for_limit(rule, None, price)
         statement, arithmetic, notes = found.reasons.values()
         reasons = explained(
             statement, arithmetic, [*checks.notes, reason("none_checked"), notes[0]]
@@ -119,8 +130,10 @@ def _for_lane(rows: Rows | None, rule: Rule, price: Price, options: PlanOptions)
             "A plan for a lane needs `max_error`, `expected_rows`, and either some checked rows or "
             "the model's `accuracy`."
         )
-    for name in pick(options, PlanOptions).keys() & {"margin", "expected_error", "band"}:
-        raise InputError(f"`{name}` is not about a lane. Drop it, or `expected_rows`.")
+    for name in pick(options, PlanOptions).keys() & _NOT_FOR_LANES:
+        raise InputError(
+            f"`{name}` does not go with a plan for a lane. Drop it, or `expected_rows`."
+        )
     checks = without_filled_rows(weigh(rows, all_checked=options["all_checked"])) if rows else None
     return lane.for_lane(
         lane.like_checks(checks) if checks else lane.binormal(cast("float", accuracy)),
