@@ -36,7 +36,7 @@ REFUSED = {
         "`promise=overall`",
         "worksheets",
     ): "each segment is proved by itself, and so are all together",
-    ("`max_cluster_size`", "worksheets"): "the draw has settled which clusters are covered",
+    ("`max_cluster_size`", "worksheets"): "the draw has settled which documents are covered",
     ("`set_coverage`", "worksheets"): "sets need rows that were drawn with known chances",
     ("`review_budget`", "worksheets of one band"): "they know only the rows in their band",
     ("`review_cost`", "a proof for classes from worksheets"): _UNDRAWN,
@@ -56,12 +56,12 @@ REFUSED = {
     ("`required`", "worksheets"): _SEQUENTIAL,
     ("`error_cost` as a column", "worksheets"): _SEQUENTIAL,
     ("`error_cost` as a column", "`max_error` of accepted rows"): (
-        "reviewing by a probability learnt from the same labels can raise the rate among the "
+        "reviewing by a probability learnt from the same checks can raise the rate among the "
         "rest, though not that with `of=all`"
     ),
     ("`error_cost` as a column", "`review_budget`"): "they put the rows in different orders",
     ("`promise=overall`", "a limit for each segment"): "it has one threshold and one rate",
-    ("`unit=cluster`", "a limit for each class"): "a record has several answers",
+    ("`unit=cluster`", "a limit for each class"): "a document has several answers",
     ("`bands`", "band counts"): "they do not say what happens inside a band",
     ("`method=platt`", "band counts"): "it needs each row's score",
     ("`method=beta`", "band counts"): "it needs each row's score",

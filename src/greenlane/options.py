@@ -154,7 +154,7 @@ class AmountOptions(TypedDict, total=False):
 class RequiredOptions(TypedDict, total=False):
     required: Annotated[
         Names,
-        Option("Fields that a record must have, or it is reviewed.", CLASSES, flag=list[str]),
+        Option("Fields that a document must have, or it is reviewed.", CLASSES, flag=list[str]),
     ]
 
 
@@ -202,7 +202,7 @@ class GroupOptions(TypedDict, total=False):
         ),
     ]
     max_cluster_size: Annotated[
-        int | None, _whole("The most rows in a cluster that the promise must cover.")
+        int | None, _whole("The most rows in a document that the promise must cover.")
     ]
 
 
@@ -253,7 +253,7 @@ class ScorerOptions(SeedOptions, total=False):
     ]
     keep_winner: Annotated[bool, _switch("For classes, never change which class wins.")]
     min_labels: Annotated[
-        int, _whole("With fewer labels than this (10), a score stays raw.", default=10)
+        int, _whole("With fewer checks than this (10), a score stays raw.", default=10)
     ]
     model_id: Annotated[
         str | None, _name("A name for the model, to be checked when the policy is used.")
@@ -261,7 +261,9 @@ class ScorerOptions(SeedOptions, total=False):
 
 
 class UnitOptions(TypedDict, total=False):
-    unit: Annotated[Unit | None, _choice("Take single rows (the default) or whole clusters.", Unit)]
+    unit: Annotated[
+        Unit | None, _choice("Take single rows (the default) or whole documents.", Unit)
+    ]
 
 
 class CoverOptions(UnitOptions, total=False):

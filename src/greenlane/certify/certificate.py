@@ -65,6 +65,11 @@ def certify(
         obstacle, steps, needed = _obstacle(proof)
         statement, looser = [obstacle], _provable_limit(proof, limit)
         steps = _lacking(checks) + steps + [reason("looser_limit", looser=looser)] * bool(looser)
+    plain = rule.max_error and not (
+        rule.min_recall or rule.segment_limits or checks.rows.axis.event
+    )
+    if plain and not any(group.proves_some for group in proof.groups):
+        steps.append(reason("try_lane"))
     if rejecting:
         statement.append(reason("rejects" + "_too" * bool(assumes) + scope))
         steps += [reason("watch")] * (not assumes)

@@ -169,11 +169,11 @@ def _group(
     heaviest = labels.heaviest * stretch * (cap or 1) * (1 if mirrored else checks.error_weight)
     shown = stretch <= 1 and checks.error_weight == 1 and not (cap and labels.cluster is not None)
     if amount is not None and cap:
-        labels = _by_amount(labels, amount[kept][eligible], cap)
-        reviewed = reviewed and _by_amount(reviewed, amount[kept][~eligible], cap)
+        labels = by_amount(labels, amount[kept][eligible], cap)
+        reviewed = reviewed and by_amount(reviewed, amount[kept][~eligible], cap)
     if checks.error_weight != 1:
-        labels = _reweighted(labels, checks.error_weight)
-        reviewed = reviewed and _reweighted(reviewed, checks.error_weight)
+        labels = reweighted(labels, checks.error_weight)
+        reviewed = reviewed and reweighted(reviewed, checks.error_weight)
     return Group(
         lines=lines,
         labels=labels.mirrored() if mirrored else labels,
@@ -188,7 +188,7 @@ def _group(
     )
 
 
-def _by_amount(tally: Tally, amount: Floats, cap: float) -> Tally:
+def by_amount(tally: Tally, amount: Floats, cap: float) -> Tally:
     """Any row might have had the largest amount that is covered, so the bets allow for that.
 
     A larger one, which is reviewed, adds no more than that to a total.
@@ -198,7 +198,7 @@ def _by_amount(tally: Tally, amount: Floats, cap: float) -> Tally:
     )
 
 
-def _reweighted(tally: Tally, error_weight: float) -> Tally:
+def reweighted(tally: Tally, error_weight: float) -> Tally:
     """Return the tally with errors on lines of their own, that many times heavier."""
     lines = len(tally.level)
     both, wrong = tally.take(np.tile(np.arange(lines), 2)), np.arange(2 * lines) < lines

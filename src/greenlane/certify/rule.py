@@ -64,7 +64,7 @@ def _check_names(limits: Mapping[str, float], rows: Rows) -> None:
     if rows.segment is None:
         raise InputError(
             "A `max_error` for each segment needs `by`, with a column that describes whole rows "
-            "or records."
+            "or documents."
         )
     known = list(map(segment_name, rows.segment_keys))
     if rows.classes and rows.classes.layout.by_answer:

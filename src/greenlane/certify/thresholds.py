@@ -12,7 +12,7 @@ from greenlane.policy.schema import Evidence, Rule
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.costs import Options, within_budget
 from greenlane.stats.rounding import roundest, shorten
-from greenlane.stats.scales import RANGES, Axis
+from greenlane.stats.scales import MAX_SCORE, RANGES, Axis
 from greenlane.stats.tally import Tally
 
 
@@ -90,9 +90,9 @@ def choose(proof: Proof, risks: Risks, rejected: float = 0.0) -> Floats:
     options = [_options(checks, group, rule, risks) for group in groups]
     chosen = np.full(len(groups), np.inf)
     if price and not rule.limits_accepting:
-        chosen = _break_even(risks, price, len(groups))
+        chosen = np.array([_rounded_up(x, checks) for x in _break_even(risks, price, len(groups))])
     elif price:
-        chosen = _picked([each.cheapest(price) for each in options], options, groups, axis)
+        chosen = _picked([each.cheapest(price) for each in options], options, groups, checks)
     if rule.review_budget is not None:
         least = (1 - rule.review_budget - rejected) * checks.total
         if (
@@ -100,7 +100,7 @@ def choose(proof: Proof, risks: Risks, rejected: float = 0.0) -> Floats:
             < least
         ):
             chosen = np.minimum(
-                chosen, _picked(within_budget(options, least), options, groups, axis)
+                chosen, _picked(within_budget(options, least), options, groups, checks)
             )
     return chosen
 
@@ -152,12 +152,14 @@ def _options(checks: Checks, group: Group, rule: Rule, risks: Risks) -> Options:
 
 
 def _picked(
-    picks: list[int], options: list[Options], groups: Sequence[Group], axis: Axis
+    picks: list[int], options: list[Options], groups: Sequence[Group], checks: Checks
 ) -> Floats:
     cuts = [float(each.thresholds[pick]) for each, pick in zip(options, picks, strict=True)]
     return np.array(
         [
-            cut if group.proved is None else _readable(group.labels, cut, axis)
+            _readable(
+                checks.everything if group.proved is None else group.labels, cut, checks.rows.axis
+            )
             for group, cut in zip(groups, cuts, strict=True)
         ]
     )
@@ -175,6 +177,16 @@ def _break_even(risks: Risks, price: float, segments: int) -> Floats:
         safe = risks.many(middle, segment) < price
         low, high = np.where(safe, low, middle), np.where(safe, middle, high)
     return np.select([nowhere, everywhere], [np.inf, ends[0]], high)
+
+
+def _rounded_up(rank: float, checks: Checks) -> float:
+    """Return a number that can be copied by hand: a hair stricter, and the same for these rows."""
+    edges = checks.everything.edges
+    size = min(abs(rank), 1 - abs(rank)) if checks.rows.axis.is_probability else abs(rank)
+    if not 0 < size < MAX_SCORE:
+        return rank
+    most = edges[edges >= rank].min(initial=rank + 1e-4 * size)
+    return roundest(float(np.nextafter(rank, -np.inf)), float(most))
 
 
 def widest_share(proof: Proof) -> float:

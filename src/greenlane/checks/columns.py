@@ -170,7 +170,7 @@ def rows_of(
     cluster = read_clusters(table, columns.cluster) if columns.cluster else None
     if cluster is not None:
         unnamed = np.flatnonzero(cluster < 0)
-        faults.append(Fault(columns.cluster[-1], unnamed, "the id of a cluster"))
+        faults.append(Fault(columns.cluster[-1], unnamed, "the id of a document"))
     times = _times(table, columns, faults)
     if times is None:
         columns = _without(columns, "time")

@@ -35,7 +35,7 @@ def with_eligibility(rows: Rows, options: Mapping[str, Any]) -> Rows:
         scored[parts.positions] = True
         barred = rows.any_part(breaches(rules, parts.table, cluster, scored)[parts.positions] > 0)
         if barred.any():
-            broken = words.count(rows.number(barred), "record" if rows.records else "row")
+            broken = words.count(rows.number(barred), "document" if rows.records else "row")
             rows = rows.noted(f"The house rules send {broken} to review, whatever the score.")
     amount, cost = (
         _amounts(rows, column, options) if isinstance(column, str) else None
@@ -55,7 +55,7 @@ def _house_rules(parts: Rows, nonblank: Sequence[str], required: object) -> Hous
         field = next(iter([*fitting(table, "part"), *columns.by[:1]]), None)
         if field is None or not columns.cluster:
             raise InputError(
-                "`required` needs the column that names each record, as `cluster`, and one that "
+                "`required` needs the column that names each document, as `cluster`, and one that "
                 "names each field, called 'field' or given as `by`."
             )
         seen = cells.names(table, field)[1]
@@ -84,7 +84,7 @@ def _amounts(rows: Rows, column: str, options: Mapping[str, Any]) -> Floats:
     whole: Floats = rows.records.greatest(np.nan_to_num(values, nan=np.inf, posinf=np.inf))
     if np.any((values != rows.per_part(whole)) & np.isfinite(rows.per_part(whole))):
         raise InputError(
-            f"Column {column!r} varies within a record, so the record's own amount is not known. "
+            f"Column {column!r} varies within a document, so its own amount is not known. "
             "Put that on each of its rows."
         )
     return whole

@@ -29,9 +29,9 @@ def scored_throughout(rows: Rows) -> Rows:
     aside = unscored.take(~np.isin(unscored.cluster, rows.cluster[missed]))
     if missed.any():
         rows = rows.noted(
-            f"{words.count(len(np.unique(rows.cluster[missed])), 'record')} with an error that has "
-            "no score count as wrong: the model may have missed that field. If new records have "
-            "such rows too, give them the lowest score."
+            f"{words.count(len(np.unique(rows.cluster[missed])), 'document')} with an error "
+            "that has no score count as wrong: the model may have missed that field. If new "
+            "documents have such rows too, give them the lowest score."
         )
     missed = missed if rows.misses_part is None else missed | rows.misses_part
     return replace(rows.take(~reviewed), misses_part=missed[~reviewed], unscored=aside)
@@ -64,22 +64,25 @@ def whole_records(rows: Rows) -> Rows:
     """Return the records to fit or audit, in the segments that describe a whole record."""
     if rows.cluster is None:
         raise InputError(
-            "`unit=cluster` needs the column that names each record: `cluster=COLUMN`."
+            "`unit=cluster` needs the column that names each document: `cluster=COLUMN`."
         )
     if rows.count is not None:
         raise InputError("`unit=cluster` needs the rows themselves. Load them into memory first.")
     parts = rows if rows.draw else scored_throughout(rows)
     if not len(parts.rank):
         raise InputError(
-            "`unit=cluster` needs records in which every row has a score; there is none."
+            "`unit=cluster` needs documents in which every row has a score; there is none."
         )
     records = as_records(parts)
     assert records.doubtful is not None
     if np.all(records.doubtful | (records.verdict == UNCHECKED)):
-        raise InputError("`unit=cluster` needs some records with every row checked; there is none.")
+        raise InputError(
+            "`unit=cluster` needs some documents with every row checked; there is none."
+        )
     if partly := records.number(records.doubtful):
         records = records.noted(
-            f"{words.count(partly, 'record')} checked only in part, with no error found. {IN_DOUBT}"
+            f"{words.count(partly, 'document')} checked only in part, with no error found. "
+            + IN_DOUBT
         )
     records = _with_partial_errors_in_doubt(records, records.any_part(parts.verdict == UNCHECKED))
     if parts.unscored is not None:

@@ -83,7 +83,7 @@ def even_out(
             names = map(segment_name, keys)
             fate = "they go to review" if strata.columns else "no figure speaks for them"
             share = words.percent(total @ thin / count.sum())
-            note += f" {share} of rows ({listed(names, 4)}) have next to no labels, so {fate}."
+            note += f" {share} of rows ({listed(names, 4)}) have next to no checks, so {fate}."
             if strata.columns:
                 holds.append(Hold(columns=strata.columns, keys=keys))
                 held |= thin[codes]

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import greenlane
-from greenlane.arguments import pick
+from greenlane.arguments import pick, settled
 from greenlane.cli import ALARM
 from greenlane.cli.options import Files, Output, read_paths, with_flags
 from greenlane.cli.output import PrintOptions, working
@@ -12,6 +11,8 @@ from greenlane.io.opening import open_for
 from greenlane.io.roles import Roles
 from greenlane.io.table import Data
 from greenlane.options import LIMITS, AuditOptions, FitOptions, PageOptions
+from greenlane.tasks.audit.task import run_audit
+from greenlane.tasks.fit.task import fit_with_proof
 
 
 @with_flags(FitOptions, PageOptions)
@@ -41,10 +42,11 @@ def fit(
         data: Data = files
         if "-" in files:  # It can be read only once, and a page needs the rows a second time.
             data, options["labels"] = open_for(files, pick(options, Roles)), None
-        policy, audit = greenlane.fit(data, **pick(options, FitOptions)), None
+        policy, proof = fit_with_proof(data, settled(pick(options, FitOptions), FitOptions))
+        audit = None
         if printing.html:
             shown = pick(options, AuditOptions) | {"threshold": None}
             shown |= {"review_cost": None} if "hourly_rate" in shown else {}
-            audit = greenlane.audit(data, **shown)
+            audit = run_audit(data, settled(shown, AuditOptions), own=(policy, proof))
     printing.save_and_show(policy, output, inputs, audit)
     return ALARM if check and not policy.proved else 0

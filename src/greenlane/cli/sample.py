@@ -78,7 +78,7 @@ def _describe(
         style="strong",
     )
     done = sheet.checked + sheet.drawn
-    page.say(f"That makes {done:,} of {design.total:,} planned checks.")
+    page.say(f"That makes {done:,} checks, and the plan was {design.total:,}.")
     if not checked:
         scope = f"future {design.noun}s" if design.future else "this pool only"
         page.say(f"A promise from these checks will cover {scope}.")

@@ -77,7 +77,7 @@ def join_labels(table: Table, labels: Table, column: str = "label") -> Table:
     if missed:
         notes.append(
             f"{words.count(len(missed), 'label')} without a row: {_shown(missed)}. "
-            "A missed field has no score, so it counts only by making its whole record wrong."
+            "A missed field has no score, so it counts only by making its whole document wrong."
         )
     if surplus:
         notes.append(

@@ -96,7 +96,7 @@ class Roles(FileOptions, total=False):
     cluster: Annotated[
         Names | Literal[False],
         _columns(
-            "Columns naming rows that share their fate, such as a document; none for no clusters.",
+            "Columns naming rows that share their fate, such as a document; or the word none.",
             COLUMNS_OR_NONE,
         ),
     ]

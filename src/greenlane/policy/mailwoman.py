@@ -33,7 +33,7 @@ def to_mailwoman(stage: Stage, *, even_bins: bool = False) -> dict[str, Any]:
     for lacks, what in (
         (stage.classes is not None, "classes (`probs` or `logits`)"),
         (stage.ranking is not None, "a confidence learnt from other columns (`using`)"),
-        (stage.unit == "cluster", "whole records (`unit=cluster`)"),
+        (stage.unit == "cluster", "whole documents (`unit=cluster`)"),
         (stage.axis.event, "the chance of an event (`outcome`)"),
         (not stage.axis.is_probability, f"`scale={stage.scale}`"),
         (len(stage.columns.by) > 1, "more than one `by` column"),

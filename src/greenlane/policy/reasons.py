@@ -35,7 +35,7 @@ _SHARED = (
     "cluster is unnamed or larger than those checked",
     "amount is missing or larger than the proof covers",
     "a value is blank",
-    "record lacks a required field",
+    "document lacks a required field",
     "score is outside the checked range",
     "no threshold is safe yet",
     "held for review",

@@ -128,6 +128,11 @@ class Rule(Record, frozen=True, kw_only=True):
         """Whether rows are accepted or reviewed at all."""
         return self.has_threshold or self.set_coverage is not None
 
+    @property
+    def is_gated(self) -> bool:
+        """Whether it reviews what the checks do not cover. A bare threshold claims nothing."""
+        return self.decides and (self.threshold is None or self.has_limit)
+
 
 class Certificate(Record, frozen=True, kw_only=True):
     """What came of the rule."""
@@ -307,7 +312,7 @@ class Stage(Record, frozen=True, kw_only=True):
     @property
     def noun(self) -> str:
         """What gets accepted or reviewed."""
-        return "record" if self.unit == "cluster" else "row"
+        return "document" if self.unit == "cluster" else "row"
 
     @property
     def on_own_score(self) -> bool:

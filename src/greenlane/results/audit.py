@@ -1,9 +1,9 @@
 """What an audit finds. Rates are weighted; `rows`, `accepted` and `errors` count checked rows."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from greenlane.io.roles import Columns
-from greenlane.policy.schema import Among, Rule, SideColumns
+from greenlane.policy.schema import Among, Rule, SideColumns, StoredPolicy
 from greenlane.record import Findings, Reasons, Record, Span
 from greenlane.results.verdict import Verdict
 from greenlane.stats.scales import Axis, Scale
@@ -205,6 +205,25 @@ class Costs(Record, frozen=True, kw_only=True):
     seconds: float | None
     review_cost: float | None
     error_cost: float | None
+    cost_column: str | None = None  # Holds each error's own cost; `error_cost` is their mean.
+
+    def price(self, reviewed: float, let_through: float, share: float = 1.0) -> dict[str, Any]:
+        """Return hours and money for a `share` of the table, against reviewing every row.
+
+        `reviewed` and `let_through` are the shares of it that are reviewed and wrongly accepted.
+        """
+        rows = float(self.rows * share)
+        priced: dict[str, float] = {}
+        if self.seconds is not None:
+            hours = rows * self.seconds / 3600
+            priced |= {"hours": hours * reviewed, "hours_saved": hours * (1 - reviewed)}
+        if self.error_cost is not None:
+            priced["error_money"] = rows * let_through * self.error_cost
+        if self.review_cost is not None:
+            money = rows * self.review_cost
+            priced["review_money"] = money * reviewed
+            priced["money_saved"] = money * (1 - reviewed) - priced.get("error_money", 0)
+        return priced
 
 
 class AuditFindings(Figures, Findings, frozen=True, kw_only=True):
@@ -226,6 +245,8 @@ class AuditFindings(Figures, Findings, frozen=True, kw_only=True):
     costs: Costs | None
     sweep_given: bool  # The thresholds were asked for, and not chosen to suit the scores.
     curve: tuple[Cut, ...]  # A finer sweep, for plots.
+    curves: dict[str, tuple[Cut, ...]]  # The same for the largest segments with their own rule.
+    routing: StoredPolicy | None  # The policy that was judged or proved, less what it has learnt.
     proof: AuditProof | None
     policy: PolicyCheck | None
     segments: dict[str, Figures]  # Worst first.
@@ -240,6 +261,11 @@ class AuditFindings(Figures, Findings, frozen=True, kw_only=True):
     @property
     def axis(self) -> Axis:
         return Axis(self.scale, self.event_rate is not None)
+
+    @property
+    def is_corrected(self) -> bool:
+        """Whether bands and sweeps are of a saved policy's probabilities, not of the score."""
+        return self.policy is not None and self.axis.makes_claim
 
     @property
     def proved(self) -> bool:

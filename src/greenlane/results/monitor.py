@@ -21,7 +21,7 @@ class Doubt(StrEnum):
     PENDING = "unfinished checks that may be errors"
     FEW_CHECKS = "too few checks"
     FEW_FOR_WEIGHTS = "too few checks for their weights"
-    FEW_CLUSTERS = "too few clusters"
+    FEW_CLUSTERS = "too few documents"
     LATELY_HIGH = "lately high, perhaps by chance"
     FILLED_IN = "results that seem filled in, not checked"
     ONLY_TICKS = "blanks that may be errors"

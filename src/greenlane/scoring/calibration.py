@@ -97,11 +97,11 @@ def thin_notes(labels: np.ndarray, min_labels: int) -> list[str]:
     if not thin:
         return []
     if len(labels) == 1:
-        have = words.count(labels[0], "label")
+        have = words.count(labels[0], "check")
         return [f"The score stays raw: there are {have}, and `min_labels` is {min_labels}."]
     return [
         f"The score stays raw in {thin:,} of {len(labels):,} segments, which have fewer than "
-        f"{min_labels} labels (`min_labels`)."
+        f"{min_labels} checks (`min_labels`)."
     ]
 
 

@@ -242,7 +242,7 @@ class ClassFit:
             else thin_notes(np.array(labels), self.how["min_labels"])
         )
         if not notes and classes.map is None and self.how["method"] != "none":
-            notes.append("The probabilities stay raw: the prediction sets need all of the labels.")
+            notes.append("The probabilities stay raw: the prediction sets need all of the checks.")
         if classes.unlabelled:
             notes.append(
                 f"No checked row is of class {listed(classes.unlabelled, 6)}, so there is no "
@@ -259,7 +259,7 @@ class ClassFit:
             if short:
                 notes.append(
                     f"Sets cannot leave a class out{scope}: {words.setting(classes.sets.coverage)} "
-                    f"coverage needs {words.count(short[0][1], 'label')} set aside for them."
+                    f"coverage needs {words.count(short[0][1], 'check')} set aside for them."
                 )
             if None in need:
                 notes.append(

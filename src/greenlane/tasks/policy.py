@@ -223,7 +223,7 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
             raise InputError("`ask` is for the stages of a cascade. Put the score in the row.")
         stage, router = self.stage, self.router
         if stage.unit == "cluster" or (stage.house_rules and stage.reads_records):
-            raise InputError("This policy decides whole records. Give `apply` all their rows.")
+            raise InputError("This policy decides whole documents. Give `apply` all their rows.")
         if stage.pool is not None:
             refuse_unseen_rows(stage, "`decide`")
         if type(cluster_size) is not int:
@@ -354,11 +354,11 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         stage = self.stage
         if self.cascade is not None:
             return (
-                f"<Policy cascade of {listed(self.stages) or 'no stage'}, {stage.labels:,} labels>"
+                f"<Policy cascade of {listed(self.stages) or 'no stage'}, {stage.labels:,} checks>"
             )
         cut = "None" if self.threshold is None else on_scale(self.threshold, stage.scale)
         cut = "learnt" if stage.ranking and self.rule else cut
-        return f"<Policy {stage.method}, {stage.labels:,} labels, threshold {cut}>"
+        return f"<Policy {stage.method}, {stage.labels:,} checks, threshold {cut}>"
 
 
 def _as_cells(answer: Any, columns: Columns) -> dict[str, Any]:

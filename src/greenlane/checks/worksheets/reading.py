@@ -92,7 +92,7 @@ def _covers_future(rows: Rows, design: Design, covers: str | None) -> bool:
     independent = cluster is None or len(np.unique(cluster)) == len(cluster)
     if covers == "pool" and design.thinned:
         raise InputError(
-            "`covers=pool` needs a draw from all of the pool, and this took one row to a cluster. "
+            "`covers=pool` needs a draw from all of the pool, and this took one row to a document. "
             "Leave it out."
         )
     if covers == "future" and not independent:
@@ -206,7 +206,7 @@ def _note(draw: Draw) -> str:
     text = (
         f"These are worksheets from a pool of {words.count(design.rows, design.noun)}"
         f"{' (one to a cluster)' * design.thinned}, with "
-        f"{draw.checked:,} of {design.total:,} planned checks done. "
+        f"{draw.checked:,} checks done and {design.total:,} planned. "
         "Rates are weighted to the pool."
     )
     if absent := design.segments - len(draw.checks):

@@ -46,7 +46,7 @@ class Design(msgspec.Struct, frozen=True, kw_only=True, array_like=True):
 
     @property
     def noun(self) -> str:
-        return "record" if self.unit == "cluster" else "row"
+        return "document" if self.unit == "cluster" else "row"
 
 
 class Stub(msgspec.Struct, frozen=True, kw_only=True, array_like=True):

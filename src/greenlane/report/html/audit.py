@@ -2,18 +2,19 @@
 
 import msgspec
 
-from greenlane.report.html import findings, headline, methods
+from greenlane.report.html import findings, headline, methods, rule
 from greenlane.report.html.sheet import Headline, Sheet
 from greenlane.report.html.terms import Nouns
 from greenlane.report.html.transcript import for_analysts
 from greenlane.report.plots import charts_of
+from greenlane.report.wording.audit import step_after
 from greenlane.results.audit import AuditFindings
 from greenlane.words import count
 
 
 def sheet(audit: AuditFindings) -> Sheet:
     terms, charts = Nouns(audit.unit, audit.event_rate is not None, audit.scale), charts_of(audit)
-    proof = audit.proof
+    proof, top = audit.proof, _headline(audit, terms)
     lines = methods.how_computed(
         audit.columns,
         terms,
@@ -23,10 +24,12 @@ def sheet(audit: AuditFindings) -> Sheet:
     )
     return Sheet(
         subject=f"Audit of {count(audit.rows, 'checked ' + terms.row)}",
-        headline=_headline(audit, terms),
+        headline=headline.backwards(top, audit.axis) if audit.ranking == "backwards" else top,
         notes=audit.notes,
         sections=[
-            findings.thresholds(audit, proof.threshold if proof else None, terms),
+            *rule.sections(audit.routing),
+            # A slider over a saved policy's probabilities would offer them as thresholds.
+            *([] if audit.policy else findings.thresholds(audit, audit.routing, terms)),
             findings.ranking(audit, charts, terms),
             findings.calibration(audit, charts["reliability"], terms),
             *findings.segments(audit, charts, terms),
@@ -44,14 +47,8 @@ def sheet(audit: AuditFindings) -> Sheet:
 def _headline(audit: AuditFindings, terms: Nouns) -> Headline:
     if audit.policy:
         return headline.of_check(audit.policy, audit.confidence_level, terms)
-    if (proof := audit.proof) is None:
+    if (proof := audit.proof) is None or audit.routing is None:
         return headline.of_score(audit, terms)
-    cuts = list(proof.thresholds.values()) or [proof.threshold]
-    learnt = bool(audit.side_columns and audit.side_columns.used)
-    return headline.of_verdict(
-        proof.verdict,
-        proof.rule,
-        headline.threshold_tile(cuts, learnt, terms),
-        headline.savings(proof, audit.costs, terms),
-        terms,
-    )
+    tile = headline.threshold_tile(audit.routing.stage, terms)
+    verdict = msgspec.structs.replace(proof.verdict, next_step=step_after(proof))
+    return headline.of_verdict(verdict, proof.rule, tile, terms, audit, proof)

@@ -3,6 +3,7 @@
 from greenlane.policy.schema import Rule, StoredPolicy
 from greenlane.report.html import headline, methods
 from greenlane.report.html.policy import on_hold
+from greenlane.report.html.rule import sections
 from greenlane.report.html.sheet import Block, Section, Sheet, TableBlock, Text, Tile
 from greenlane.report.html.terms import Nouns
 from greenlane.report.html.transcript import for_analysts
@@ -32,9 +33,10 @@ def sheet(policy: StoredPolicy) -> Sheet:
         subject=f"Cascade from {count(verdict.evidence.labels, 'checked row')}",
         headline=on_hold(policy, terms)
         if policy.stage.holds
-        else headline.of_verdict(verdict, rule, cost, [], terms),
+        else headline.of_verdict(verdict, rule, cost, terms),
         notes=policy.notes,
         sections=[
+            *sections(policy),
             *[Section("Who answers?", blocks)] * bool(policy.stages),
             methods.what_would_change(terms),
             for_analysts(policy),

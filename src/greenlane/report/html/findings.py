@@ -2,34 +2,60 @@
 
 from collections.abc import Mapping, Sequence
 
+from greenlane.io.keys import segment_name
+from greenlane.policy.schema import StoredPolicy
 from greenlane.report.html.sheet import Block, Pair, Section, TableBlock, Text
 from greenlane.report.html.slider import slider
 from greenlane.report.html.terms import Nouns
 from greenlane.report.plots.chart import Chart
 from greenlane.report.plots.groups import error_range, worst_first
 from greenlane.report.text.common import WEIGHTED, any_weighted, between
-from greenlane.report.wording.audit import summary_of
+from greenlane.report.wording.audit import CORRECTED, band_name, summary_of
+from greenlane.report.wording.rule import by_hand
 from greenlane.results.audit import AuditFindings, Example
-from greenlane.words import count, percent, score, score_range
+from greenlane.words import count, percent, score
 
 
-def thresholds(audit: AuditFindings, chosen: float | None, terms: Nouns) -> Section:
+def thresholds(audit: AuditFindings, policy: StoredPolicy | None, terms: Nouns) -> list[Section]:
+    """Return sliders that start at the policy's rule, or none if the audit has no stop for it."""
+    curves, own = (
+        audit.curves or {"": audit.curve},
+        {"": policy.stage.threshold if policy else None},
+    )
+    if audit.curves and policy:
+        own = {segment_name(each.key): each.threshold for each in policy.stage.segments}
+    elif policy and len({each.threshold for each in policy.stage.segments}) > 1:
+        return []
+    stops = ((own[name], [None, *(cut.threshold for cut in cuts)]) for name, cuts in curves.items())
+    if policy and not (by_hand(policy.stage) and all(cut in known for cut, known in stops)):
+        return []
+    cuts = [cut for curve in curves.values() for cut in curve]
     text = (
         f"A looser threshold saves more work and lets more {terms.errors} through. This is what "
-        f"each would have done to the {count(audit.rows, 'checked ' + terms.row)}."
+        f"each would have done to the {count(audit.rows, 'checked ' + terms.row)}"
+        f"{', with the rest of the rule as it is' * bool(policy)}."
     )
-    marks = {cut.proved for cut in audit.curve}
+    marks = {cut.proved for cut in cuts}
     if True in marks:
-        text += " Only those marked as proved carry the promise."
+        text += (
+            " Only those marked as proved carry the promise. A stricter threshold can be unproved: "
+            f"it accepts fewer checked {terms.rows}, and those may be too few to rule out bad luck."
+        )
     elif False in marks:
         text += " None of them is proved."
-    elif audit.proof:
-        text += " The rule above is more than one threshold on this score, so none is marked."
-    if any_weighted((cut.error_rate, cut.errors, cut.accepted) for cut in audit.curve):
+    if policy and policy.stage.amount:
+        text += f" Rates are counted by “{policy.stage.amount}”."
+    elif any_weighted((cut.error_rate, cut.errors, cut.accepted) for cut in cuts):
         text += f" {WEIGHTED}"
+    if len(curves) < len(own):
+        text += f" The {len(curves)} segments with the most checks are shown."
     if audit.costs is None:
         text += " To see hours and money, add `seconds` and `hourly_rate`."
-    return Section("Try another threshold", [Text(text), slider(audit, chosen, terms)])
+    sliders = [
+        slider(curve, own[name], terms, ruled=policy is not None, segment=name)
+        for name, curve in curves.items()
+    ]
+    return [Section("Try another threshold", [Text(text), *sliders])]
 
 
 def ranking(audit: AuditFindings, charts: Mapping[str, Chart], terms: Nouns) -> Section:
@@ -48,7 +74,7 @@ def ranking(audit: AuditFindings, charts: Mapping[str, Chart], terms: Nouns) -> 
 def calibration(audit: AuditFindings, chart: Chart, terms: Nouns) -> Section:
     rows = [
         [
-            score_range(b.low, b.high, audit.scale),
+            band_name(b, audit),
             f"{b.rows:,}",
             percent(b.claimed),
             percent(b.observed),
@@ -56,11 +82,21 @@ def calibration(audit: AuditFindings, chart: Chart, terms: Nouns) -> Section:
         ]
         for b in audit.bands[:: -terms.axis.sign]
     ]
-    header = ["Scores", "Checked", "Says", "Events" if terms.event else "Right", "Score is"]
+    header = [
+        "Probability" if audit.is_corrected else "Scores",
+        "Checked",
+        "Says",
+        "Events" if terms.event else "Right",
+        "Score is",
+    ]
     table = without_blanks(header, rows, "Each group of scores", words=("Score is",))
     return Section(
         "Does the score mean what it says?",
-        [Text(summary_of(audit).calibration, strong=True), Pair([chart, table])],
+        [
+            Text(summary_of(audit).calibration, strong=True),
+            *[Text(CORRECTED)] * audit.is_corrected,
+            Pair([chart, table]),
+        ],
     )
 
 
@@ -68,21 +104,16 @@ def segments(audit: AuditFindings, charts: Mapping[str, Chart], terms: Nouns) ->
     """Return the sections on segments and periods, where there are any."""
     sections = []
     if audit.segments:
-        cuts = audit.proof.thresholds if audit.proof else {}
-        rules = {
-            name: "review all" if cut is None else terms.score(cut) for name, cut in cuts.items()
-        }
         rows = [
             [
                 name,
                 f"{each.rows:,}",
                 percent(1 - each.accuracy),
-                rules.get(name, "-"),
                 between(error_range(each)),
             ]
             for name, each in ((name, audit.segments[name]) for name in worst_first(audit))
         ]
-        header = ["Segment", "Checked", terms.wrong, "Threshold", f"{terms.wrong}, likely"]
+        header = ["Segment", "Checked", terms.wrong, f"{terms.wrong}, likely"]
         table = without_blanks(header, rows, "Each segment, worst first")
         text = Text(f"Rows are grouped into segments by “{'” and “'.join(audit.columns.by)}”.")
         blocks: list[Block] = [text, Pair([charts["segments"], table])]

@@ -1,15 +1,17 @@
 """The first screen, for a rule that was proved, refused, or never asked for."""
 
-from collections.abc import Collection
+from dataclasses import replace
 
-from greenlane.policy.schema import Rule
+from greenlane.policy.schema import Rule, Stage
 from greenlane.report.html.sheet import Headline, Tile, Tone
 from greenlane.report.html.terms import Nouns
 from greenlane.report.text.common import between
-from greenlane.report.wording.audit import limit_lines, summary_of
+from greenlane.report.wording.audit import limit_lines, loss_of, summary_of
+from greenlane.report.wording.rule import accepts, by_hand
 from greenlane.results.audit import AuditFindings, AuditProof, Costs, Cut, PolicyCheck
 from greenlane.results.verdict import Verdict
-from greenlane.words import count, is_weighted, money, percent, setting
+from greenlane.stats.scales import Axis
+from greenlane.words import count, if_backwards, is_weighted, money, percent, setting
 
 _USEFUL = ("strong", "good")
 
@@ -24,33 +26,40 @@ def counts_note(rate: float | None, errors: int, rows: int, what: str = "") -> s
     return f"weighted; the checks found {counts}" if is_weighted(rate, errors, rows) else counts
 
 
-def threshold_tile(thresholds: Collection[float | None], learnt: bool, terms: Nouns) -> Tile:
-    """`thresholds` has one for each segment, or one for all rows."""
-    cuts = sorted({each for each in thresholds if each is not None})
-    if learnt or not cuts:
-        return Tile("Threshold", "Learnt", "from the score and other columns together")
-    if len(set(thresholds)) == 1:
+def threshold_tile(stage: Stage, terms: Nouns) -> Tile:
+    cuts = [segment.threshold for segment in stage.segments]
+    if not by_hand(stage):
+        how = accepts(stage, next((cut for cut in cuts if cut is not None), None))
+        return Tile("Threshold", "No single one", f"accept {how}")
+    if len(set(cuts)) == 1:
         weakest = ", in every part" * (terms.unit == "cluster")
-        return Tile("Threshold", terms.score(cuts[0]), f"accept this score {terms.side}{weakest}")
-    accepting = sum(each is not None for each in thresholds)
-    return Tile("Threshold", "By segment", f"{accepting:,} of {len(thresholds):,} have one")
+        beside = stage.rule_columns or any(segment.gaps for segment in stage.segments)
+        note = f"accept this score {terms.side}{weakest}" + ", with exceptions" * bool(beside)
+        return Tile("Threshold", terms.score(cuts[0]), note)
+    accepting = sum(each is not None for each in cuts)
+    return Tile("Threshold", "By segment", f"{accepting:,} of {len(cuts):,} have one; see below")
 
 
-def savings(saved: AuditProof | Cut | None, costs: Costs | None, terms: Nouns) -> list[Tile]:
+def _savings(saved: AuditProof | Cut | None, costs: Costs | None, terms: Nouns) -> list[Tile]:
     if saved is None or costs is None:
         return []
     tiles, among = [], f"per {count(costs.rows, terms.row)}"
     if saved.hours_saved is not None:
         tiles.append(Tile("Hours saved", hours(saved.hours_saved), among))
-    if saved.money_saved is not None:
+    if (net := saved.money_saved) is not None:
         note = f"{'after' if costs.error_cost else 'before'} the cost of {terms.errors}"
         note = note if tiles else f"{among}, {note}"
-        tiles.append(Tile("Money saved", money(saved.money_saved), note))
+        tiles.append(Tile("Money lost" if net < 0 else "Money saved", money(abs(net)), note))
     return tiles
 
 
 def of_verdict(
-    verdict: Verdict, rule: Rule, threshold: Tile, saved: list[Tile], terms: Nouns
+    verdict: Verdict,
+    rule: Rule,
+    threshold: Tile,
+    terms: Nouns,
+    audit: AuditFindings | None = None,
+    saved: AuditProof | Cut | None = None,
 ) -> Headline:
     seen = verdict.evidence
     if not seen.decided_share:
@@ -66,14 +75,30 @@ def of_verdict(
     if seen.rejected_share:
         note = f"{percent(seen.precision)} of those checked are {terms.errors}"
         tiles.append(Tile("Rejected", percent(seen.rejected_share), note))
+    loss = loss_of(saved.money_saved, audit) if saved and audit else ""
+    status = "Proved" if verdict.proved else "No error limit is promised"
+    title = f"{share} of {terms.rows} {'can ' * verdict.proved}skip review"
     return Headline(
-        tone="good" if verdict.proved else "plain",
-        status="Proved" if verdict.proved else "No error limit is promised",
-        title=f"{share} of {terms.rows} {'can ' * verdict.proved}skip review",
-        statement=" ".join(filter(None, [verdict.statement, verdict.effect])),
-        tiles=[*tiles, *(saved or [reviewed])],
-        next_step=verdict.next_step,
+        tone="wait" if loss else "good" if verdict.proved else "plain",
+        status=status + ", but it loses money" * bool(loss and verdict.proved),
+        title="This rule loses money" if loss else title,
+        statement=" ".join(filter(None, [loss and f"{title}.", verdict.statement, verdict.effect])),
+        tiles=[*tiles, *(_savings(saved, audit.costs if audit else None, terms) or [reviewed])],
+        next_step=loss or verdict.next_step,
         small_print=[verdict.assumes] if verdict.assumes else [],
+    )
+
+
+def backwards(top: Headline, axis: Axis) -> Headline:
+    """Whatever else came of a score that is read the wrong way round, that is the news."""
+    return replace(
+        top,
+        tone="bad",
+        status="Check the score",
+        title="The score runs backwards",
+        statement=f"The rows that it calls safest go wrong most often. {top.statement}",
+        next_step="Check that the right columns were used, and which way the score runs. "
+        + if_backwards(axis),
     )
 
 
@@ -138,7 +163,6 @@ def of_check(check: PolicyCheck, level: float, terms: Nouns) -> Headline:
             Tile("At most", percent(check.error_upper), f"with {setting(level)} confidence"),
         ],
         next_step=step,
-        small_print=["The scores in this report are the policy's probabilities."],
     )
 
 
@@ -151,6 +175,7 @@ def of_score(audit: AuditFindings, terms: Nouns) -> Headline:
     )
     tone: Tone = "plain"
     statement = f"Does it point to the {terms.errors}? {summary_of(audit).ranking}"
+    statement *= audit.ranking != "backwards"
     if audit.ranking in (*_USEFUL, "weak"):
         statement = f"Does it mean what it says? {summary_of(audit).calibration}"
         title = f"The score {'points' if audit.ranking in _USEFUL else 'points weakly'} to the "
@@ -164,8 +189,6 @@ def of_score(audit: AuditFindings, terms: Nouns) -> Headline:
     else:
         tone, title = "bad", f"The score does not point to the {terms.errors}"
         step = "Do not let this score decide what is reviewed. Ask for a better one."
-        if audit.ranking == "backwards":
-            step = "Check that the right columns were used, and which way the score runs."
     low, high = audit.accuracy_interval
     likely = "weighted; " * is_weighted(1 - audit.accuracy, audit.errors, audit.rows)
     likely += f"likely {between((1 - high, 1 - low))}"

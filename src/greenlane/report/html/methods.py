@@ -129,7 +129,7 @@ def _errors(columns: Columns, terms: Nouns) -> str:
     else:
         answer = f"“{columns.predicted}”" if columns.predicted else "the likeliest class"
         text = f"Rows where {answer} differs from the true value in “{columns.label}”."
-    whole = " One such row counts against its whole record." * (terms.unit == "cluster")
+    whole = " One such row counts against its whole document." * (terms.unit == "cluster")
     return f"{text}{whole} A row that nobody checked counts neither way."
 
 
@@ -140,7 +140,8 @@ def _prices(costs: Costs, terms: Nouns) -> list[tuple[str, str]]:
     if costs.review_cost is not None:
         less = f". The {terms.errors} let through are not priced; `error_cost` does that."
         if costs.error_cost is not None:
-            less = f", less {money(costs.error_cost)} for each {terms.error} let through."
+            cost = f"its “{costs.cost_column}”" if costs.cost_column else money(costs.error_cost)
+            less = f", less {cost} for each {terms.error} let through."
         each = score(float(f"{costs.review_cost:.4g}"))
         lines.append(("Money saved", f"{skipped}, at {each} a review{less}"))
     return lines

@@ -7,7 +7,7 @@ from greenlane.report.html.terms import Nouns
 from greenlane.report.html.transcript import for_analysts
 from greenlane.report.plots import charts_of
 from greenlane.report.text.monitor import loss_heading, rate_heading
-from greenlane.report.wording.monitor import monitor_words, terms_of
+from greenlane.report.wording.monitor import monitor_words, reservation, terms_of
 from greenlane.results.monitor import Drift, MonitorFindings, Place
 from greenlane.words import count, percent, setting
 
@@ -41,6 +41,9 @@ def sheet(result: MonitorFindings) -> Sheet:
 
 def _headline(result: MonitorFindings, terms: Nouns) -> Headline:
     tone, status, title = _STATES[result.status]
+    if but := reservation(result):
+        tone, status, title = "wait", "Keep watch", f"No alarm, but {but}"
+    changes = [each.message for each in result.drift.warnings[:3]] if result.drift else []
     seen, errors, checked = result.overall, _losses(result, terms), terms_of(result)["checked"]
     among = "accepted" if result.among == "accepted" else f"all {checked}s"
     limit = "By segment" if result.segment_limits else setting(result.max_error)
@@ -55,14 +58,20 @@ def _headline(result: MonitorFindings, terms: Nouns) -> Headline:
     if result.alarms:
         first = result.alarms[0]
         within = "overall" if first.segment is None else f"in {first.segment}"
-        tiles.append(Tile("Rate before the alarm", percent(first.error_rate), within))
+        tiles.append(
+            Tile(
+                f"{errors} since it went wrong",
+                percent(first.error_rate),
+                f"{within}, up to the alarm",
+            )
+        )
     elif seen.checks < result.checks_needed:
         tiles.append(Tile("Checks needed", f"{result.checks_needed:,}", "at the least"))
     return Headline(
         tone=tone,
         status=status,
         title=title,
-        statement=monitor_words(result)["statement"],
+        statement=" ".join([monitor_words(result)["statement"], *changes]),
         tiles=tiles,
         next_step=monitor_words(result)["next_step"],
         small_print=[monitor_words(result)["guarantee"]],

@@ -67,9 +67,11 @@ class Stop:
 
 @dataclass(frozen=True, kw_only=True)
 class Slider:
-    columns: dict[str, str]  # Key to label. The first is the threshold, and the last the status.
+    columns: dict[str, str]  # Key to label. The first is the threshold, and the second the status.
     stops: Sequence[Stop]  # From the strictest threshold to the loosest.
     start: int
+    ruled: bool  # It starts at the threshold of the rule.
+    segment: str
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ class Nouns:
 
     @property
     def row(self) -> str:
-        return "record" if self.unit == "cluster" else "row"
+        return "document" if self.unit == "cluster" else "row"
 
     @property
     def rows(self) -> str:

@@ -2,10 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from greenlane.report.text import classes, common
 from greenlane.report.text.common import between, figure
 from greenlane.report.text.page import Page
-from greenlane.report.wording.audit import limit_lines, summary_of
+from greenlane.report.wording.audit import (
+    CORRECTED,
+    band_name,
+    limit_lines,
+    loss_of,
+    step_after,
+    summary_of,
+)
+from greenlane.report.wording.rule import StageRule, rules_of
 from greenlane.results.audit import (
     USUAL_THRESHOLDS,
     AuditFindings,
@@ -14,13 +24,13 @@ from greenlane.results.audit import (
     Figures,
     PolicyCheck,
 )
-from greenlane.words import count, is_weighted, money, on_scale, percent, rate, score_range, setting
+from greenlane.words import count, is_weighted, money, on_scale, percent, rate, setting
 
 _SHOWN_CUTS = 7
 
 
 def write(audit: AuditFindings, page: Page) -> None:
-    event, noun = audit.event_rate is not None, "record" if audit.unit == "cluster" else "row"
+    event, noun = audit.event_rate is not None, "document" if audit.unit == "cluster" else "row"
     errors, end = "events" if event else "errors", "bottom" if audit.axis.sign > 0 else "top"
     page.say(
         f"Does the score put the {errors} at the {end}? {summary_of(audit).ranking}",
@@ -34,6 +44,10 @@ def write(audit: AuditFindings, page: Page) -> None:
     if audit.policy:
         page.gap()
         _policy(audit.policy, noun, page)
+        for rule in rules_of(audit.routing) if audit.routing else ():
+            _rule(rule, page)
+        page.gap()
+        page.say(CORRECTED * audit.is_corrected)
     if audit.proof:
         page.gap()
         _proof(audit, noun, page)
@@ -50,7 +64,8 @@ def write(audit: AuditFindings, page: Page) -> None:
     _groups("Segment (worst first)", audit.segments, audit, page)
     _groups("Period", audit.periods, audit, page)
     page.gap()
-    _sweep(audit, page)
+    if audit.policy is None or audit.sweep_given:
+        _sweep(audit, page)
     page.gap()
     if page.detail:
         _metrics(audit, page)
@@ -79,7 +94,7 @@ def _facts(audit: AuditFindings, noun: str, page: Page) -> None:
         facts.append(f"{audit.unchecked:,} more are not checked.")
     if audit.parts:
         facts.append(
-            f"Errors: {percent(1 - audit.accuracy)} of records, "
+            f"Errors: {percent(1 - audit.accuracy)} of documents, "
             f"{percent(1 - audit.parts.accuracy)} of their {audit.parts.rows:,} fields."
         )
     if audit.certain_but_wrong:
@@ -105,11 +120,25 @@ def _proof(audit: AuditFindings, noun: str, page: Page) -> None:
         lead = common.accept_at(on_scale(proof.threshold, audit.scale), audit.axis)
     elif not proof.thresholds:
         lead = "By the learnt confidence"
-    common.verdict(proof.verdict, lead, noun, page)
+    loss = loss_of(proof.money_saved, audit)
+    common.verdict(replace(proof.verdict, next_step=loss or step_after(proof)), lead, noun, page)
     saved = [f"{proof.hours_saved:,.1f} hours"] if proof.hours_saved else []
-    saved += [f"{money(proof.money_saved)} in money"] if proof.money_saved else []
+    saved += [f"{money(proof.money_saved)} in money"] if proof.money_saved and not loss else []
     if saved:
         page.say(f"Saved against reviewing everything: {' and '.join(saved)}.")
+
+
+def _rule(rule: StageRule, page: Page) -> None:
+    columns = {name: cells for name, cells in rule.columns.items() if name != "Skip review"}
+    rows = list(zip(*columns.values(), strict=True))
+    page.gap()
+    page.say(f"Its rule: {rule.lead}")
+    page.table(
+        list(columns), rows if page.detail else rows[: common.SHOWN_SEGMENTS], range(len(columns))
+    )
+    if not page.detail and len(rows) > common.SHOWN_SEGMENTS:
+        page.say(f"... and {len(rows) - common.SHOWN_SEGMENTS:,} more (`detail`).")
+    page.say(rule.exceptions)
 
 
 def _policy(check: PolicyCheck, noun: str, page: Page) -> None:
@@ -117,7 +146,7 @@ def _policy(check: PolicyCheck, noun: str, page: Page) -> None:
         f"The policy accepts {percent(check.accepted_share)} of these {noun}s, with "
         f"{count(check.errors, 'error')} among {check.accepted:,} ("
         f"{rate(check.error_rate, check.errors, check.accepted)}, "
-        f"at most {percent(check.error_upper)}). The scores below are its probabilities."
+        f"at most {percent(check.error_upper)})."
     )
     for line in limit_lines(check):
         page.say(line, style="strong")
@@ -128,7 +157,7 @@ def _policy(check: PolicyCheck, noun: str, page: Page) -> None:
         where = f" in {', '.join(broken[:5])}" if broken else ""
         says = {
             "proved": "is proved again on these rows, if their verdicts are true",
-            "broken": f"is broken{where}: fit again on fresh labels",
+            "broken": f"is broken{where}: fit again on fresh checks",
             "undecided": "is neither proved nor refuted by these rows alone",
         }[check.status or "undecided"]
         style = {"proved": "good", "broken": "bad"}.get(check.status or "", "strong")
@@ -140,7 +169,7 @@ def _bands(audit: AuditFindings, page: Page) -> None:
     header = ["Each band", "Rows", "Says" if claims else "Mean", "Events" if event else "Right"]
     rows = [
         [
-            score_range(band.low, band.high, audit.scale),
+            band_name(band, audit),
             f"{band.rows:,}",
             percent(band.claimed) if claims else figure(band.mean_score),
             percent(band.observed),
@@ -172,6 +201,12 @@ def _sweep(audit: AuditFindings, page: Page) -> None:
     cuts = cuts[:: -audit.axis.sign]
     names = [on_scale(cut.threshold, audit.scale) + " proved" * bool(cut.proved) for cut in cuts]
     lead = "Accept up to" if audit.axis.sign < 0 else "Accept from"
+    if audit.is_corrected:
+        lead = lead.replace("Accept", "Probability")
+    elif (
+        audit.proof and not (cuts and cuts[0].proved is not None) and audit.proof.threshold is None
+    ):
+        page.say("One threshold for all rows is not the rule above, and has no promise:")
     weighted = common.any_weighted((cut.error_rate, cut.errors, cut.accepted) for cut in cuts)
     header = [
         lead,
@@ -201,7 +236,7 @@ def _sweep(audit: AuditFindings, page: Page) -> None:
         "Review hours": ["-" if cut.hours is None else f"{cut.hours:,.1f}" for cut in cuts],
         "Reviews cost": [money(cut.review_money) for cut in cuts],
         "Errors cost": [money(cut.error_money) for cut in cuts],
-        "Money saved": [money(cut.money_saved) for cut in cuts],
+        "Money saved": [common.saving(cut.money_saved) for cut in cuts],
     }
     more = {title: cells for title, cells in more.items() if set(cells) != {"-"}}
     if more:

@@ -96,6 +96,6 @@ def _segments(policy: StoredPolicy, page: Page) -> None:
         for place, each in shown
     ]
     page.gap()
-    page.table(["Segment (largest first)", "Labels", "Accepted", "Thresholds"], rows, (0, 3))
+    page.table(["Segment (largest first)", "Checks", "Accepted", "Thresholds"], rows, (0, 3))
     if hidden := len(segments) - len(shown):
         page.say(f"... and {count(hidden, 'more segment')} (`detail`).")

@@ -8,7 +8,7 @@ from greenlane.policy.schema import SideColumns, Stage
 from greenlane.report.text.page import Page
 from greenlane.results.verdict import Verdict
 from greenlane.stats.scales import Axis
-from greenlane.words import is_weighted, listed, percent
+from greenlane.words import is_weighted, listed, money, percent
 
 SHOWN_SEGMENTS = 8
 WEIGHTED = (
@@ -25,6 +25,10 @@ def figure(value: float | None, digits: int = 3) -> str:
 
 def between(ends: tuple[float, float] | None) -> str:
     return "-" if ends is None else f"{percent(ends[0])[:-1]}-{percent(ends[1])}"
+
+
+def saving(amount: float | None) -> str:
+    return f"{money(-amount)} lost" if amount and amount < 0 else money(amount)
 
 
 def any_weighted(lines: Iterable[tuple[float | None, int, int]]) -> bool:
@@ -73,7 +77,7 @@ def accept_at(threshold: str, axis: Axis) -> str:
 def side_columns(side: SideColumns, page: Page) -> None:
     names = ", ".join(side.columns)
     if side.auroc.after is None:
-        page.say(f"There are too few labels to learn from {names}, so the score is used alone.")
+        page.say(f"There are too few checks to learn from {names}, so the score is used alone.")
         return
     gains = (
         f"held-out AUROC {figure(side.auroc.before)} without and {figure(side.auroc.after)} with"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from greenlane.report.text import common
 from greenlane.report.text.page import Page
-from greenlane.report.wording.monitor import monitor_words, terms_of
+from greenlane.report.wording.monitor import monitor_words, reservation, terms_of
 from greenlane.results.monitor import Alarm, Drift, MonitorFindings, Place, Stream
 from greenlane.words import count, percent, rate
 
@@ -14,6 +14,8 @@ _SHOWN_ALARMS = 5
 
 def write(result: MonitorFindings, page: Page) -> None:
     lead, style = _LEADS[result.status]
+    if but := reservation(result):
+        lead, style = f"No alarm, but {but}", "warning"
     page.say(f"{lead}. {monitor_words(result)['statement']}", style=style)
     alarms = result.alarms if page.detail else result.alarms[:_SHOWN_ALARMS]
     for alarm in alarms:
@@ -24,7 +26,7 @@ def write(result: MonitorFindings, page: Page) -> None:
     if result.segments or result.alarms:
         _streams(result, page)
     if result.drift:
-        _drift(result.drift, "record" if result.unit == "cluster" else "row", page)
+        _drift(result.drift, "document" if result.unit == "cluster" else "row", page)
     page.gap()
     page.notes(result.notes)
     common.guessed(result.columns, page)

@@ -2,9 +2,9 @@
 
 import re
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import zip_longest
 
 from greenlane.options import all_options
 
@@ -48,21 +48,12 @@ def _width(text: str) -> int:
     return cell_len(text)
 
 
-def _cut(text: str, width: int) -> str:
-    """Shorten text in the middle, since similar names tend to differ at an end."""
+def _wrapped(text: str, width: int) -> list[str]:
     if _width(text) <= width:
-        return text
-    head, tail = text[: width // 2], text[-(width // 2) :]
-    while _width(head + tail) > width - 2:
-        head, tail = (head[:-1], tail) if _width(head) > _width(tail) else (head, tail[1:])
-    return f"{head}..{tail}"
+        return [text]
+    from rich.cells import chop_cells
 
-
-def _without_shared_start(text: str, others: Collection[str], width: int) -> str:
-    """Drop the start that `text` shares with the others that would be shortened alike."""
-    twins = [other for other in others if _cut(other, width) == _cut(text, width)]
-    shared = max(len(list(takewhile(lambda x: len(set(x)) == 1, zip(*twins, strict=False)))) - 4, 0)
-    return text if len(twins) == 1 else f"..{text[shared:]}"
+    return [part for line in textwrap.wrap(text, width) for part in chop_cells(line, width)]
 
 
 @dataclass(kw_only=True)
@@ -105,8 +96,7 @@ class Page:
     def table(
         self, header: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)
     ) -> None:
-        """Add a table. The columns in `left` hold text and give way if it is too wide."""
-        # Rich's tables cut text at the end, which can make two names look the same.
+        """Add a table. The columns in `left` hold text and wrap if it is too wide."""
         cells = [[printable(cell) for cell in row] for row in (header, *rows)]
         widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
         while sum(widths) + 2 * (len(widths) - 1) > WIDTH and left:
@@ -114,20 +104,14 @@ class Page:
             if widths[widest] <= 8:
                 break
             widths[widest] = min(widths[widest] - 1, WIDTH)
-        for place in left:  # Two names are never shortened to the same text.
-            whole = {row[place] for row in cells}
-            if len({_cut(cell, widths[place]) for cell in whole}) < len(whole):
-                for row in cells[1:]:
-                    row[place] = _without_shared_start(row[place], whole, widths[place])
         for number, row in enumerate(cells):
-            padded = []
-            for place, (cell, width) in enumerate(zip(row, widths, strict=True)):
-                cell = _cut(cell, width)
-                room = " " * (width - _width(cell))
-                padded.append(cell + room if place in left else room + cell)
-            self.lines.append(
-                self._styled("  ".join(padded).rstrip(), None if number else "strong")
-            )
+            for line in zip_longest(*map(_wrapped, row, widths), fillvalue=""):
+                padded = []
+                for place, (cell, width) in enumerate(zip(line, widths, strict=True)):
+                    room = " " * (width - _width(cell))
+                    padded.append(cell + room if place in left else room + cell)
+                text = "  ".join(padded).rstrip()
+                self.lines.append(self._styled(text, None if number else "strong"))
 
     def _styled(self, line: str, style: str | None) -> str:
         return f"\x1b[{_STYLES[style]}m{line}\x1b[0m" if self.color and style else line

@@ -8,14 +8,16 @@ from greenlane.policy.schema import StoredPolicy
 from greenlane.report.text import classes, common
 from greenlane.report.text.common import figure
 from greenlane.report.text.page import Page
-from greenlane.report.wording.verdict import segments_of, verdict_of
-from greenlane.stats.scales import MAX_SCORE
-from greenlane.words import count, on_scale, percent, rate
+from greenlane.report.wording.rule import gaps
+from greenlane.report.wording.verdict import runs_backwards, segments_of, verdict_of
+from greenlane.words import count, if_backwards, on_scale, percent, rate
 
 
 def write(policy: StoredPolicy, page: Page) -> None:
     stage = policy.stage
     noun = stage.noun
+    if runs_backwards(policy):
+        page.say(f"The score runs backwards. {if_backwards(stage.axis)}", style="bad")
     common.holds(stage, page)
     if verdict := verdict_of(policy):
         lead = None
@@ -26,7 +28,7 @@ def write(policy: StoredPolicy, page: Page) -> None:
         elif policy.rule and not policy.rule.has_threshold:
             lead = "By the prediction sets"
         elif stage.threshold is not None:
-            lead = common.accept_at(_threshold(policy, stage.threshold), stage.axis)
+            lead = common.accept_at(on_scale(stage.threshold, stage.scale), stage.axis)
             lead += " for the weakest part" * (stage.unit == "cluster")
             if stage.classes:
                 own = stage.classes.ranked_by == "model"
@@ -52,7 +54,8 @@ def write(policy: StoredPolicy, page: Page) -> None:
     if stage.is_segmented:
         _segments(policy, page)
     else:
-        _gaps(policy, page)
+        for gap in gaps(stage, stage.segments[0]):
+            page.say(f"Scores {gap} have next to no checks, so they are reviewed.")
     page.gap()
     page.notes(policy.notes)
     common.guessed(stage.columns, page)
@@ -62,23 +65,14 @@ def write(policy: StoredPolicy, page: Page) -> None:
         page.say("This policy only calibrates. To decide as well, fit with `max_error=2%`.")
 
 
-def _threshold(policy: StoredPolicy, value: float | None) -> str:
-    """A break-even score has digits that nobody needs; any other threshold is given in full."""
-    stage = policy.stage
-    if not (policy.rule and policy.rule.review_cost):
-        return on_scale(value, stage.scale)
-    short = on_scale(value, stage.scale, 6)
-    return "about " * (short != on_scale(value, stage.scale, 10)) + short
-
-
 def _calibration(policy: StoredPolicy, page: Page) -> None:
     stage = policy.stage
     if stage.score_type == "raw":
-        page.say(f"The score is not calibrated ({count(stage.labels, 'label')}).")
+        page.say(f"The score is not calibrated ({count(stage.labels, 'check')}).")
         return
-    text = f"Calibrated on {count(stage.labels, 'label')} (method {stage.method})."
+    text = f"Calibrated on {count(stage.labels, 'check')} (method {stage.method})."
     if held := stage.held_out:
-        rows = {"rows": "rows", "clusters": "clusters", "time": "later rows"}[held.split]
+        rows = {"rows": "rows", "clusters": "documents", "time": "later rows"}[held.split]
         changes = (
             f"{name} {figure(each.after)}"
             + f" (was {figure(each.before)})" * (each.before is not None)
@@ -104,22 +98,13 @@ def _calibration(policy: StoredPolicy, page: Page) -> None:
     )
 
 
-def _gaps(policy: StoredPolicy, page: Page) -> None:
-    stage = policy.stage
-    riskiest, onwards = ("the highest", "down") if stage.axis.sign < 0 else ("the lowest", "up")
-    for gap in stage.segments[0].gaps:
-        until = onwards if gap.stop is None else f"to {on_scale(gap.stop, stage.scale)}"
-        start = riskiest if abs(gap.start) >= MAX_SCORE else on_scale(gap.start, stage.scale)
-        page.say(f"Scores from {start} {until} have next to no labels, so they are reviewed.")
-
-
 def _segments(policy: StoredPolicy, page: Page) -> None:
     stage = policy.stage
     segments = sorted(
         segments_of(policy), key=lambda s: (s.labels < 10, -s.errors / max(s.labels, 1))
     )
     shown = segments if page.detail or len(segments) <= 14 else segments[:12]
-    header = ["Segment (worst first)", "Labels", "Errors", "Score"]
+    header = ["Segment (worst first)", "Checks", "Errors", "Score"]
     flags = stage.classes.calibrated if stage.classes else Router(stage).calibrated
     calibrated = {segment.key: flag for segment, flag in zip(stage.segments, flags, strict=False)}
     rows = []
@@ -127,7 +112,7 @@ def _segments(policy: StoredPolicy, page: Page) -> None:
         kind = "calibrated" if calibrated[segment.key] else "raw"
         rows.append([segment_name(segment.key), f"{segment.labels:,}", f"{segment.errors:,}", kind])
         if policy.rule and segment.evidence:
-            cut = "learnt" if stage.ranking else _threshold(policy, segment.threshold)
+            cut = "learnt" if stage.ranking else on_scale(segment.threshold, stage.scale)
             cut = cut if policy.rule.has_threshold else "by sets"
             rows[-1] += [percent(segment.evidence.accepted_share), segment.why or cut]
             if stage.rejects:

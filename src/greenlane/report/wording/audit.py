@@ -1,14 +1,14 @@
 """The words for an audit's two verdicts."""
 
 from greenlane.report.wording import Speaker
-from greenlane.report.wording.verdict import limit_name
-from greenlane.results.audit import AuditFindings, PolicyCheck, Summary
-from greenlane.words import if_backwards, percent
+from greenlane.report.wording.verdict import WATCH, limit_name
+from greenlane.results.audit import AuditFindings, AuditProof, Band, PolicyCheck, Summary
+from greenlane.words import if_backwards, money, on_scale, percent, score, score_range
 
 TEMPLATES = {
     "no_errors": "Cannot tell: there are no {error}s to rank.",
     "only_errors": "Cannot tell: there is nothing but {error}s. A blank means not checked.",
-    "too_few": "Cannot tell yet: {rows:count label} are too few.",
+    "too_few": "Cannot tell yet: {rows:count check} are too few.",
     "backwards": "No, it runs backwards: the {error}s are where the score says they are not. "
     "{remedy}",
     "none": "No. Reviewing the {end} scores finds no more {error}s than picking at random.",
@@ -22,8 +22,8 @@ TEMPLATES = {
     "one.",
     "average": "On average it says {says:percent}, and {0}.",
     "seen": "{seen:percent} are right",
-    "too_few_for_gap": "Cannot tell yet: there are too few labels to rule out a large gap.",
-    "plausible": "Yes, as far as these labels show.",
+    "too_few_for_gap": "Cannot tell yet: there are too few checks to rule out a large gap.",
+    "plausible": "Yes, as far as these checks show.",
     "too high": "is over-confident",
     "too low": "is under-confident",
     "mixed": "is too high in some bands and too low in others",
@@ -36,6 +36,48 @@ _OF_EVENTS = {
     "too high": "overstates the risk",
     "too low": "understates the risk",
 }
+_FIT_FIRST = (
+    "To save this rule, run `greenlane fit` on the same rows with the same limit and "
+    "`output=policy.json`. Then `greenlane apply` decides new rows with it."
+)
+CORRECTED = (
+    "These figures are about the policy's corrected probabilities. Those are not the scores in the "
+    "file, and none of them is a threshold."
+)
+
+
+def band_name(band: Band, audit: AuditFindings) -> str:
+    if audit.is_corrected:  # Written so that it cannot be taken for a score.
+        return f"{percent(band.low)} to {percent(band.high)} likely"
+    return score_range(band.low, band.high, audit.scale)
+
+
+def step_after(proof: AuditProof) -> str:
+    """An audit saves no policy, so there is nothing to apply or to watch yet."""
+    return proof.verdict.next_step.replace(WATCH, _FIT_FIRST)
+
+
+def loss_of(saved: float | None, audit: AuditFindings) -> str:
+    """Return what to do about a rule that loses money, or nothing if it does not."""
+    if not (saved and saved < 0 and (costs := audit.costs)):
+        return ""
+    text = f"This rule loses {money(-saved)}, as its errors cost more than the reviews it saves. "
+    curves = list(audit.curves.values()) or [audit.curve]
+    marked = any(cut.proved is not None for curve in curves for cut in curve)
+    gains = (
+        [x for x in curve if x.proved is not False and (x.money_saved or 0) > 0] for curve in curves
+    )
+    best = [max(cuts, key=lambda cut: cut.money_saved or 0) for cuts in gains if cuts]
+    kind = "proved threshold" if marked else "threshold"
+    if not best:
+        return text + f"No {kind} that was tried saves money, so reviewing everything is cheaper."
+    where = f"{on_scale(best[0].threshold, audit.scale)} and {audit.axis.side}"
+    where = "in each segment together" if audit.curves else f"is {where}, which"
+    return text + (
+        f"The best {kind} {where} saves {money(sum(cut.money_saved or 0 for cut in best))}. "
+        f"To choose by money, run `greenlane fit` with `review_cost={score(costs.review_cost, 4)}` "
+        f"and `error_cost={costs.cost_column or score(costs.error_cost)}`."
+    )
 
 
 def limit_lines(check: PolicyCheck) -> list[str]:

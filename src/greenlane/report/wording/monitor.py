@@ -6,6 +6,7 @@ from greenlane.report.wording import Speaker
 from greenlane.report.wording.verdict import REFIT, limit_name
 from greenlane.results.monitor import MonitorFindings
 from greenlane.stats.scales import Axis
+from greenlane.words import count
 
 _BROKEN = "The {limit} is broken"
 _FALSE_ALARMS = (
@@ -16,7 +17,8 @@ _ASSUMES = (
     "This assumes that the verdicts are true, that checks are drawn at random and given in order "
     "of arrival, "
 )
-_EARLY = "that the heaviest kind turns up early, "
+_EARLY = "that no later check stands for more rows than the early ones did, "
+_AFTER_DRIFT = "Find out what changed, and check some of the new rows that were accepted."
 
 TEMPLATES = {
     "broken_overall": _BROKEN + " overall.",
@@ -27,9 +29,9 @@ TEMPLATES = {
     "{checked}s",
     "no_sign": "There is no sign that the {limit} is broken: {0}.",
     "not_cleared": "There is no alarm, but the {limit} is not cleared: {0} ({why}).",
-    "segments_left": "This does not clear {left:,} of {segments:count segment}.",
-    "segments_unseen": "This does not clear {left:,} of {segments:count segment}, {unseen:,} with "
-    "no check at all.",
+    "segments_left": "More checks are needed to judge {left:,} of {segments:count segment}.",
+    "segments_unseen": "More checks are needed to judge {left:,} of {segments:count segment}, "
+    "{unseen:,} with no check at all.",
     "holding": "The policy holds {0} for review.",
     "every_row": "every row",
     "segments": "{column} {names:names}",
@@ -46,13 +48,13 @@ TEMPLATES = {
     "false_alarms_by_segment": "While the limit holds in every segment" + _FALSE_ALARMS,
     "even_checks": _ASSUMES + "and that they fail independently.",
     "weighted_checks": _ASSUMES + _EARLY + "and that they fail independently.",
-    "clustered_checks": _ASSUMES + _EARLY + "and that clusters fail independently.",
+    "clustered_checks": _ASSUMES + _EARLY + "and that documents fail independently.",
 }
 
 
 def terms_of(found: MonitorFindings) -> dict[str, str]:
     """Return the words for the limit, for a loss, and for what a check is of."""
-    noun = "record" if found.unit == "cluster" else "row"
+    noun = "document" if found.unit == "cluster" else "row"
     error = "error" if found.columns.outcome is None else "event"
     loss, checked = {
         "accepted": ("error", f"accepted {noun}"),
@@ -62,6 +64,18 @@ def terms_of(found: MonitorFindings) -> dict[str, str]:
     }[found.among]
     limit = "limit" if found.segment_limits else limit_name(found.among, found.max_error)
     return {"noun": noun, "limit": limit, "loss": loss, "checked": checked}
+
+
+def reservation(found: MonitorFindings) -> str:
+    """Return what keeps checks that are fine overall from being an all-clear, if anything does."""
+    left = sum(each.status != "ok" for each in found.segments.values())
+    doubts = [f"new {terms_of(found)['noun']}s have changed"] * bool(
+        found.drift and found.drift.warnings
+    )
+    doubts += [f"{left:,} of {count(len(found.segments), 'segment')} cannot be judged yet"] * bool(
+        left
+    )
+    return ", and ".join(doubts) if found.status == "ok" else ""
 
 
 def monitor_words(found: MonitorFindings) -> dict[str, Any]:
@@ -75,6 +89,8 @@ def monitor_words(found: MonitorFindings) -> dict[str, Any]:
         needed=found.checks_needed,
     )
     worded = {name: speaker.paragraph(each) for name, each in found.reasons.items()}
+    if found.status == "ok" and found.drift and found.drift.warnings:
+        worded["next_step"] = f"{_AFTER_DRIFT} {worded['next_step']}"
     for other in found.others:
         worded["statement"] += " " + monitor_words(other)["statement"]
     return worded

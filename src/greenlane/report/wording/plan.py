@@ -53,7 +53,7 @@ _ARITHMETIC = {
     "rounded up to {rounded:,}. It takes the interval to be even on both sides, and it is not.",
     "clopper_pearson": "Exact: {right:,} right of {checks:,} is {rate:.2%}, and its "
     "Clopper-Pearson interval runs from {low:.2%} to {high:.2%}.",
-    "design_effect": "With these clusters or weights, {effect:.2f} checks are worth one "
+    "design_effect": "With these documents or weights, {effect:.2f} checks are worth one "
     "independent check: {alone:,} x {effect:.2f} = {checks:,}.",
     "like_segment": "Each segment is worked out like {name!r}, and all are added.",
     "ceiling": "The widest thresholds under which the {checked:,} checks show less than "
@@ -90,7 +90,7 @@ _NOTES = {
     "chance takes over {checks:,.0f} checks.",
     "example_rates": "The true error rates are examples. Give your own with `expected_error`.",
     "worst_case": "This is the worst case. An accuracy far from 50% takes fewer checks.",
-    "effect_estimated": "The allowance for clusters or weights is an estimate. The bounds of "
+    "effect_estimated": "The allowance for documents or weights is an estimate. The bounds of "
     "`greenlane audit` assume less, and will be wider.",
     "few_checked": "Where under {few} rows were checked, the worst case is planned for.",
     "none_checked": "None of these rows counts as checked yet.",
@@ -110,7 +110,7 @@ TEMPLATES = verdict.TEMPLATES | _STATEMENTS | _ARITHMETIC | _NOTES
 
 def plan_words(plan: PlanFindings) -> dict[str, Any]:
     facts = {"max_error": plan.max_error, "margin": plan.margin, "level": plan.confidence_level}
-    noun = "record" if plan.unit == "cluster" else "row"
+    noun = "document" if plan.unit == "cluster" else "row"
     limits = verdict.limit_names(plan.rule) if plan.rule else ""
     at = limits if " and " in limits else limits.removeprefix("a limit of ")
     speaker = Speaker(TEMPLATES, Axis(plan.scale), noun=noun, limits=limits, at=at, **facts)

@@ -6,9 +6,13 @@ from greenlane.policy.schema import OTHERS, Among, Evidence, Rule, Stage, Stored
 from greenlane.record import Reason, reason
 from greenlane.report.wording import Speaker
 from greenlane.results.verdict import Segment, Verdict
-from greenlane.words import setting
+from greenlane.words import if_backwards, setting
 
 REFIT = "Find the cause, check rows from after it is mended, and fit again."
+WATCH = (
+    "Decide new rows with `greenlane apply` and `spot_check=2%`, check those that it marks, and "
+    "give them to `greenlane monitor`."
+)
 _PROMISE = "With {confidence_level:setting} confidence, {promise}"
 _LIMITS = {
     "accepted": "at most {max_error:setting} of accepted {noun}s{by} {fate}",
@@ -27,7 +31,7 @@ _BY_COST = (
 )
 _HAVE = "{rows:count {noun}} have {errors:count {error}} ({rate:rate {errors} {rows}})"
 _CLUSTERS = "each {cluster} fails independently of the others (one with over {largest:count row}"
-_PROGRESS = "{checked:,} of {total:,} planned checks are done"
+_PROGRESS = "{checked:,} checks are done, and the plan was {total:,}"
 _AGAIN = "`greenlane sample` with these worksheets as `checked`"
 
 _STATEMENTS = {
@@ -39,7 +43,7 @@ _STATEMENTS = {
     "by_amount": _BY_AMOUNT + "{largest:,.12g}, is reviewed.",
     "by_amount_each": _BY_AMOUNT + "its segment's largest (at most {largest:,.12g}), is reviewed.",
     "nonblank": "A {noun} with a blank in {names:names} is reviewed.",
-    "required": "A record that lacks any of {names:names} is reviewed.",
+    "required": "A document that lacks any of {names:names} is reviewed.",
     "by_row_cost": "A {noun} is accepted when its chance of {mishap} times its {cost_column!r} is "
     "below the {review_cost:,.10g} that a review costs.",
     "by_row_cost_too": "A {noun} is also reviewed when its chance of {mishap} times its "
@@ -53,8 +57,8 @@ _STATEMENTS = {
     "rejected": "{0}: {share:percent} of {noun}s, with {rate:percent} {error}s among the checked.",
     "catches": "The rule catches {share:percent} of the checked {error}s{of_amount}.",
     "filled_in": "Every {noun} goes to review: the top scores seem never to have been checked.",
-    "sets": "Prediction sets hold the true class {set_coverage:setting} of the time, if the labels "
-    "are true, and a row is accepted when its set is one label. This is no promise about accepted "
+    "sets": "Prediction sets hold the true class {set_coverage:setting} of the time, if the checks "
+    "are true, and a row is accepted when its set is one class. This is no promise about accepted "
     "rows, which may be wrong far more often.",
     "by_cost": _BY_COST + ".",
     "by_cost_and_budget": _BY_COST + ", or to keep reviews within {review_budget:setting}.",
@@ -85,8 +89,8 @@ _OBSTACLES = {
     "besides": "{0}; besides, {1}",
     "could_be_luck": "{0}, which could be luck",
     "few_rows": "only {size:,.0f} were checked, and it takes {least:,} with no error at all",
-    "few_weighted": "the weighted labels are worth {size:,.0f} even ones, and it takes {least:,}",
-    "few_clusters": "it takes at least {least:,} checked clusters ({cluster}) with no error at "
+    "few_weighted": "the weighted checks are worth {size:,.0f} even ones, and it takes {least:,}",
+    "few_clusters": "it takes at least {least:,} checked documents ({cluster}) with no error at "
     "all, and there are {clusters:,}",
     "few_errors": "the checks hold {errors:count {error}}, and it takes {least:,} with none missed",
     "within_luck": "some thresholds reach it on the checks, but that could be luck",
@@ -96,12 +100,12 @@ _OBSTACLES = {
     "needs_errors": "needs {least:,}+ {error}s",
     "top_unchecked": "top scores seem unchecked",
     "review_is_better": "review is the better use of money or time",
-    "too_few_labels": "too few labels",
+    "too_few_labels": "too few checks",
     "too_many_errors": "too many errors",
-    "needs_more_labels": "needs more labels",
-    "needs_labels": "needs {least:,}+ labels",
-    "needs_clusters": "needs {least:,}+ clusters",
-    "no_safe_route": "too many errors for so few labels",
+    "needs_more_labels": "needs more checks",
+    "needs_labels": "needs {least:,}+ checks",
+    "needs_clusters": "needs {least:,}+ documents",
+    "no_safe_route": "too many errors for so few checks",
     "few_vouch": "the checks that can vouch for it are worth {size:,.0f} independent ones, and it "
     "takes {least:,} with no error at all",
     "only_looser": "only looser thresholds are proved",
@@ -126,12 +130,12 @@ _ASSUMPTIONS = {
     "one_try": "the draw and the limit were not picked by trying several",
 }
 _NEXT_STEPS = {
-    "watch": "Keep checking a few accepted rows at random, and give them to `greenlane monitor`.",
+    "watch": WATCH,
     "check_top": "Check a random draw of the top scores (`greenlane sample`) and blank the rest, "
     "or state `all_checked=True` if every one really was checked.",
     "add_limit": "For a proved limit, add `max_error=2%`.",
     "add_limit_to_sets": "For a proved limit on accepted rows, add `max_error=2%`.",
-    "check_more": "Check more rows: a probability that low takes labels to support.",
+    "check_more": "Check more rows: a probability that low takes many checks to support.",
     "drop_costs": "Drop the costs or the budget to accept all that the limit allows.",
     "over_budget": "{reviewed:percent} must be reviewed, which is over the budget of "
     "{review_budget:setting}: {0}.",
@@ -139,13 +143,13 @@ _NEXT_STEPS = {
     "too_little_known": "too little is known about some rows",
     "stricter_threshold": "The given {threshold:score} is not proved, so a stricter one is used.",
     "segments_waiting": "{waiting:,} of {segments:count segment} still go to review in full.",
-    "tiny_clusters": "If the checked rows were drawn one by one from larger clusters, fit with "
+    "tiny_clusters": "If the checked rows were drawn one by one from larger documents, fit with "
     "`cluster=none`, or those will be reviewed.",
-    "labels_lacking": "Labels are lacking for {ranks:ranks}: draw some with `greenlane sample`.",
-    "labels_may_lack": "If {ranks:ranks} occur, they need labels too: `greenlane sample` draws "
+    "labels_lacking": "Checks are lacking for {ranks:ranks}: draw some with `greenlane sample`.",
+    "labels_may_lack": "If {ranks:ranks} occur, they need checks too: `greenlane sample` draws "
     "them.",
     "draw_some": "Check some: `greenlane sample` draws them.",
-    "labels_may_help": "More labels may help: about {needed:,.0f} in all if the rate holds.",
+    "labels_may_help": "More checks may help: about {needed:,.0f} in all if the rate holds.",
     "do_not_refit": "Fitting again and again until it passes would void the promise, so settle on "
     "a number first. Or start a draw with `greenlane sample`, whose promise holds however many "
     "rounds you add.",
@@ -153,13 +157,13 @@ _NEXT_STEPS = {
     "settle_first": "Fitting again and again until it passes would void the promise, so settle on "
     "a number first.",
     "add_recall": "For a proved limit, add `min_recall=90%`, or `max_error=2%` with `of=all`.",
-    "one_row_per_cluster": "It takes one row from each cluster, which needs far fewer checks.",
-    "cap_clusters": "Or leave the few largest clusters to review, with `max_cluster_size`.",
-    "many_labels_may_help": "Many more labels might let up to {most:percent} skip review, and "
+    "one_row_per_cluster": "It takes one row from each document, which needs far fewer checks.",
+    "cap_clusters": "Or leave the few largest documents to review, with `max_cluster_size`.",
+    "many_labels_may_help": "Many more checks might let up to {most:percent} skip review, and "
     "`greenlane plan` projects that. A better score or a looser limit would do more.",
-    "labels_will_not_help": "More labels are unlikely to help; a better score or a looser limit "
+    "labels_will_not_help": "More checks are unlikely to help; a better score or a looser limit "
     "would.",
-    "looser_limit": "These labels do prove a limit of {looser:setting}.",
+    "looser_limit": "These checks do prove a limit of {looser:setting}.",
     "fill_in": "Fill in the {missing:count drawn {noun}} with no verdict, which count as wrong "
     "until then.",
     "add_segments": f"Add the worksheets that hold the other segments, or draw again: {_AGAIN}.",
@@ -168,8 +172,11 @@ _NEXT_STEPS = {
     "thinned_pool_checked": "All of the pool that can be drawn is checked.",
     "another_round": f"{_PROGRESS}. Another round may accept more: {_AGAIN}.",
     "no_other_round": _PROGRESS + ", and another round is unlikely to accept more at this limit.",
-    "cascade_needs_more": "More labels or a looser limit may help. `greenlane compare` shows what "
+    "cascade_needs_more": "More checks or a looser limit may help. `greenlane compare` shows what "
     "each model could accept alone.",
+    "try_lane": "Or, if people can check part of each batch, start a lane, which keeps a limit on "
+    "all rows from its first batch: "
+    "`greenlane lane new work.lane --max-error {max_error:setting}`.",
     "refit": REFIT,
     "watch_the_rest": "Meanwhile, keep checking the rows that are still accepted.",
 }
@@ -248,6 +255,11 @@ def _effects(stage: Stage, seen: Evidence) -> list[Reason]:
     if seen.decided_share and seen.errors_caught is not None:
         found.append(reason("catches", share=seen.errors_caught))
     return found
+
+
+def runs_backwards(policy: StoredPolicy) -> bool:
+    """Return whether the fit noted that the errors are at the score's safe end."""
+    return any(note.endswith(if_backwards(policy.stage.axis)) for note in policy.notes)
 
 
 def segments_of(policy: StoredPolicy) -> tuple[Segment, ...]:

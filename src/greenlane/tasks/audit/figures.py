@@ -218,31 +218,10 @@ def sweep(
             review_share=line[4],
             errors_caught=defined(line[5]),
             lift=defined(line[6]),
-            **(price(layout.costs, line[4], line[7], share_of_table) if layout.costs else {}),
+            **(layout.costs.price(line[4], line[7], share_of_table) if layout.costs else {}),
         )
         for threshold, bound, line in zip(
             layout.axis.flip(thresholds).tolist(), upper.tolist(), lines.tolist(), strict=False
         )
     )
     return cuts[:: layout.axis.sign]
-
-
-def price(
-    costs: Costs, reviewed: float, let_through: float, share_of_table: float = 1.0
-) -> dict[str, Any]:
-    """Return hours and money, given the shares of all rows that are reviewed and wrongly accepted.
-
-    Savings are against reviewing every row.
-    """
-    rows = costs.rows * share_of_table
-    priced: dict[str, float] = {}
-    if costs.seconds is not None:
-        hours = rows * costs.seconds / 3600
-        priced |= {"hours": hours * reviewed, "hours_saved": hours * (1 - reviewed)}
-    if costs.error_cost is not None:
-        priced["error_money"] = rows * let_through * costs.error_cost
-    if costs.review_cost is not None:
-        money = rows * costs.review_cost
-        priced["review_money"] = money * reviewed
-        priced["money_saved"] = money * (1 - reviewed) - priced.get("error_money", 0)
-    return priced

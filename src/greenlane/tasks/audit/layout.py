@@ -117,5 +117,9 @@ class RequestedCuts:
             costs=costs,
             compared=rows.columns.predicted is not None,
         )
-        finer = [tally.edges[0], *band_cuts(tally.edges, tally.mass, _CURVE_POINTS)]
-        return layout, np.union1d(marked, finer)
+        return layout, curve_cuts(tally, marked)
+
+
+def curve_cuts(tally: Tally, wanted: Floats) -> Floats:
+    """Return the ranks of a curve's thresholds, the `wanted` ones among them."""
+    return np.union1d(wanted, [tally.edges[0], *band_cuts(tally.edges, tally.mass, _CURVE_POINTS)])

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from greenlane.arguments import pick, settled, vet_arguments
-from greenlane.certify.proof import Proof
+from greenlane.certify.proof import Proof, prove
 from greenlane.certify.rule import make_rule
 from greenlane.checks.checks import Checks
 from greenlane.checks.reading import read_rows, vet_rows
@@ -21,8 +21,7 @@ from greenlane.io.keys import segment_name
 from greenlane.io.roles import Roles, several
 from greenlane.io.table import Data
 from greenlane.options import AuditOptions, FitOptions
-from greenlane.policy.house_rules import read_amounts
-from greenlane.policy.schema import Rule
+from greenlane.policy.schema import Rule, StoredPolicy
 from greenlane.report.wording.audit import summary_of
 from greenlane.results.audit import (
     AuditFindings,
@@ -39,14 +38,17 @@ from greenlane.stats.tally import Tally
 from greenlane.tasks.audit.classes import class_report
 from greenlane.tasks.audit.comparison import compare_scores
 from greenlane.tasks.audit.examples import confident_errors, form_only_examples
-from greenlane.tasks.audit.figures import Layout, figures, price, sweep
-from greenlane.tasks.audit.layout import RequestedCuts
+from greenlane.tasks.audit.figures import Layout, figures, sweep
+from greenlane.tasks.audit.layout import RequestedCuts, curve_cuts
 from greenlane.tasks.audit.limits import with_limits
 from greenlane.tasks.audit.reasons import audit_reasons
+from greenlane.tasks.audit.under_rule import RuleCounts, marked, row_costs
 from greenlane.tasks.fit.task import fit_checks
 from greenlane.tasks.policy import Policy, as_policy
 from greenlane.tasks.policy_check import FILLED_IN, Judged, check_decisions, judge, seems_filled_in
 from greenlane.tasks.result import Result
+
+_MOST_CURVES = 24  # Segments that get a curve of their own.
 
 
 class Audit(AuditFindings, Result, frozen=True, kw_only=True):
@@ -74,8 +76,18 @@ def audit(
         data: A path, a pandas, Polars or Arrow table, a dict of arrays, or a table of band counts.
         policy: Audit this policy's probabilities and decisions, on rows that it has not seen.
     """
+    return run_audit(data, options, None if policy is None else as_policy(policy))
+
+
+def run_audit(
+    data: Data,
+    options: AuditOptions,
+    saved: Policy | None = None,
+    own: tuple[Policy, Proof] | None = None,
+) -> Audit:
+    """`own` is a fit on these very rows, whose rule then stands in for the audit's."""
     options["score"], *rivals = several(options["score"]) or (None,)
-    threshold, saved = options["threshold"], None if policy is None else as_policy(policy)
+    threshold, by_column = options["threshold"], isinstance(options["error_cost"], str)
     if threshold is not None and options["thresholds"] is not None:
         raise InputError("Give `threshold` or `thresholds`, not both.")
     requested = partial(
@@ -90,12 +102,11 @@ def audit(
         judged = _judge(saved, data, options, rivals)
         rows = vet_rows(judged.rows, asked | {"unit": saved.stage.unit, "scale": None}, "a policy")
     else:
-        whole = bool(rivals or options["show_rows"]) or isinstance(options["error_cost"], str)
+        whole = bool(rivals or options["show_rows"]) or by_column
         judged, rows = None, read_rows(data, asked, cuts=lambda x: requested(x).cuts, whole=whole)
-    rule, cuts = (
-        make_rule(asked | {"threshold": judged_at}, rows),
-        requested(rows.axis).suited_to(rows),
-    )
+    rows = replace(rows, apart=True) if by_column else rows
+    rule = own[1].rule if own else make_rule(asked | {"threshold": judged_at}, rows)
+    cuts = requested(rows.axis).suited_to(rows)
     level, notes = rule.confidence_level, list[str]()
     weighed = partial(
         weigh,
@@ -121,33 +132,39 @@ def audit(
             saved.stage, checks, judged.accepted, held.rate_limit, level, worst, doubted=doubted
         )
         tried = with_limits(tried, saved.stage, held, worst, judged, doubted=doubted)
-    elif rule.has_limit or rows.parts.side:
-        fitted, proof = _fit(worst, rule, options)
+    elif own or rule.has_limit or rows.parts.side:
+        fitted, proof = own or _fit(worst, rule, options)
     if not fitted and (doubt := hidden_clusters(rows.parts)):
         if tried and tried.status in ("proved", "broken"):
             raise InputError(doubt[1])
         notes.append(doubt[1])
-    own_score = fitted is not None and fitted.stage.on_own_score
+    ruling = fitted if fitted and fitted.rule else None
+    on_score = ruling is not None and ruling.stage.on_own_score and rule.has_threshold
 
     costs = _costs(checks, options)
-    if isinstance(options["error_cost"], str):
-        notes.append("Each error is priced here at the mean `error_cost` of the checked errors.")
-    layout, curve = cuts.layout(
-        checks, level, costs, fitted.threshold if fitted and own_score else None
-    )
+    chosen = ruling.threshold if ruling and on_score else None
+    layout, curve = cuts.layout(checks, level, costs, chosen)
     overall = figures(checks.tally, layout)
-    marked = partial(
-        _marked,
-        layout=layout,
-        proof=proof if own_score else None,
-        worst=None if worst is checks else worst,
-    )
+    counts = RuleCounts.of(proof, ruling, costs) if proof and ruling else None
+    swept = counts if on_score else None
+    if by_column and not swept:
+        swept = RuleCounts.of(prove(checks, Rule(promise="overall"), ()), None, costs)
+
+    def table(ranks: Floats) -> tuple[Cut, ...]:
+        if swept and not swept.is_plain:
+            found = swept.sweep(layout, ranks, slice(None), swept.checks.unscored.total())
+        else:
+            found = _bounded(sweep(checks.tally, layout, ranks), layout, worst, checks)
+        if not (proof and ruling and on_score) or len(proof.groups) > 1:
+            return found
+        return marked(found, proof, proof.groups[0], ruling.router.reject.max())
+
     inner, parts = replace(layout, covered=1.0), rows.parts
     of_parts = weighed(parts.settled(), all_checked=True) if rows.records else None
     # With whole records, a `by` that varies within them can only describe their parts.
     segmented = of_parts if of_parts and rows.record_parts and rows.record_parts.kinds else checks
     findings = AuditFindings(
-        **msgspec.structs.asdict(msgspec.structs.replace(overall, sweep=marked(overall.sweep))),
+        **msgspec.structs.asdict(msgspec.structs.replace(overall, sweep=table(layout.thresholds))),
         reasons=audit_reasons(overall),
         columns=rows.columns,
         scale=rows.axis.scale,
@@ -161,8 +178,12 @@ def audit(
         notes=(*checks.notes, *notes),
         costs=costs,
         sweep_given=cuts.thresholds is not None,
-        curve=marked(sweep(checks.tally, layout, curve)),
-        proof=_proof(fitted, costs),
+        curve=table(curve),
+        curves=_curves(counts, proof, ruling, layout)
+        if counts and proof and ruling and on_score
+        else {},
+        routing=routing_of(saved or ruling),
+        proof=_proof(ruling, counts, costs) if ruling and counts else None,
         policy=tried,
         segments=_segments(segmented, inner, layout.covered),
         periods=_each(
@@ -247,19 +268,21 @@ def _costs(checks: Checks, options: AuditOptions) -> Costs | None:
         if review is not None:
             raise InputError("`hourly_rate` and `review_cost` both price a review. Drop one.")
         review = seconds * rate / 3600
-    if isinstance(cost := options["error_cost"], str):
-        cost = _mean_cost(checks, cost)
+    cost, column = options["error_cost"], None
+    if isinstance(cost, str):
+        column, cost = cost, _mean_cost(checks, cost)
     if seconds is None and review is None and cost is None:
         return None
-    return Costs(rows=checks.total, seconds=seconds, review_cost=review, error_cost=cost)
+    return Costs(
+        rows=checks.total, seconds=seconds, review_cost=review, error_cost=cost, cost_column=column
+    )
 
 
 def _mean_cost(checks: Checks, column: str) -> float | None:
     """Return what the checked errors cost on average."""
-    rows, weight = checks.rows, checks.row_weights()
-    cost = read_amounts(rows.table, rows.table.column(column).name)[0][rows.positions]
-    mass = (rows.wrong & np.isfinite(cost)) * (1.0 if weight is None else weight)
-    return float(mass @ np.nan_to_num(cost, posinf=0) / mass.sum()) if mass.any() else None
+    cost, weight = row_costs(checks, column), checks.row_weights()
+    mass = (checks.rows.wrong & ~np.isnan(cost)) * (1.0 if weight is None else weight)
+    return float(mass @ np.nan_to_num(cost) / mass.sum()) if mass.any() else None
 
 
 def _segments(checks: Checks, layout: Layout, covered: float) -> dict[str, Figures]:
@@ -291,40 +314,58 @@ def _each(
     }
 
 
-def _marked(
-    cuts: Sequence[Cut], layout: Layout, proof: Proof | None, worst: Checks | None
-) -> tuple[Cut, ...]:
-    """Mark the thresholds that are proved, where one threshold serves all rows.
-
-    `worst` counts the doubtful rows as errors, as a bound must.
-    """
-    ranks: Floats = layout.axis.flip(np.array([cut.threshold for cut in cuts]))
-    if worst is not None:
-        bounds = sweep(worst.tally, layout, np.sort(ranks))
-        cuts = [
-            msgspec.structs.replace(cut, error_upper=bound.error_upper)
-            for cut, bound in zip(cuts, bounds, strict=True)
-        ]
-    if proof is None or proof.limit is None or len(proof.groups) > 1:
+def _bounded(cuts: Sequence[Cut], layout: Layout, worst: Checks, checks: Checks) -> tuple[Cut, ...]:
+    """Take the bounds from `worst`, which counts the doubtful rows as errors."""
+    if worst is checks:
         return tuple(cuts)
-    group, given = proof.groups[0], proof.rule.threshold
-    proved = np.zeros(len(group.labels.edges) + 1, bool)
-    if group.proved is not None and proof.checks.filled_from is None:
-        proved[:-1] = group.proved
-    marks = proved[np.searchsorted(group.labels.edges, ranks)]
-    marks &= ranks >= (-np.inf if given is None else layout.axis.flip(given))
+    ranks: Floats = layout.axis.flip(np.array([cut.threshold for cut in cuts]))
     return tuple(
-        msgspec.structs.replace(c, proved=mark)
-        for c, mark in zip(cuts, marks.tolist(), strict=True)
+        msgspec.structs.replace(cut, error_upper=bound.error_upper)
+        for cut, bound in zip(cuts, sweep(worst.tally, layout, np.sort(ranks)), strict=True)
     )
 
 
-def _proof(fitted: Policy | None, costs: Costs | None) -> AuditProof | None:
-    if fitted is None or fitted.verdict is None or not (fitted.rule and fitted.rule.has_limit):
+def _curves(
+    counts: RuleCounts, proof: Proof, policy: Policy, layout: Layout
+) -> dict[str, tuple[Cut, ...]]:
+    """Return a curve for each of the largest segments, if each has a threshold of its own."""
+    curves, router, segments = {}, policy.router, policy.stage.segments
+    places = range(len(segments)) if len(proof.groups) > 1 else ()
+    for at in sorted(places, key=lambda at: -segments[at].labels)[:_MOST_CURVES]:
+        group, own = proof.groups[at], router.threshold[at : at + 1]
+        if len((tally := proof.checks.everything.take(group.lines).checked().trimmed()).rows):
+            ranks = curve_cuts(tally, own[np.isfinite(own)])
+            cuts = counts.sweep(layout, ranks, group.lines, proof.checks.unscored[segments[at].key])
+            curves[group.name] = marked(cuts, proof, group, router.reject[at])
+    return curves
+
+
+def routing_of(policy: Policy | None) -> StoredPolicy | None:
+    """Return the policy's rule and regions, without the bulk of its calibration."""
+    if policy is None or policy.rule is None:
+        return None
+    change = msgspec.structs.replace
+    chain = tuple(
+        change(
+            stage,
+            knots=(),
+            profile=(),
+            held_out=None,
+            classes=stage.classes and change(stage.classes, map=None, sets=None),
+            ranking=stage.ranking and change(stage.ranking, categories=(), numbers=()),
+            segments=tuple(change(each, probabilities=None) for each in stage.segments),
+        )
+        for stage in policy.chain
+    )
+    return StoredPolicy(rule=policy.rule, cascade=policy.cascade, chain=chain)
+
+
+def _proof(fitted: Policy, counts: RuleCounts, costs: Costs | None) -> AuditProof | None:
+    if fitted.verdict is None or fitted.rule is None:
         return None
     seen = fitted.verdict.evidence
-    let_through = seen.accepted_share * (seen.error_rate or 0)
-    priced = price(costs, 1 - seen.decided_share, let_through) if costs else {}
+    let_through = seen.accepted_share * counts.loss_rate()
+    priced = costs.price(1 - seen.decided_share, let_through) if costs else {}
     return AuditProof(
         max_error=fitted.rule.max_error,
         rule=fitted.rule,

@@ -37,8 +37,7 @@ def make_stage(
 ) -> tuple[Stage, Certificate | None]:
     """`own` are the checks under the model's own score."""
     rule, rows = proof.rule, own.rows
-    # A bare threshold claims nothing. Any other rule reviews what the labels do not cover.
-    gated = rule.decides and (rule.threshold is None or rule.has_limit)
+    gated = rule.is_gated
     cuts, certificate, each = np.full(len(proof.groups), np.inf), None, list[Evidence]()
     rejects, counted = -cuts, proof
     if rule.decides:
@@ -52,7 +51,7 @@ def make_stage(
             rejected = evidence(proof, cuts, rejects)[0].rejected_share if proof.rejection else 0
             cuts = np.maximum(choose(proof, risks, rejected), rejects)
             if rule.cost_column:
-                counted = _without_costly(proof, risks, rejects)
+                counted = without_costly(proof, risks, rejects)
         overall, each = evidence(counted, cuts, rejects, gated=gated)
         certificate = certify(proof, cuts, overall, rejects)
     pool = sampled_pool(rows, proved=bool(certificate and certificate.proved))
@@ -88,7 +87,7 @@ def make_stage(
     return stage, certificate
 
 
-def _without_costly(proof: Proof, risks: Risks, rejects: Floats) -> Proof:
+def without_costly(proof: Proof, risks: Risks, rejects: Floats) -> Proof:
     """Count the rows again, less those that the cost of their own error sends to review."""
     rows = proof.checks.rows
     assert rows.cost is not None

@@ -45,9 +45,13 @@ def fit(data: Data, **options: Unpack[FitOptions]) -> Policy:
     Returns:
         A policy. If nothing can be accepted, it reviews everything and says why.
     """
+    return fit_with_proof(data, options)[0]
+
+
+def fit_with_proof(data: Data, options: FitOptions) -> tuple[Policy, Proof]:
     checks, rule = read_for_fit(data, options)
-    policy, _ = fit_checks(checks, rule, options)
-    return msgspec.structs.replace(policy, fitted_on=provenance(checks))
+    policy, proof = fit_checks(checks, rule, options)
+    return msgspec.structs.replace(policy, fitted_on=provenance(checks)), proof
 
 
 def read_for_fit(data: Data, options: FitOptions) -> tuple[Checks, Rule]:

@@ -285,14 +285,14 @@ def _whole_records(parts: Rows, usable: Bools) -> tuple[Rows, Bools, Bools]:
     assert records.doubtful is not None
     if records.segment is not None and np.any(parts.segment != records.per_part(records.segment)):
         raise InputError(
-            f"`by={','.join(parts.columns.by)}` varies within a record, but the policy accepts "
-            "whole records. Use columns that describe the record."
+            f"`by={','.join(parts.columns.by)}` varies within a document, but the policy accepts "
+            "whole documents. Use columns that describe the document."
         )
     last = records.records.greatest(np.where(usable, np.arange(len(usable)), -1))
     counts, order = (last >= 0) | records.known_wrong, np.argsort(last, kind="stable")
     if partly := records.number(records.doubtful):
         records = records.noted(
-            f"{words.count(partly, 'record')} checked only in part. Check every row of a record."
+            f"{words.count(partly, 'document')} checked only in part. Check all of their rows."
         )
     records = replace(records, position=parts.positions[last]).take(order)
     assert records.doubtful is not None

@@ -294,7 +294,7 @@ def _notes(premature: Sequence[str], own_by: Sequence[str], by: Sequence[str]) -
     if premature:
         found.append(
             f"The alarm for {listed(premature, 5)} rests on checks of less weight, or on smaller "
-            "clusters, than came later. Beside those it would not have fired."
+            "documents, than came later. Beside those it would not have fired."
         )
     if not set(own_by) <= set(by):
         found.append(f"The policy's own segments ({listed(own_by)}) are not tested in this run.")

@@ -116,7 +116,7 @@ class PoolReader:
                 else "has a score that can be read"
             )
             raise InputError(
-                f"No {'record' if self.records else 'row'} of {self.first.name} {what}."
+                f"No {'document' if self.records else 'row'} of {self.first.name} {what}."
             )
         self.mark = sum(census.mark for census in counts.values())
         return {key: counts[key].pool() for key in sorted(counts)}
@@ -192,7 +192,7 @@ class PoolReader:
                 ):
                     raise InputError(
                         f"{table.where(int(split[0]))}: `by={','.join(columns.by)}` varies within "
-                        "a record, so whole records cannot be drawn by it. Leave it out."
+                        "a document, so whole documents cannot be drawn by it. Leave it out."
                     )
                 segment = segment[weakest]
         else:

@@ -81,7 +81,7 @@ def open_pool(
     ids = tuple(first.column(name).name for name in named or (earlier.id if earlier else ()))
     if unit == "cluster" and (ids or not columns.cluster):
         raise InputError(
-            "`unit=cluster` needs the column that names each record, as `cluster=COLUMN`, "
+            "`unit=cluster` needs the column that names each document, as `cluster=COLUMN`, "
             "and no `id`."
         )
     edges = (
