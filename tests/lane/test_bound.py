@@ -13,8 +13,16 @@ from scipy.stats import binom, chisquare
 
 from greenlane.lane.accounts import Account, counted_wrong, net_charges, standing, walk_bound
 from greenlane.lane.book import Book
-from greenlane.lane.bound import RATES, charge, mixture_bound, reserves, rules_out, walk_risk
-from greenlane.lane.planner import plan_walk
+from greenlane.lane.bound import (
+    RATES,
+    charge,
+    mixture_bound,
+    reserves,
+    rules_out,
+    walk_chance,
+    walk_risk,
+)
+from greenlane.lane.planner import walk_length
 from greenlane.lane.units import GIVEN_UP, STEPS, Batch, Round, Units, Walk, draw
 from greenlane.stats.tally import RIGHT, UNCHECKED, WRONG
 
@@ -46,7 +54,6 @@ def account_of(alpha, likeliest):
         unit=1,
         reserves=tuple(reserves(alpha, likeliest)),
         charges=tuple(NO_CHARGES),
-        forfeited=tuple(NO_CHARGES),
     )
 
 
@@ -220,11 +227,10 @@ def test_walk_risk_is_the_negative_binomial_tail(most, allowed, chance):
 
 
 @pytest.mark.parametrize("alpha", [0.46, 0.046, 1e-5])
-@pytest.mark.parametrize(
-    ("units", "most"), [(1, 0), (40, 2), (3, 50), (5000, 100), (10**6, 20_000)]
-)
-def test_a_planned_walk_spends_its_alpha_and_no_more(units, most, alpha):
-    chance, allowed = plan_walk(units, most, alpha)
+@pytest.mark.parametrize("most", [0, 2, 50, 100, 20_000])
+def test_a_planned_walk_spends_its_alpha_and_no_more(most, alpha):
+    allowed = walk_length(most, alpha)
+    chance = walk_chance(most, allowed, alpha)
     assert 0 < chance <= 1
     assert 0.999 * alpha < binom.cdf(allowed, most + allowed + 1, chance) <= alpha
 

@@ -72,7 +72,8 @@ class Office:
             through = self.wrong[batch.number] & (batch.verdicts != WRONG)
             for own, account in zip(batch.units.members, accounts, strict=True):
                 self.through[account.key] += batch.units.amount[own] @ through[own]
-                self.total[account.key] += batch.units.amount[own].sum()
+                caught = np.isin(batch.verdicts[own], [WRONG, GIVEN_UP]) & (not self.book.whole)
+                self.total[account.key] += batch.units.amount[own] @ ~caught
                 self.judge(account)
                 assert account.bound <= LIMIT * account.total + 1e-6
 
@@ -442,7 +443,7 @@ def test_later_batches_make_room_for_one_that_given_up_rows_hold(seed):
 
 def test_a_document_that_comes_in_pieces_is_not_counted_as_several():
     lane = Lane(max_error=LIMIT, id="id", unit="cluster", seed=1)
-    wrong, spoilt = np.random.default_rng(0).random(10_000) < 0.06, np.zeros(2000, bool)
+    wrong, spoilt = np.random.default_rng(1).random(10_000) < 0.06, np.zeros(2000, bool)
     for start in range(0, 10_000, 2000):
         try:
             done = lane.run(rows_from(start, 2000, document=np.arange(2000)), knowing(wrong))

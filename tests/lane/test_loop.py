@@ -323,3 +323,35 @@ def test_batches_whose_columns_differ_are_released_together(batch, finish):
     lane.add(batch(1, 30).with_columns(note=pl.lit([1]), total=pl.lit("$1,200.50")))
     finish(lane)
     assert lane.release()[[0, -1], ["note", "total"]].rows() == [("1", "5"), ("[1]", "$1,200.50")]
+
+
+def test_a_row_of_unknown_amount_cannot_be_given_up(batch, finish):
+    lane = new(amount="total")
+    lane.add(batch().with_columns(total=pl.when(pl.col("line") > 0).then(10)))
+    lane.record({"line": [0], "correct": ["cannot tell"]})
+    finish(lane)
+    assert [each.state for each in lane.status().waiting] == ["given_up"]
+    lane.record({"line": [0], "correct": ["yes"]})
+    assert lane.release().height == 1500
+
+
+def test_a_release_is_restated_when_an_open_batchs_verdicts_turn_out_wrong(batch, judged):
+    lane = new()
+    for turn in range(4):
+        lane.run(batch(turn, mean=6), judged)
+    lane.add(batch(4, mean=6))
+    drawn = lane.to_check().select("line")
+    lane.record(drawn[1:].with_columns(correct=True))
+    lane.run(batch(5, mean=6), judged)
+    before = lane.status().bound
+    lane.record(drawn[1:].with_columns(correct=False))
+    assert lane.status().bound > 2 * before
+    assert lane.verify().faults == ()
+
+
+def test_a_missing_verdict_holds_up_no_other_segment(batch, judged):
+    lane = new(by="field")
+    lane.run(batch(0, 3000), judged)
+    lane.add(batch(1).with_columns(field=pl.lit("date")))
+    ruined = batch(2).with_columns(field=pl.lit("total"), predicted=9)
+    assert lane.run(ruined, judged)["checked"].mean() > 0.9

@@ -46,6 +46,7 @@ def compare(
     match: str | Mapping[str, str] | None = None,
     segments: tuple[np.ndarray, list[str]] | None = None,
     count: np.ndarray | None = None,
+    may_all_differ: bool = False,
 ) -> Comparison:
     """Compare two columns. A blank label is unchecked, and `(absent)` means there is no value.
 
@@ -91,7 +92,12 @@ def compare(
     form_errors = _forgivable(texts, answers, truths, np.flatnonzero(open_rows & ~right))
     both = checked & answered & ~absent[truths]
     rows = both.sum() if count is None else count @ both
-    if match != "exact" and rows >= _ENOUGH_ROWS and right[both].mean() < 0.5:
+    if (
+        match != "exact"
+        and not may_all_differ
+        and rows >= _ENOUGH_ROWS
+        and right[both].mean() < 0.5
+    ):
         sides = [answers[both], truths[both]]
         if cause := _mismatch(names, sides[0], sides[1], none_right=not right[both].any()):
             said, true = (listed([names[x] for x in np.unique(side)], 3) for side in sides)

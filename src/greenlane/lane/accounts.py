@@ -9,7 +9,7 @@ import numpy as np
 from greenlane.lane.bound import RATES, charge, mixture_bound, rules_out
 from greenlane.lane.units import GIVEN_UP, STEPS, Batch
 from greenlane.record import Record, defined
-from greenlane.stats.arrays import Bools, Floats, Ints
+from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.tally import RIGHT, UNCHECKED, WRONG
 
 _LEAST_CARRY = 150.0  # Errors. A smaller buffer would not absorb one unlucky find.
@@ -25,7 +25,7 @@ class Account(Record, frozen=True, kw_only=True):
     unit: float  # Its typical amount.
     reserves: tuple[float, ...]
     charges: tuple[float | None, ...]  # In errors. None: the bet was too large for a round.
-    forfeited: tuple[float, ...]  # Allowance that was too old to be carried forward.
+    forfeited: float = 0.0  # Allowance that was too old to be carried forward.
     total: float = 0.0
     bound: float = 0.0  # On the errors let through.
     unchecked: float = 0.0
@@ -36,19 +36,17 @@ class Account(Record, frozen=True, kw_only=True):
         charges = np.nan_to_num(np.array(self.charges, float), nan=np.inf)
         return np.asarray(np.array(self.reserves) / RATES + charges)
 
-    def headroom(self, max_error: float, allowance: float) -> Floats:
-        """Return the unused allowance, by each bet, that a batch with `allowance` may draw on."""
-        unused = max_error * self.total - self.own_bounds - np.array(self.forfeited)
-        return np.asarray(np.minimum(unused, carry_limit(allowance)))
+    def available(self, max_error: float, allowance: float) -> float:
+        """Return the allowance so far, less what a batch with `allowance` may not draw on.
+
+        Little is carried forward, so that a good year cannot pay for a bad week.
+        """
+        carry = max(_LEAST_CARRY, _CARRIED_BATCHES * allowance)
+        return min(max_error * self.total - self.forfeited, mixture_bound(self.own_bounds) + carry)
 
     def charged(self, charges: Floats) -> "Account":
         sums = np.array(self.charges, float) + charges
         return msgspec.structs.replace(self, charges=tuple(map(defined, sums.tolist())))
-
-
-def carry_limit(allowance: float) -> float:
-    """So that a good year cannot pay for a bad week."""
-    return max(_LEAST_CARRY, _CARRIED_BATCHES * allowance)
 
 
 def net_charges(
@@ -58,16 +56,16 @@ def net_charges(
     wrong: Floats,
     *,
     until: float = np.inf,
-    unknown: Bools | None = None,
+    unsettled: bool = False,
 ) -> Floats:
     """Return the charges less the credits, in errors for each rate, of a segment's rounds.
 
-    `wrong` is 1 for each unit that is known to be wrong. One that is `unknown` is taken at its
-    worst, which is wrong or right. Rounds after number `until` are left out.
+    `wrong` is 1 for each unit that is wrong, or its chance of that. Rounds after number `until`
+    are left out. An `unsettled` batch earns no credit, since its verdicts may yet change.
     """
     own = batch.units.members[segment]
     amount = batch.units.amount[own] / unit
-    counted = np.flatnonzero(wrong[own] if unknown is None else wrong[own] + unknown[own])
+    counted = np.flatnonzero(wrong[own])
     each, undrawn = np.zeros((len(counted), len(RATES))), np.ones(len(counted), bool)
     too_large = np.zeros(len(RATES), bool)
     for round_ in batch.rounds:
@@ -83,10 +81,7 @@ def net_charges(
             each[undrawn & ~found] -= share * amount[counted[undrawn & ~found], None]
         undrawn &= ~round_.drawn[own[counted]]
     each[:, too_large] = 0
-    if unknown is not None:
-        each[unknown[own[counted]]] = each[unknown[own[counted]]].clip(0)
-    weight = np.where(wrong[own[counted]] > 0, wrong[own[counted]], 1.0)
-    return np.where(too_large, np.inf, weight @ each)
+    return np.where(too_large, np.inf, wrong[own[counted]] @ (each.clip(0) if unsettled else each))
 
 
 def walk_bound(batch: Batch, segment: int, outcomes: Ints) -> tuple[float, Ints] | None:
@@ -131,39 +126,50 @@ def standing(
     own = batch.units.members[segment]
     amount, outcome = batch.units.amount[own] / account.unit, outcomes[own]
     unchecked, given_up = (float(amount @ (outcome == kind)) for kind in (UNCHECKED, GIVEN_UP))
-    allowance, total = max_error * float(amount.sum()), account.total + float(amount.sum())
     wrong = counted_wrong(outcomes)
+    size = _size(amount, wrong[own], whole=whole)
+    allowance, total = max_error * size, account.total + size
     # What no bet covers counts as wrong.
     uncovered = given_up + max(1 - batch.spent[segment], 0) * unchecked
     charges = net_charges(batch, segment, account.unit, wrong) + uncovered
-    headroom, limit = account.headroom(max_error, allowance), max_error * total
+    available = account.available(max_error, allowance)
     # A whole number of errors is within the limit if the next one is ruled out.
-    most = math.floor(limit + 1e-9) if whole else limit
-    margins = headroom + allowance - charges - others + (most + 1 - 1e-6 - limit if whole else 0)
-    spare = min(most - account.bound, allowance + carry_limit(allowance)) - given_up
+    most = math.floor(available + allowance + 1e-9) if whole else available + allowance
+    margins = most + (1 - 1e-6 if whole else 0) - account.own_bounds - charges - others
+    spare = most - account.bound - given_up + 1e-9
+    # A unit whose amount is unknown cannot be given up, since nothing bounds what it lets through.
+    unbounded = np.any((outcome == GIVEN_UP) & batch.units.forced[own] & (amount == 0))
     walk = walk_bound(batch, segment, outcomes)
     at_worst = unchecked if walk is None else walk[0] + len(walk[1])
     after = account.charged(charges)
     by_bets = max(mixture_bound(after.own_bounds + others), 0)
-    unused = max_error * account.total - account.own_bounds
     return Standing(
         after=msgspec.structs.replace(
             after,
-            forfeited=tuple(
-                np.where(
-                    np.isfinite(unused), unused.clip(-1e300) - headroom.clip(-1e300), 0
-                ).tolist()
-            ),
+            forfeited=max_error * account.total - available,
             total=total,
             bound=min(
                 float(np.floor(by_bets)) if whole else by_bets, account.bound + given_up + at_worst
             ),
             unchecked=account.unchecked + unchecked + given_up,
         ),
-        covered=at_worst <= spare or not unchecked + given_up or rules_out(margins),
+        covered=not unbounded
+        and (at_worst <= spare or not unchecked + given_up or rules_out(margins)),
         shortfall=mixture_bound(-margins),
         spare=spare,
     )
+
+
+def _size(amount: Floats, wrong: Floats, *, whole: bool) -> float:
+    """Return what earns allowance. A wrong unit's amount does not, as it may be what is wrong."""
+    return float(amount.sum() if whole else amount @ (1 - wrong))
+
+
+def restated(account: Account, others: Floats, *, whole: bool, at_most: float = np.inf) -> Account:
+    """Return the account with a bound that rests on no earlier one, as that has lost its ground."""
+    by_bets = mixture_bound(account.own_bounds + others)
+    bound = min(float(np.floor(by_bets)) if whole else by_bets, account.unchecked, at_most)
+    return msgspec.structs.replace(account, bound=max(bound, account.bound))
 
 
 def amended(
@@ -183,15 +189,17 @@ def amended(
     old, new = (
         net_charges(batch, segment, account.unit, counted_wrong(x)) for x in (before, after)
     )
-    charged = account.charged(new - np.where(np.isinf(old), 0, old) + through)
-    by_bets = mixture_bound(charged.own_bounds + others)
-    bound = min(float(np.floor(by_bets)) if whole else by_bets, account.unchecked + through)
+    was, now = (_size(amount, counted_wrong(x[own]), whole=whole) for x in (before, after))
+    at_most = np.inf
     if walk := walk_bound(batch, segment, after):  # The rest is then counted at its worst.
         rest = account.unchecked - np.count_nonzero(before[own] == UNCHECKED)
-        bound = min(bound, walk[0] + len(walk[1]) + rest + through)
-    return msgspec.structs.replace(
-        charged, bound=max(bound, account.bound), unchecked=account.unchecked + through
+        at_most = walk[0] + len(walk[1]) + rest + through
+    changed = msgspec.structs.replace(
+        account.charged(new - np.where(np.isinf(old), 0, old) + through),
+        total=account.total - was + now,
+        unchecked=account.unchecked + through,
     )
+    return restated(changed, others, whole=whole, at_most=at_most)
 
 
 def counted_wrong(outcomes: Ints) -> Floats:

@@ -71,6 +71,8 @@ def add(journal: Journal, table: Table, model_id: str | None) -> Placed:
         raise InputError(f"{table.name} has new fields for documents that the lane already holds.")
     if len(new):
         fresh = table.take(new[::width] // width) if known.height else table
+        if terms.unit == "cluster" and not rows.fields:
+            _claim_documents(journal, fresh, layout, number)
         _admit(journal, fresh, layout, kind, int(is_new[:given].sum()), digest, model_id)
         if ids is not None:
             journal.ledger.add_ids(number, ids.gather(new))
@@ -136,6 +138,19 @@ def _admit(
             table
         )
     journal.keep(journal.batches, Stored(details, table, terms))
+
+
+def _claim_documents(journal: Journal, table: Table, layout: Layout, batch: int) -> None:
+    """A document that came in pieces would count as several, each with a small share of errors."""
+    names = intake.ids_of(table, layout.cluster)
+    first = ("\x1d" + names).zip_with(names.is_first_distinct(), pl.Series([None], dtype=pl.String))
+    for row, earlier, _ in journal.ledger.find_ids(first).head(1).iter_rows():
+        raise InputError(
+            f"{table.where(row)} is a new row of the document {intake.shown_id(names[row])}, which "
+            f"came in batch {earlier}. Nothing was added. With `unit=cluster`, give each document "
+            "whole, under a name of its own."
+        )
+    journal.ledger.add_ids(batch, first)
 
 
 def _with_rows(table: Table, more: pl.DataFrame) -> Table:

@@ -14,14 +14,15 @@ from greenlane.lane.accounts import (
     amended,
     counted_wrong,
     net_charges,
+    restated,
     standing,
     walk_bound,
 )
-from greenlane.lane.bound import RATES, reserves
+from greenlane.lane.bound import RATES, reserves, walk_chance
 from greenlane.lane.risk import RiskModel
 from greenlane.lane.units import GIVEN_UP, STEPS, Batch, Round, Units, Walk, draw
 from greenlane.stats.arrays import Bools, Floats, Ints
-from greenlane.stats.tally import UNCHECKED, WRONG
+from greenlane.stats.tally import UNCHECKED
 
 _FOR_FIRST_SEGMENTS = 0.75  # Of alpha. The rest is kept for segments that turn up later.
 _FOR_WALK = 0.97  # Of a segment's alpha, when its first batch is expected to be its last.
@@ -62,10 +63,9 @@ class Book:
                 key=units.keys[at],
                 alpha=alpha,
                 walk_alpha=walk_alpha,
-                unit=float(amount.mean()) or 1.0,
+                unit=float(planner.trimmed(amount).mean()) or float(amount.mean()) or 1.0,
                 reserves=tuple(reserves(alpha - walk_alpha, likeliest).tolist()),
                 charges=(0.0,) * len(RATES),
-                forfeited=(0.0,) * len(RATES),
             )
             accounts.append(account)
         return accounts
@@ -75,28 +75,28 @@ class Book:
         self.accounts |= {each.key: each for each in accounts}
         self.rows += len(batch.verdicts)
 
-    def _others(self, batch: Batch) -> dict[Key, Floats]:
-        """Return the charges of the other open batches on each of this one's segments.
+    def _others(self, keys: Iterable[Key], batch: Batch | None = None) -> dict[Key, Floats]:
+        """Return the charges on some segments of the open batches, other than `batch`.
 
         The martingale is read just after the last round that bet on a released batch. Every round
         before that counts, also of a batch that is still open, with a missing verdict at its worst.
         """
-        until = max(self.last_bet, batch.last_bet)
-        others: dict[Key, Floats] = {key: np.zeros(len(RATES)) for key in batch.units.keys}
+        until = max(self.last_bet, batch.last_bet if batch else 0)
+        others: dict[Key, Floats] = {key: np.zeros(len(RATES)) for key in keys}
         for other in self.open.values():
-            if other.number != batch.number and other.rounds and other.rounds[0].number <= until:
-                theirs = other.outcomes
-                wrong, unknown = (theirs == WRONG) * 1.0, other.pending | (theirs == GIVEN_UP)
+            if other is not batch and other.rounds and other.rounds[0].number <= until:
+                wrong = counted_wrong(other.outcomes) + other.pending
                 for at, key in enumerate(other.units.keys):
                     if key in others:
+                        unit = self.accounts[key].unit
                         others[key] += net_charges(
-                            other, at, self.accounts[key].unit, wrong, until=until, unknown=unknown
+                            other, at, unit, wrong, until=until, unsettled=True
                         )
         return others
 
     def standings(self, batch: Batch) -> list[Standing]:
         """Return where each of the batch's segments would stand if it were released now."""
-        outcomes, others = batch.outcomes, self._others(batch)
+        outcomes, others = batch.outcomes, self._others(batch.units.keys, batch)
         return [
             standing(
                 self.accounts[key],
@@ -114,14 +114,15 @@ class Book:
         self, only: Collection[int] | None = None
     ) -> Iterator[tuple[Batch, list[Account]]]:
         """Release each batch that the bound covers, and yield it with its segments' accounts."""
-        for batch in list(self.open.values()):
-            if (only is None or batch.number in only) and batch.rounds and not batch.pending.any():
-                standings = self.standings(batch)
-                if all(each.covered for each in standings):
-                    self.settle(batch, accounts := [each.after for each in standings])
-                    yield batch, accounts
-                    yield from self.releasable(only)  # Its allowance may cover an earlier one.
-                    return
+        held = None
+        while held != len(self.open):  # A later batch's allowance may cover an earlier one.
+            held = len(self.open)
+            for batch in [x for x in self.open.values() if only is None or x.number in only]:
+                if batch.rounds and not batch.pending.any():
+                    standings = self.standings(batch)
+                    if all(each.covered for each in standings):
+                        self.settle(batch, accounts := [each.after for each in standings])
+                        yield batch, accounts
 
     def settle(self, batch: Batch, accounts: Iterable[Account]) -> None:
         self.accounts |= {each.key: each for each in accounts}
@@ -129,20 +130,14 @@ class Book:
         del self.open[batch.number]
 
     def amend(self, batch: Batch, before: Ints, after: Ints) -> list[Account]:
-        """Count a released batch by the outcomes `after`, and return the accounts that change."""
-        others, keys = self._others(batch), batch.units.keys
-        changed = [
-            amended(
-                self.accounts[keys[at]],
-                batch,
-                at,
-                before,
-                after,
-                others[keys[at]],
-                whole=self.whole,
-            )
-            for at in np.unique(batch.units.segment[before != after]).tolist()
-        ]
+        """Take account of changed outcomes that releases rest on, and return the accounts."""
+        others, changed = self._others(batch.units.keys), []
+        for at in np.unique(batch.units.segment[before != after]).tolist():
+            account, theirs = self.accounts[key := batch.units.keys[at]], others[key]
+            if batch.number in self.open:
+                changed.append(restated(account, theirs, whole=self.whole))
+            else:
+                changed.append(amended(account, batch, at, before, after, theirs, whole=self.whole))
         self.accounts |= {each.key: each for each in changed}
         return changed
 
@@ -152,24 +147,30 @@ class Book:
     def copy(self) -> "Book":
         return replace(self, accounts=dict(self.accounts), open=dict(self.open))
 
-    def next_rounds(self) -> list[tuple[Batch, Round]]:
-        """Draw whatever is needed now, and return the rounds. Each is added to its batch."""
-        ahead, drawn, waiting = self.copy(), [], False
-        for batch, _ in ahead.releasable():
+    def next_rounds(self, only: Collection[int] | None = None) -> list[tuple[Batch, Round]]:
+        """Draw whatever is needed now, and return the rounds. Each is added to its batch.
+
+        Batches that are ready are taken to be released, or with `only` just those.
+        """
+        ahead, drawn, waiting = self.copy(), [], set[Key]()
+        for batch, _ in ahead.releasable(only):
             ahead.learn(batch)
         for batch in ahead.open.values():
             betting = not batch.rounds or bool(np.any(ahead._unfinished(batch)))
             # An earlier batch's missing verdicts may be all that stands in this one's way.
-            is_due = not batch.pending.any() and (betting or not waiting)
+            is_due = not batch.pending.any() and (betting or waiting.isdisjoint(batch.units.keys))
             if is_due and (round_ := ahead._plan(batch, self.rounds + 1)):
                 batch.rounds.append(round_)
                 self.rounds += 1
                 drawn.append((batch, round_))
                 if not batch.pending.any():  # It drew nothing, so look again.
-                    return drawn + self.next_rounds()
-            waiting |= bool(batch.pending.any())
+                    return drawn + self.next_rounds(only)
+            if only is None or batch.number in only:
+                waiting |= {
+                    batch.units.keys[at] for at in np.unique(batch.units.segment[batch.pending])
+                }
             if batch.pending.any() and np.any(ahead._unfinished(batch)):
-                break  # A later batch's bets, placed between its own, would hold it up.
+                break  # What it is about to learn will serve the later batches too.
         return drawn
 
     def _unfinished(self, batch: Batch) -> Bools:
@@ -205,23 +206,23 @@ class Book:
                     chance[own] = pilot * _BEFORE_WALK
                     continue
                 most = math.floor(self.max_error * len(units.members[at]) + 1e-9)
-                chance[own], allowed = planner.plan_walk(most, account.walk_alpha)
+                allowed = planner.walk_length(most, account.walk_alpha)
+                chance[own] = walk_chance(most, allowed, account.walk_alpha)
                 walks.append(Walk(at, most, allowed))
                 shares[at] = 1
             elif learning:
                 chance[own] = planner.pilot_chance(self.max_error, len(risk))
             else:
                 shares[at] = 1
-                allowance = self.max_error * units.amount[units.members[at]].sum() / account.unit
-                headroom = account.headroom(self.max_error, allowance) + self._expected(
-                    batch, key, model
-                )
+                allowance = self._allowance(batch, at, risk)
+                headroom = account.available(self.max_error, allowance) - account.own_bounds
+                headroom += self._expected(batch, key, model)
                 chance[own] = planner.betting_chances(
                     risk[own], amount, headroom, allowance, last=last
                 )
         if batch.rounds and not shares.any() and not chance[left].any():
             return None
-        steps = np.ceil(chance * STEPS).astype(np.uint16)
+        steps = np.ceil(chance.clip(0, 1) * STEPS).astype(np.uint16)
         order = risk if units.features.width > 1 else -units.features.to_series().to_numpy()
         return Round(
             number=number,
@@ -232,20 +233,29 @@ class Book:
             order=np.argsort(np.argsort(order, kind="stable")).astype(np.uint32) if walks else None,
         )
 
+    def _allowance(self, batch: Batch, segment: int, wrong: Floats) -> float:
+        """Return the allowance to plan on, given each unit's chance of being wrong."""
+        own, unit = batch.units.members[segment], self.accounts[batch.units.keys[segment]].unit
+        if self.whole:
+            return self.max_error * len(own)
+        return (
+            self.max_error
+            * float(planner.trimmed(batch.units.amount[own]) @ (1 - wrong[own]))
+            / unit
+        )
+
     def _expected(self, batch: Batch, key: Key, model: RiskModel) -> Floats:
         """Return the headroom that the open batches' rounds are expected to add to a segment."""
         total, unit = np.zeros(len(RATES)), self.accounts[key].unit
         for other in self.open.values():
             if other.rounds and key in other.units.keys:
                 at, outcomes = other.units.keys.index(key), other.outcomes
-                wrong = counted_wrong(outcomes)
+                wrong, own = counted_wrong(outcomes), other.units.members[at]
                 if (pending := other.pending).any():
                     wrong[pending] = model.risks(other.units.features.filter(pending))
                 total -= net_charges(other, at, unit, wrong)
-                if other is not batch:
-                    total += (
-                        self.max_error * other.units.amount[other.units.members[at]].sum() / unit
-                    )
+                total -= other.units.amount[own] @ (outcomes[own] == GIVEN_UP) / unit
+                total += 0 if other is batch else self._allowance(other, at, wrong)
         return total
 
     def _top_up(

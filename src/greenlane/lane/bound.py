@@ -6,9 +6,9 @@ sizes are mixed, and Ville's inequality bounds the mixture at all times.
 """
 
 import numpy as np
-from scipy.special import betainc
+from scipy.special import betainc, betaincinv
 
-from greenlane.stats.arrays import Floats
+from greenlane.stats.arrays import Floats, Ints
 
 RATES: Floats = 2.0 / 1.6 ** np.arange(24)
 """The bets, per error of typical amount. Ledgers rely on them, so they never change."""
@@ -26,7 +26,9 @@ def charge(bet: Floats, chance: Floats) -> Floats:
     0.1111
     """
     with np.errstate(divide="ignore", invalid="ignore"):
-        excess = np.where(chance < 1, (1 - chance) * np.expm1(np.minimum(bet, 700)) / chance, 0)
+        excess = np.where(
+            (chance < 1) & (bet > 0), (1 - chance) * np.expm1(np.minimum(bet, 700)) / chance, 0
+        )
         return np.where(excess < 1, -np.log1p(-np.minimum(excess, 1)), np.inf)
 
 
@@ -53,6 +55,11 @@ def mixture_bound(own_bounds: Floats) -> float:
         if step < 1e-9:
             break
     return errors
+
+
+def walk_chance(most: int, allowed: int | Ints, alpha: float) -> Floats:
+    """Return the least chance at which `walk_risk` is within alpha."""
+    return np.asarray(1 - betaincinv(most + 1, allowed + 1, alpha) + 1e-12)
 
 
 def walk_risk(most: int, allowed: int, chance: float) -> float:

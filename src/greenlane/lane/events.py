@@ -61,6 +61,7 @@ class Drawn(Record, frozen=True):
 class Recorded(Record, frozen=True):
     source: str | None  # A file's name.
     digest: str | None
+    batches: tuple[int, ...]
 
 
 class Tally(Record, frozen=True, kw_only=True):
@@ -84,7 +85,7 @@ class Released(Record, frozen=True):
 
 
 class Amended(Record, frozen=True):
-    """Verdicts of a released batch were changed."""
+    """Verdicts were changed on which a release rests."""
 
     units: int
 

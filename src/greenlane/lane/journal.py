@@ -1,7 +1,7 @@
 """Keep the book in memory in step with the ledger, which other processes may write to as well."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -137,8 +137,8 @@ class Journal:
         if len(self._stored) > _KEPT:
             del self._stored[next(iter(self._stored))]
 
-    def draw(self) -> None:
+    def draw(self, only: Collection[int] | None = None) -> None:
         """Draw whatever the open batches now need."""
-        for batch, round_ in self.book.next_rounds():
+        for batch, round_ in self.book.next_rounds(only):
             details, content = events.pack_round(round_)
             self.ledger.append(details, batch.number, round=content)

@@ -4,9 +4,9 @@ Nothing here bears on validity. Risks and amounts are those of one segment's unc
 """
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
+from scipy.special import ndtri
 
-from greenlane.lane.bound import RATES, charge
+from greenlane.lane.bound import RATES, charge, walk_chance
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.records import Records
 
@@ -102,13 +102,13 @@ def top_up(
     return order[: np.r_[enough, True].argmax() + 1]
 
 
-def plan_walk(most: int, alpha: float) -> tuple[float, int]:
-    """Return the even chance for a one-off test, and the errors that it may find.
-
-    The chance is the least at which one more error is allowed, so that none of alpha is wasted.
-    """
+def walk_length(most: int, alpha: float) -> int:
+    """Return the errors that a one-off test may find, which settles its chance."""
     wanted = _typical_chance(max(most, 1), -float(ndtri(alpha)), _WALK_YIELD)
     allowed = np.arange(int(most * min(wanted, 0.99) / (1 - min(wanted, 0.99))) + 1)
-    chance = 1 - betaincinv(most + 1, allowed + 1, alpha)
-    best = int(np.abs(np.log(chance / wanted)).argmin())
-    return float(chance[best]) + 1e-12, best
+    return int(np.abs(np.log(walk_chance(most, allowed, alpha) / wanted)).argmin())
+
+
+def trimmed(amount: Floats) -> Floats:
+    """Return amounts with the largest few cut down, since they may be misread."""
+    return amount.clip(max=np.quantile(amount, 0.995, method="lower"))

@@ -9,12 +9,11 @@ import polars as pl
 from greenlane.errors import InputError
 from greenlane.io.table import Table
 from greenlane.lane import intake
-from greenlane.lane.events import Added, Amended, Recorded, Released
-from greenlane.lane.journal import Journal, latest_verdicts
+from greenlane.lane.amending import amend
+from greenlane.lane.events import Added, Recorded
+from greenlane.lane.journal import Journal
 from greenlane.lane.terms import TICKET
-from greenlane.lane.units import GIVEN_UP
 from greenlane.lane.verdicts import Entries, judge, read_entries
-from greenlane.stats.arrays import Ints
 from greenlane.stats.tally import UNCHECKED, WRONG
 from greenlane.words import count, listed
 
@@ -96,49 +95,22 @@ def _append(journal: Journal, said: pl.DataFrame, source: str | None, counts: Co
         fresh += [part] * bool(part.height)
     if not fresh:
         return
-    ledger.add_verdicts(event := ledger.append(Recorded(source, digest)), pl.concat(fresh))
-    for part in fresh:
-        if batch := journal.book.open.get(part["batch"][0]):
+    numbers = tuple(part["batch"][0] for part in fresh)
+    event = ledger.append(Recorded(source, digest, numbers))
+    ledger.add_verdicts(event, pl.concat(fresh))
+    for number, part in zip(numbers, fresh, strict=True):
+        if batch := journal.book.open.get(number):
             batch.verdicts = batch.verdicts.copy()
             batch.verdicts[part["row"].to_numpy()] = part["verdict"].to_numpy()
-        else:
-            counts.late += _amend(journal, part["batch"][0], event)
+    for number in numbers:
+        if amendment := amend(journal, journal.book, number, event):
+            ledger.append(amendment[0], number, amendment[1])
+            counts.late += 0 if number in journal.book.open else amendment[0].units
 
 
 def _unlike(said: pl.DataFrame, history: pl.DataFrame) -> pl.DataFrame:
     latest = history.unique("row", keep="last")
     return said.join(latest, on=_SAID[1:], how="anti", nulls_equal=True, maintain_order="left")
-
-
-def as_counted(history: pl.DataFrame, rows: int, released: int, until: int) -> Ints:
-    """Return the verdicts at a release, with any that were overruled by event `until` as given up.
-
-    Such a row left the lane on a false verdict, so it is an error that was let through.
-    """
-    then = history.filter(pl.col("event") < released).unique("row", keep="last")
-    later = history.filter(pl.col("event").is_between(released, until)).join(then, on="row")
-    other_value = pl.col("value_right").is_not_null() & pl.col("value").ne_missing(
-        pl.col("value_right")
-    )
-    overruled = later.filter(
-        pl.col("verdict_right") != UNCHECKED,
-        (pl.col("verdict") != pl.col("verdict_right")) | other_value,
-    )
-    verdicts = latest_verdicts(then, rows)
-    verdicts[overruled["row"].to_numpy()] = GIVEN_UP
-    return verdicts
-
-
-def _amend(journal: Journal, number: int, event: int) -> int:
-    ledger, batch = journal.ledger, journal.batch(number)
-    released, history = ledger.events(Released, batch=number)[0].number, ledger.verdicts(number)
-    before, after = (
-        batch.units.outcomes(as_counted(history, len(batch.verdicts), released, until))
-        for until in (event - 1, event)
-    )
-    if units := int(np.count_nonzero(before != after)):
-        ledger.append(Amended(units), number, journal.book.amend(batch, before, after))
-    return units
 
 
 def _refuse_conflicts(said: pl.DataFrame, table: Table) -> None:

@@ -102,19 +102,14 @@ def judge(entries: Entries, answers: Table | None, terms: Terms) -> Ints:
             )
     elif typed.any():
         answer = answers.column("answer")
-        # A yes stands for the answer itself, lest a sheet of corrections look like a mix-up.
-        truth = entries.values.zip_with(
-            pl.Series(typed | (said != RIGHT)), texts(answers, "answer")
-        )
-        truth = truth.clone().scatter(np.flatnonzero((said != RIGHT) & (said != UNCHECKED)), None)
-        pairs = Table.of(
-            pl.DataFrame({"answer": answer, "true value": truth, "typed": entries.values})
-        )
+        pairs = Table.of(pl.DataFrame({"answer": answer, "true value": entries.values}))
         pairs.where, segments = table.where, None
         if isinstance(terms.match, dict):
             segments = cells.names(answers, "segment")
-        compared = compare(pairs, "answer", "true value", match=terms.match, segments=segments)
-        same = (texts(pairs, "answer") == texts(pairs, "typed")).to_numpy()
+        compared = compare(
+            pairs, "answer", "true value", match=terms.match, segments=segments, may_all_differ=True
+        )
+        same = (texts(pairs, "answer") == texts(pairs, "true value")).to_numpy()
         odd = np.where(
             said == RIGHT, compared.correct == WRONG, (said != UNCHECKED) & (same | (said != WRONG))
         )

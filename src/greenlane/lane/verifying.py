@@ -8,10 +8,11 @@ import polars as pl
 
 from greenlane.lane import events, intake
 from greenlane.lane.accounts import Account
+from greenlane.lane.amending import amend
 from greenlane.lane.bound import walk_risk
 from greenlane.lane.journal import Journal, empty_book, latest_verdicts
-from greenlane.lane.recording import as_counted
-from greenlane.lane.units import STEPS, Batch, draw
+from greenlane.lane.releasing import overall_bound
+from greenlane.lane.units import STEPS, draw
 
 _SLACK = 1e-9
 
@@ -53,14 +54,15 @@ class _Replay:
     def __init__(self, journal: Journal) -> None:
         self.journal, self.ledger, self.book = journal, journal.ledger, empty_book(journal.terms)
         self.history: dict[int, pl.DataFrame] = {}
-        self.releases: dict[int, int] = {}
+        self.releases: list[int] = []
         self.walked: set[tuple[str, ...]] = set()
+        self.amendments: set[int] = set()
         self.rows = 0
 
     def opened(self, event: int, _: int) -> Sequence[str]:
         return ()
 
-    warmed = recorded = opened
+    warmed = opened
 
     def added(self, event: int, number: int) -> Iterator[str]:
         stored, batch = self.journal.stored(number), self.journal.batch(number)
@@ -72,7 +74,8 @@ class _Replay:
             if not np.array_equal(getattr(units, name), getattr(batch.units, name)):
                 yield f"its rows do not give the units that were drawn from ({name})"
         for each in accounts:
-            if each.key in self.book.accounts or each.total or any(each.charges):
+            sums = [each.total, each.bound, each.unchecked, each.forfeited]
+            if each.key in self.book.accounts or any([*sums, *each.charges]):
                 yield "an account does not start empty"
             if np.exp(-np.array(each.reserves)).sum() + each.walk_alpha > each.alpha + _SLACK:
                 yield "an account takes more risk than its share"
@@ -112,7 +115,8 @@ class _Replay:
 
     def released(self, event: int, number: int) -> Iterator[str]:
         self._know_verdicts(event)
-        batch, self.releases[number] = self.book.open[number], event
+        batch = self.book.open[number]
+        self.releases.append(number)
         if batch.pending.any():
             yield "a drawn row had no verdict"
         standings = self.book.standings(batch)
@@ -121,20 +125,26 @@ class _Replay:
         self.book.settle(batch, [each.after for each in standings])
         self.rows += len(batch.verdicts)
         del self.history[number]
+        if not np.isclose(
+            self.ledger.details(event, events.Released).bound, overall_bound(self.book)
+        ):
+            yield "the bound on all segments together does not follow from theirs"
         yield from self._compare(event, [each.after for each in standings])
 
-    def amended(self, event: int, number: int) -> Iterator[str]:
-        self._know_verdicts(event)
-        batch: Batch = self.journal.batch(number)
-        history = self.ledger.verdicts(number)
-        cause = history["event"].filter(history["event"] < event)[-1]
-        before, after = (
-            batch.units.outcomes(
-                as_counted(history, len(batch.verdicts), self.releases[number], until)
-            )
-            for until in (cause - 1, cause)
-        )
-        yield from self._compare(event, self.book.amend(batch, before, after))
+    def recorded(self, event: int, _: int) -> Iterator[str]:
+        numbers, following = self.ledger.details(event, events.Recorded).batches, event
+        if any(
+            x.rounds and x.rounds[0].number <= self.book.last_bet for x in self.book.open.values()
+        ):
+            self._know_verdicts(event + 1)
+        for number in numbers:
+            if amendment := amend(self.journal, self.book, number, event):
+                self.amendments.add(following := following + 1)
+                yield from self._compare(following, amendment[1])
+
+    def amended(self, event: int, _: int) -> Iterator[str]:
+        if event not in self.amendments:
+            yield "no changed verdict calls for this amendment"
 
     def _know_verdicts(self, event: int) -> None:
         for number, batch in self.book.open.items():

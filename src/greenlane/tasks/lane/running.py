@@ -35,7 +35,7 @@ def run(journal: Journal, table: Table, check: Checker, options: RunOptions) -> 
     # The cells of a text file get their types once, so that every round has the same.
     shown = Table.of(rows.to_polars()) if rows.dialect else rows
     with _progress() as advance:
-        while len(todo := _pending(journal, places)):
+        while len(todo := _due(journal, places, own)):
             advance(0, len(todo))
             size = options["chunk"] or len(todo)
             for lot in (todo[start : start + size] for start in range(0, len(todo), size)):
@@ -63,6 +63,15 @@ def run(journal: Journal, table: Table, check: Checker, options: RunOptions) -> 
     if held:
         raise InputError(f"The bound does not cover this batch yet. {held}")
     return tables.in_kind([piece])
+
+
+def _due(journal: Journal, places: pl.DataFrame, own: set[int]) -> Ints:
+    """Return what is pending, once these batches count on no others being released first."""
+    if len(todo := _pending(journal, places)) or journal.book.open.keys() <= own:
+        return todo
+    with journal.current(write=True):
+        journal.draw(own)
+        return _pending(journal, places)
 
 
 def _pending(journal: Journal, places: pl.DataFrame) -> Ints:

@@ -80,7 +80,7 @@ class Lane:
 
     @vet_arguments()
     def add(self, batch: Data, **options: Unpack[BatchOptions]) -> Receipt:
-        """Take a batch, and draw the rows to check. No row is ever added twice."""
+        """Take a batch, and draw the rows to check. Rows that the lane holds are passed over."""
         table = open_batch(batch, self._journal.terms, _reading(options))
         with self._writing() as journal:
             placed = adding.add(journal, table, options["model_id"])
@@ -251,7 +251,8 @@ class Lane:
             releasing.release(journal, numbers)
             is_held = any(number in journal.book.open for number in numbers)
         if is_held:
-            raise InputError(f"Nothing was released. {what_is_missing(waiting(journal))}")
+            order = " A batch may need those before it to be released too." * (batch is not None)
+            raise InputError(f"Nothing was released. {what_is_missing(waiting(journal))}{order}")
         return numbers
 
     def _refuse_other_than_release(self, file: Path) -> None:

@@ -130,6 +130,8 @@ def _for_lane(rows: Rows | None, rule: Rule, price: Price, options: PlanOptions)
             "A plan for a lane needs `max_error`, `expected_rows`, and either some checked rows or "
             "the model's `accuracy`."
         )
+    if isinstance(options["max_error"], dict):
+        raise InputError("A lane has one limit for all its segments. Give `max_error` one number.")
     for name in pick(options, PlanOptions).keys() & _NOT_FOR_LANES:
         raise InputError(
             f"`{name}` does not go with a plan for a lane. Drop it, or `expected_rows`."
