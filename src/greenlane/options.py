@@ -441,7 +441,11 @@ class EvaluateOptions(SweepOptions, ConfidenceOptions, SeedOptions, total=False)
     pass
 
 
-class LaneOptions(LimitOptions, UnitOptions, AmountOptions, total=False):
+class LaneOptions(ConfidenceOptions, UnitOptions, AmountOptions, total=False):
+    max_error: Annotated[
+        Share | None,
+        _share("The limit: the most of all released rows that may be wrong, such as 2%."),
+    ]
     id: Annotated[
         Names | Literal[False],
         _columns("Columns that name a row, so that it is never added twice.", COLUMNS_OR_NONE),

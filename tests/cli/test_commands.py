@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 
 import greenlane
+from greenlane.arguments import declared
+from greenlane.options import FitOptions, LaneOptions, PlanOptions
 
 DEMO = Path(__file__).parents[2] / "examples" / "demo"
 
@@ -95,3 +97,11 @@ def test_a_closed_pipe_is_quiet(scored, tmp_path):
         assert process.stdout.readline().startswith(b"score,")
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize(
+    ("name", "group"), [("fit", FitOptions), ("plan", PlanOptions), ("lane new", LaneOptions)]
+)
+def test_the_help_lists_every_setting(name, group, command):
+    shown = command(f"{name} --help").out
+    assert [x for x in declared(group) if f"--{x.replace('_', '-')}" not in shown] == []

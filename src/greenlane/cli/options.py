@@ -36,7 +36,7 @@ def with_flags(*groups: type) -> Callable[[Command], Command]:
         for name in sorted(options, key=lambda name: name in reading):
             flag = Parameter(
                 help=as_flags(options[name].help),
-                group="Columns and reading" if name in reading else None,
+                group="Columns and reading" if name in reading else "Parameters",
                 allow_leading_hyphen=name == "band",
             )
             kind: Any = Annotated[options[name].flag | None, flag]
@@ -49,7 +49,7 @@ def with_flags(*groups: type) -> Callable[[Command], Command]:
 
 
 def _from_list(name: str, typed: list[str]) -> Any:
-    """Read a list that is given as repeated with_flags, with commas, or both."""
+    """Read a list that is given as repeated flags, with commas, or both."""
     values = [part.strip() for value in typed for part in value.split(",") if part.strip()]
     if name == "bands" and len(values) == 1 and values[0].isdecimal():
         return int(values[0])

@@ -73,10 +73,9 @@ def work(lane: LaneFindings) -> str:
 
 
 def worsenings(lane: LaneFindings, *, every: bool = False) -> list[str]:
-    """The sharpest rises come first. Those of other groups that hold the same rows follow."""
     said = [
         f"Worse since about batch {x.batch} (added {x.added[:10]}): {x.segment or 'all rows'}, "
-        f"from {percent(x.before)} wrong before checking to {percent(x.since)}."
+        f"where {percent(x.since)} now come wrong, up from {percent(x.before)}."
         for x in lane.worse
     ]
     if every or len(said) <= _SHOWN_WORSE:

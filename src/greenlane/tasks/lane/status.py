@@ -76,13 +76,19 @@ def status(journal: Journal, price: Price) -> LaneStatus:
     rows, half = sum(each.details.rows for each in releases), min(len(history) // 2, _RECENT)
     rows_checked = sum(each.details.rows_checked for each in releases)
     spent, saved = price.of(rows_checked), price.of(rows - rows_checked)
+    ranked = sorted(states.items(), key=lambda x: -x[1].error_rate)
+    segments = {segment_name(key): state for key, state in ranked if key}
     watched = {segment_name(key) if key else None: own for key, own in series.items()}
     for release in releases[-_WATCHED:]:
         content = journal.ledger.content(release.number, "categories") or b"[]"
         for tally in msgspec.json.decode(content, type=list[Tally]):
             name = f"{tally.key[0]} = {segment_name(tally.key[1:])}"
             watched.setdefault(name, {})[release.batch] = tally
-    worse = [_worsening(journal, name, own) for name, own in watched.items()]
+    found = filter(None, (_worsening(journal, name, own) for name, own in watched.items()))
+    worse = sorted(found, key=lambda x: x.before - x.since)
+    # One bad supplier also raises every field a little, which is no news.
+    sharp = [x for x in worse if 2 * (x.since - x.before) >= worse[0].since - worse[0].before]
+    worse = [x for x in worse if x in sharp or x.segment in segments]
     return LaneStatus(
         path=journal.ledger.path,
         terms=journal.terms.public(),
@@ -102,12 +108,8 @@ def status(journal: Journal, price: Price) -> LaneStatus:
         money=spent["money"],
         money_saved=saved["money"],
         waiting=open_,
-        segments={
-            segment_name(key): state
-            for key, state in sorted(states.items(), key=lambda x: -x[1].error_rate)
-            if key
-        },
-        worse=tuple(sorted(filter(None, worse), key=lambda x: x.before - x.since)),
+        segments=segments,
+        worse=tuple(worse),
         history=history,
         checkers=dict(journal.ledger.checkers()),
     )
