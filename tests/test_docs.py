@@ -94,10 +94,13 @@ def fill_in_worksheets():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     text = page.read_text()
-    for target in re.findall(r"\]\(([^)#:]+)[#)]", text):
-        assert (page.parent / target).exists(), target
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", text):
+        assert (linked := page.parent / (target or page.name)).exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings]
     blocks = re.findall(r"^```(console|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-    if not blocks:
+    if not blocks or page.name.endswith("-guide.md"):  # Those are followed in test_guides.py.
         return
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)

@@ -74,10 +74,11 @@ def by_eye(score: np.ndarray, hit: np.ndarray, max_error: float, pool: np.ndarra
 
 PEERS: dict[str, Method] = {
     "MAPIE default": mapie(),  # Its grid ends at 0.99, and one empty grid point stops it.
-    "MAPIE tuned, 1 start": mapie(1, top=0.7),  # The best of nine settings, chosen in hindsight.
+    "MAPIE tuned, 1 start": mapie(1, top=0.7),
     "MAPIE tuned, 2 starts": mapie(2, top=0.8),
     "SGR": sgr,
 }
+SEARCH = {f"MAPIE {n} from {top}": mapie(n, top) for n in (1, 2, 3) for top in (0.7, 0.8, 0.9)}
 
 
 def at_random(method: Method) -> Strategy:
@@ -129,7 +130,7 @@ def compare(
         print(f"{name:22}", *cells, f"{np.mean(broken[name]):14.1%}{needed[name]:17.0f}")
     best = np.max([curve[name] for name in peers], axis=0)
     over_default = needed["MAPIE default"] / needed["greenlane"]
-    over_best = min(needed[name] for name in PEERS) / needed["greenlane"]
+    over_best = min(needed[name] for name in peers if name in PEERS | SEARCH) / needed["greenlane"]
     rate = np.mean(broken["greenlane"])
     return {
         f"limit broken in {rate:.1%} of runs (at most 5%)": rate <= DELTA,
@@ -142,4 +143,5 @@ def compare(
 
 
 def run(options: Namespace) -> dict[str, bool]:
-    return compare(options, at_random(ours), PEERS, options.lead or 1.5)
+    peers = PEERS | (SEARCH if options.search else {})
+    return compare(options, at_random(ours), peers, options.lead or 1.5)

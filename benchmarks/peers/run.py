@@ -35,6 +35,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--lead", type=float, help="another target for the lead over the best peer")
     parser.add_argument("--only", default="", help="validity, speed: rows whose name holds this")
+    parser.add_argument("--search", action="store_true", help="certify: nine settings of MAPIE")
     options = parser.parse_args()
     if options.data is None and options.suite not in ("validity", "speed", "drift"):
         parser.error(f"{options.suite} needs --data")

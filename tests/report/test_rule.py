@@ -21,7 +21,7 @@ KINDS = {
     "pooled segments": f"{LIMIT} --by field --promise overall",
     "a limit each": "--score score --correct correct --by field --max-error total=4%,date=9%",
     "percents": "--score percent --correct correct --max-error 5%",
-    "distance": "--score distance --scale distance --correct correct --max-error 5%",
+    "distance": "--score distance --scale distance --all-checked --correct correct --max-error 5%",
     "event": "--score risk --outcome failed --max-error 5%",
     "given threshold": f"{LIMIT} --threshold 0.99",
     "bare threshold": "--score score --correct correct --threshold 0.9 --nonblank note",
@@ -145,10 +145,11 @@ def decisions(name):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_rule_on_a_page_gives_the_policys_decisions(kind, files, command):
-    page = "-o policy.json --html fit.html --seconds 36" + ALONE * ("cluster" not in KINDS[kind])
+    alone = ALONE * ("cluster" not in KINDS[kind])
+    page = f"-o policy.json --html fit.html --seconds 36{alone}"
     assert not command(f"fit checked.csv {KINDS[kind]} {page}").err
     command("show policy.json --html show.html")
-    command("audit new.csv --policy policy.json --html audit.html")
+    command(f"audit new.csv --policy policy.json --html audit.html{alone}")
     fit, *others = ((files / f"{name}.html").read_text() for name in ("fit", "show", "audit"))
     (rule,) = rules_on(fit)
     assert [list(rules_on(page)) for page in others] == [[rule]] * 2

@@ -1,6 +1,6 @@
 """Prediction sets by split conformal prediction.
 
-The argument for the coverage is in docs/class-methods.md.
+The argument for the coverage is in docs/classes.md.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """Choose which rows of a pool to check, round by round, and prove thresholds from those checks.
 
-`docs/directed-checking.md` has the method and its argument.
+`docs/sampling.md` has the method and its argument.
 """
 
 from greenlane.stats.directed.campaign import Campaign, DrawnChecks
