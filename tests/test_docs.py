@@ -95,7 +95,8 @@ def fill_in_worksheets():
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     text = page.read_text()
     for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", text):
-        assert (linked := page.parent / (target or page.name)).exists(), target
+        linked = page.parent / (target or page.name)
+        assert linked.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings]

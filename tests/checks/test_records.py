@@ -31,7 +31,7 @@ def short_and_long(rng, long_risk):
 
 def test_too_few_clusters_are_counted_and_larger_ones_reviewed(scored):
     rows = scored(2400, mean=7).with_columns(document_id=pl.int_range(pl.len()) // 8)
-    assert "59 checked clusters" in greenlane.fit(rows[:240], max_error=0.05).verdict.statement
+    assert "59 checked documents" in greenlane.fit(rows[:240], max_error=0.05).verdict.statement
     policy = greenlane.fit(rows, max_error=0.05)
     assert policy.held_out.split == "clusters"
     new = {"score": [0.999] * 18, "document_id": [1] * 8 + [2] * 9 + [None]}
@@ -77,7 +77,7 @@ def test_whole_records_share_one_calibrated_decision(scored, by):
     assert docs["probability"].mean() == pytest.approx(docs["correct"].mean(), abs=0.015)
     assert 0.95 < docs.filter(decision="accept")["correct"].mean() < 0.99
     assert docs.select(pl.col("reason").str.contains(pl.col("weakest")).mean()).item() > 0.9
-    assert "records" in policy.verdict.statement
+    assert "documents" in policy.verdict.statement
 
 
 def test_a_record_is_reviewed_for_a_missing_or_unseen_part(scored):

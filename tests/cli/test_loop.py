@@ -35,10 +35,10 @@ def test_from_no_labels_to_an_alarm(command, scored):
     first = command(
         "sample pool.csv --score sureness --size 300 --total 900 --max-error 5% -o round1.xlsx"
     )
-    assert "300 of 900 planned checks" in first.text
+    assert "300 checks, and the plan was 900" in first.text
     check(greenlane.read("round1.xlsx"), truth).write_excel("round1.xlsx")
     second = command(first.out.splitlines()[-1].removeprefix("  greenlane"))
-    assert "600 of 900 planned checks" in second.text
+    assert "600 checks, and the plan was 900" in second.text
     check(greenlane.read("round2.xlsx"), truth).write_excel("round2.xlsx")
 
     fit = command("fit round1.xlsx round2.xlsx --max-error 5% --check -o policy.json")

@@ -297,7 +297,7 @@ def test_amounts_costs_and_house_rules(route, unit, text):
         "amount is missing or larger than the proof covers",
         "an error would cost more than a review",
         "a value is blank",
-        "record lacks a required field",
+        "document lacks a required field",
     } < reasons(same(route, policy, new, exact_reason=False))
 
 

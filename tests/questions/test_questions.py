@@ -72,7 +72,7 @@ def test_an_error_limit_holds_and_unproved_questions_abstain(desk):
 def test_thin_questions_pass_through_and_abstain_when_wrapped(desk):
     fitted = questions.fit(desk.labels(0, 9), desk.decide)
     assert fitted.uncalibrated == ("complaint", "team", "urgency")
-    assert "team: Passes through uncalibrated: it needs 10 labels and has 9." in str(fitted)
+    assert "team: Passes through uncalibrated: it needs 10 checks and has 9." in str(fitted)
     raw = desk.decide(5)["answers"]["team"]
     assert fitted.apply(desk.decide(5))["answers"]["team"] == raw | {"calibrated": False}
     assert fitted.wrap(desk.decide)("5")["answers"]["team"]["abstain"] is True

@@ -17,7 +17,9 @@ class Parsed(HTMLParser):
         self.tags, self.texts, self._hidden = [], [], False
         self.feed(html)
         self.text = " ".join(" ".join(self.texts).split())
-        self.first_screen = self.text.partition(" Try another threshold")[0]
+        self.first_screen = self.text.partition(" Try another threshold")[0].partition(
+            " The rule Go by"
+        )[0]
         self.names = [name for name, _ in self.tags]
 
     def handle_starttag(self, tag, attrs):

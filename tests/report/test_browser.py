@@ -60,8 +60,8 @@ def shown(page):
 
 def rounds_to(text, value):
     """Return whether `text` is `value`, to as many decimals as it has."""
-    digits = text.replace(",", "").removesuffix("%")
-    value *= 100 if text.endswith("%") else 1
+    digits = text.replace(",", "").removesuffix("%").removesuffix(" lost")
+    value *= 100 if text.endswith("%") else -1 if text.endswith(" lost") else 1
     return abs(float(digits) - value) <= 0.5 * 10 ** -len(digits.partition(".")[2]) + 1e-9
 
 
@@ -107,7 +107,25 @@ def test_the_page_reads_without_scripts(browser, audit, tmp_path):
         assert page.locator('[data-show="money_saved"]').inner_text() == "190"
         page.locator(".slider summary").click()
         row = page.locator(".slider tr", has_text="0.95 and above").inner_text()
-        assert row.split("\t")[1:3] == ["80.0%", "62"]
+        assert row.split("\t")[1:4] == ["Not proved", "80.0%", "62"]
+
+
+def test_a_phones_table_keeps_its_header_and_the_chosen_row_in_view(browser, demo, tmp_path):
+    greenlane.audit(demo, max_error=0.02, seconds=30).to_html(tmp_path / "report.html")
+    phone = {"viewport": {"width": 360, "height": 740}, "forced_colors": "active"}
+    with opened(browser, tmp_path / "report.html", **phone) as page:
+        page.locator(".slider summary").click()
+        assert not page.locator(".moved").is_visible()
+        page.get_by_role("slider").press("End")
+        assert page.locator(".moved").inner_text() == "The rule itself accepts 0.9867 and above."
+        box = page.locator(".slider .scroll").bounding_box()
+        for cell in ('th[data-key="status"]', "tr[aria-current] td:nth-child(2)"):
+            at = page.locator(cell).bounding_box()
+            assert box["y"] <= at["y"] + 1 < box["y"] + box["height"]
+            assert at["x"] + at["width"] <= box["x"] + box["width"]
+        color = "each => getComputedStyle(each).backgroundColor"
+        parts = (".marks .on", ".marks i:not(.on)", "section")
+        assert len({page.locator(each).first.evaluate(color) for each in parts}) == 3
 
 
 def test_awkward_names_neither_run_nor_widen_a_phones_page(browser, hostile_rows, tmp_path):

@@ -22,7 +22,7 @@ def test_first_screen_has_the_verdict_the_savings_and_the_next_step(audit, parse
     assert "0.20% 2 of 1,000 accepted" in top
     assert "Hours saved 10.0 per 2,000 rows" in top  # 1,000 reviews of 36 seconds.
     assert "Money saved 190 after the cost of errors" in top  # 1,000 x 0.2 - 2 x 5.
-    assert f"Next step {audit.proof.verdict.next_step[:20]}" in top
+    assert "Next step To save this rule, run greenlane fit" in top
 
 
 def test_a_limit_that_is_not_proved_says_what_it_would_take(steps, parse):
@@ -38,7 +38,7 @@ def test_a_limit_that_is_not_proved_says_what_it_would_take(steps, parse):
     ("change", "title", "step"),
     [
         (lambda s: s, "The score points to the errors, but do not", "max_error=2%"),
-        (lambda s: 1.5 - s, "The score does not point to the errors", "which way the score runs"),
+        (lambda s: 1.5 - s, "The score runs backwards", "which way the score runs"),
         (np.ones_like, "The score does not point to the errors", "Ask for a better one"),
     ],
 )

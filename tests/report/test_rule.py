@@ -9,6 +9,7 @@ from html import unescape
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import softmax
 
 import greenlane
 
@@ -18,8 +19,9 @@ COSTS = "--review-cost 1 --error-cost 17"
 KINDS = {
     "one threshold": LIMIT,
     "by segment": f"{LIMIT} --by field",
-    "pooled segments": f"{LIMIT} --by field --promise overall",
+    "pooled segments": f"{LIMIT} --by shop --promise overall",
     "a limit each": "--score score --correct correct --by field --max-error total=4%,date=9%",
+    "a range unchecked": "--score score --correct partly --max-error 5%",
     "percents": "--score percent --correct correct --max-error 5%",
     "distance": "--score distance --scale distance --all-checked --correct correct --max-error 5%",
     "event": "--score risk --outcome failed --max-error 5%",
@@ -52,6 +54,8 @@ def simulated(seed, size):
             "note": np.where(rng.random(size) < 0.1, None, "x").tolist(),
             "correct": right,
             "failed": ~right,
+            "shop": rng.choice(["a", "b"], size),
+            "partly": np.where((score > 0.97) & (score < 0.99), None, right).tolist(),
         }
     )
 
@@ -169,7 +173,7 @@ def test_the_rule_on_a_page_gives_the_policys_decisions(kind, files, command):
         shown = dict(re.findall(r'data-show="(\w+)">(.*?)<', slider))
         segment = next(iter(re.findall('"segment">(.*?)<', slider)), None)
         own = rows.filter(field=segment) if segment else rows
-        assert rule[1].get(segment, rule[1].get("total"))["Accept"].startswith(shown["threshold"])
+        assert rule[1].get(segment, rule[1].get("a"))["Accept"].startswith(shown["threshold"])
         if shown["threshold"] != "nothing":
             assert shown["accepted"] == f"{(own['decision'] != 'review').mean():.1%}"
             assert shown["status"] == (
@@ -216,6 +220,20 @@ def test_a_rule_that_is_no_threshold_offers_none(settings, files, command):
     assert "<input" not in page
 
 
+def test_a_classifiers_page_gives_a_threshold_only_on_its_own_probability(files, classified):
+    rows = classified()
+    policy = greenlane.fit(rows, logits="z_*", max_error=0.1, method="temperature")
+    ((lead, table, _),) = rules_on(policy.to_html())
+    assert "highest class probability" in lead
+    tops = softmax(rows.drop("label").to_numpy(), axis=1).max(axis=1)
+    accepted = [within(table[None]["Accept"], top) for top in tops]
+    assert accepted == list(policy.apply(rows)["decision"] == "accept")
+    for settings in ({"set_coverage": 0.9}, {"review_cost": 1, "error_cost": 9}):
+        ((lead, table, _),) = rules_on(greenlane.fit(rows, logits="z_*", **settings).to_html())
+        assert "greenlane apply" in lead
+        assert not re.search(r"\d", table[None]["Accept"])
+
+
 def test_an_audit_counts_by_amount_and_prices_each_error(files, command):
     settings = f"{LIMIT} --amount paid --nonblank note{ALONE}"
     command(f"fit checked.csv {settings} -o policy.json")
@@ -257,6 +275,7 @@ def test_a_monitor_is_not_green_over_drift_or_segments_left(policy, parse):
         result = greenlane.monitor(policy, checks, **settings)
         page = parse(result.to_html())
         assert title in page.text
+        assert list(rules_on(result.to_html())) == list(rules_on(policy.to_html()))
         assert (("section", {"class": "verdict good"}) in page.tags) == (name == "good")
         assert result.to_text().startswith("OK." if name == "good" else title)
 

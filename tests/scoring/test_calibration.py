@@ -96,7 +96,7 @@ def test_a_class_with_no_labels_is_named(classified):
 def test_six_labels_give_full_sets_and_the_number_needed(classified):
     policy = greenlane.fit(classified(6), logits="z_*", set_coverage=0.95)
     assert set(policy.apply(classified(50))["prediction_set"].list.len()) == {4}
-    assert "needs 19 labels" in " ".join(policy.notes)
+    assert "needs 19 checks" in " ".join(policy.notes)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -137,7 +137,7 @@ def test_a_segment_that_is_reviewed_anyway_asks_no_model(answered):
         ("unseen segment", None),
     ]
     assert policy.decide({"kind": "rare"}, ask={"small": pytest.fail}).asked == ()
-    assert [segment.why for segment in policy.segments] == [None, "too few labels"]
+    assert [segment.why for segment in policy.segments] == [None, "too few checks"]
 
 
 def test_each_segment_may_have_its_own_limit(answered):

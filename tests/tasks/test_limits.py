@@ -138,7 +138,7 @@ def test_removing_a_weak_row_does_not_get_a_record_accepted():
     policy = greenlane.fit(table(), max_error=0.1, **STRUCTURES["records"], required=["x", "y"])
     record = {"score": [0.9999, 0.9999], "field": ["x", "y"], "lot": [1, 1]}
     assert policy.apply(record)["decision"].to_list() == ["accept"] * 2
-    assert policy.apply(pl.DataFrame(record).head(1))["reason"][0].startswith("record lacks")
+    assert policy.apply(pl.DataFrame(record).head(1))["reason"][0].startswith("document lacks")
 
 
 @pytest.mark.parametrize("rule", ["all", "recall", "precision", "amount"])
@@ -214,8 +214,11 @@ def test_the_command_line(command):
         ({"max_error": {"a": 5}, "by": "shop"}, "not a share"),
         ({"max_error": {"a": 0.1}, "by": "shop", "promise": "overall"}, "one threshold"),
         ({"max_error": 0.1, "amount": "shop"}, "a number"),
-        ({"max_error": 0.1, "amount": "score", **STRUCTURES["records"]}, "varies within a record"),
-        ({"max_error": 0.1, "required": "x"}, "names each record"),
+        (
+            {"max_error": 0.1, "amount": "score", **STRUCTURES["records"]},
+            "varies within a document",
+        ),
+        ({"max_error": 0.1, "required": "x"}, "names each document"),
         ({"max_error": 0.1, "required": "q", "cluster": "lot"}, "Correct the name"),
         ({"max_error": 0.1, "nonblank": "correct"}, "holds the truth"),
         ({"max_error": 0.1, "review_cost": 1, "error_cost": "total"}, "of=all"),

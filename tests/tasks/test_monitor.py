@@ -128,7 +128,7 @@ def test_one_ruined_document_is_no_alarm_but_many_are():
     assert monitor(policy, one, cluster=False).status == "alarm"
     many = in_documents(traffic(4_000, lambda row, _: row >= 3_800), 20)
     assert monitor(policy, many).alarms[0].since.row == 3_800
-    assert monitor(policy, one[:1_000]).overall.why == "too few clusters"
+    assert monitor(policy, one[:1_000]).overall.why == "too few documents"
 
 
 def test_a_few_rows_of_a_document_that_was_reviewed_do_not_count():
@@ -147,7 +147,7 @@ def test_a_partly_checked_record_keeps_its_error_and_clears_nothing():
     assert (found.status, found.overall.checks, found.overall.errors) == ("ok", 500, 5)
     skipped = table.with_columns(correct=pl.when(pl.int_range(2_000) % 40 != 5).then("correct"))
     assert monitor(policy, skipped).overall.why == "unfinished checks that may be errors"
-    with pytest.raises(InputError, match="varies within a record"):
+    with pytest.raises(InputError, match="varies within a document"):
         monitor(policy, table, by="supplier")
 
 

@@ -88,7 +88,7 @@ def test_rounds_prove_most_of_what_is_possible_for_the_pool_only(truth, tmp_path
     assert policy.verdict.evidence.accepted_share == kept.height / 4000 > 0.5
     assert policy.verdict.evidence.accepted == (done["score"] >= policy.threshold).sum()
     assert f"accepts {kept.height:,} of 4,000 rows. It is no promise" in policy.verdict.statement
-    assert "600 of 600 planned" in policy.verdict.next_step
+    assert "600 checks are done, and the plan was 600" in policy.verdict.next_step
     policy.save(tmp_path / "policy.json")
     saved = greenlane.load(tmp_path / "policy.json")
     assert (saved.covers, saved.pool.rows) == ("pool", 4000)
@@ -251,7 +251,7 @@ def test_batches_give_the_same_rounds_as_the_whole_pool(scored, monkeypatch, row
         ({"by": "doc"}, "cannot reach all 1,000 segments"),
         ({"band": "0-1e-9"}, "is in the `band`"),
         ({"unit": "cluster"}, "`cluster=COLUMN`"),
-        ({"unit": "cluster", "cluster": "doc", "by": "shop"}, "varies within a record"),
+        ({"unit": "cluster", "cluster": "doc", "by": "shop"}, "varies within a document"),
         ({"id": "doc"}, "must tell every row apart"),
         ({"using": "shop"}, "`using` plays no part"),
         ({"label": "city"}, "`predicted=COLUMN`"),

@@ -36,7 +36,7 @@ def test_each_segment_is_calibrated_and_thin_ones_borrow(suppliers):
     assert tiny[:3] == new[:3] == (0.9, "raw", "review")
     assert new.reason == "unseen segment"
     assert policy.segments[0].threshold < policy.segments[1].threshold
-    assert "labels" in policy.segments[2].why
+    assert "checks" in policy.segments[2].why
 
 
 def test_an_overall_promise_accepts_more():

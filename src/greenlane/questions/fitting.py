@@ -120,7 +120,7 @@ def _fit_question(
     for_sets = 0 if coverage is None else math.ceil(coverage / (1 - coverage) - 1e-9)
     least = max(options["min_labels"], for_vegaml * (for_sets + _LEAST_FOR_TEMPERATURE))
     if len(label) < least:
-        return msgspec.structs.replace(question, why=f"needs {words.count(least, 'label')}")
+        return msgspec.structs.replace(question, why=f"needs {words.count(least, 'check')}")
     share = _KEPT_BACK if options["max_error"] is None else _KEPT_FOR_PROOF
     teaching: Bools = rng.permutation(len(label)) >= max(share * len(label), for_sets)
     if for_vegaml:

@@ -88,7 +88,7 @@ def _notes(question: Question) -> list[str]:
     if fitted.verdict and fitted.rule and fitted.rule.max_error and not fitted.verdict.proved:
         notes.insert(0, fitted.verdict.statement)
     if tried is not None and tried.after is None:
-        notes.append("There are too few labels to try a head.")
+        notes.append("There are too few checks to try a head.")
     elif tried is not None and question.head is None:
         notes.append(
             f"A head was not clearly better (log loss {_change(tried)}), so it was dropped. "

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import ClassVar, Literal
 
 from greenlane.io.roles import Columns
-from greenlane.policy.schema import Among, Hold
+from greenlane.policy.schema import Among, Hold, StoredPolicy
 from greenlane.record import Findings, Reasons, Record
 
 Status = Literal["ok", "alarm", "insufficient"]
@@ -110,4 +110,5 @@ class MonitorFindings(Findings, frozen=True, kw_only=True):
     among: Among = "accepted"
     amount: str | None = None
     segment_limits: dict[str, float] | None = None
+    routing: StoredPolicy | None = None  # The policy's rule, less what it has learnt.
     others: tuple["MonitorFindings", ...] = ()  # The policy's other limits, which fare no worse.

@@ -368,6 +368,26 @@ def _as_cells(answer: Any, columns: Columns) -> dict[str, Any]:
     return {named.get(key) or key: value for key, value in given.items()}
 
 
+def routing_of(policy: Policy | None) -> StoredPolicy | None:
+    """Return the policy's rule and regions, without the bulk of its calibration."""
+    if policy is None or policy.rule is None:
+        return None
+    change = msgspec.structs.replace
+    chain = tuple(
+        change(
+            stage,
+            knots=(),
+            profile=(),
+            held_out=None,
+            classes=stage.classes and change(stage.classes, map=None, sets=None),
+            ranking=stage.ranking and change(stage.ranking, categories=(), numbers=()),
+            segments=tuple(change(each, probabilities=None) for each in stage.segments),
+        )
+        for stage in policy.chain
+    )
+    return StoredPolicy(rule=policy.rule, cascade=policy.cascade, chain=chain)
+
+
 def policy_from(document: SavedFile) -> Policy:
     """Return the policy in a file of greenlane's, or in a Mailwoman table."""
     with refusing_damage(document.name):

@@ -158,7 +158,7 @@ def of_check(check: PolicyCheck, level: float, terms: Nouns) -> Headline:
         title=title,
         statement=statement,
         tiles=[
-            Tile("Skip review", percent(check.accepted_share), f"of these {terms.rows}"),
+            Tile("Accepted", percent(check.accepted_share), f"of these {terms.rows}"),
             Tile(f"{terms.errors.capitalize()} let through", percent(check.error_rate), found),
             Tile("At most", percent(check.error_upper), f"with {setting(level)} confidence"),
         ],

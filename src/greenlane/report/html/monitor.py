@@ -1,6 +1,6 @@
 """The monitor's page."""
 
-from greenlane.report.html import methods
+from greenlane.report.html import methods, rule
 from greenlane.report.html.headline import counts_note
 from greenlane.report.html.sheet import Headline, Pair, Section, Sheet, TableBlock, Text, Tile, Tone
 from greenlane.report.html.terms import Nouns
@@ -32,6 +32,7 @@ def sheet(result: MonitorFindings) -> Sheet:
         notes=result.notes,
         sections=[
             *sections,
+            *rule.sections(result.routing),
             methods.what_would_change(terms),
             methods.workings(_how_computed(result, terms)),
             for_analysts(result),

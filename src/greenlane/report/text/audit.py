@@ -15,7 +15,7 @@ from greenlane.report.wording.audit import (
     step_after,
     summary_of,
 )
-from greenlane.report.wording.rule import StageRule, rules_of
+from greenlane.report.wording.rule import SHARE, StageRule, rules_of
 from greenlane.results.audit import (
     USUAL_THRESHOLDS,
     AuditFindings,
@@ -129,7 +129,7 @@ def _proof(audit: AuditFindings, noun: str, page: Page) -> None:
 
 
 def _rule(rule: StageRule, page: Page) -> None:
-    columns = {name: cells for name, cells in rule.columns.items() if name != "Skip review"}
+    columns = {name: cells for name, cells in rule.columns.items() if name != SHARE}
     rows = list(zip(*columns.values(), strict=True))
     page.gap()
     page.say(f"Its rule: {rule.lead}")

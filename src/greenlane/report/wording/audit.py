@@ -37,7 +37,7 @@ _OF_EVENTS = {
     "too low": "understates the risk",
 }
 _FIT_FIRST = (
-    "To save this rule, run `greenlane fit` on the same rows with the same limit and "
+    "To save this rule, run `greenlane fit` with the same file, columns and limits, and "
     "`output=policy.json`. Then `greenlane apply` decides new rows with it."
 )
 CORRECTED = (
@@ -75,8 +75,8 @@ def loss_of(saved: float | None, audit: AuditFindings) -> str:
     where = "in each segment together" if audit.curves else f"is {where}, which"
     return text + (
         f"The best {kind} {where} saves {money(sum(cut.money_saved or 0 for cut in best))}. "
-        f"To choose by money, run `greenlane fit` with `review_cost={score(costs.review_cost, 4)}` "
-        f"and `error_cost={costs.cost_column or score(costs.error_cost)}`."
+        f"To choose by money, give `greenlane fit` also `review_cost={score(costs.review_cost, 4)}` "
+        f"and `error_cost={score(costs.error_cost, 4)}`."
     )
 
 

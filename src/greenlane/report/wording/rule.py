@@ -8,6 +8,7 @@ from greenlane.report.wording.verdict import segments_of
 from greenlane.stats.scales import MAX_SCORE, RANGES
 from greenlane.words import listed, on_scale, percent, score
 
+SHARE = "Skipped review when fitted"
 _APPLY = "No threshold on a column of the file gives this rule, so let `greenlane apply` decide."
 
 
@@ -82,7 +83,7 @@ def _cells(stage: Stage, segment: StoredSegment, why: str | None) -> dict[str, s
         "Except scores": "; ".join(gaps(stage, segment)),
         "Largest amount": score(largest) if acts and largest else None,
         "Most rows in a document": str(most) if acts and most else None,
-        "Skip review": percent(seen.decided_share) if seen else None,
+        SHARE: percent(seen.decided_share) if seen else None,
     }
 
 

@@ -142,7 +142,7 @@ _NEXT_STEPS = {
     "limit_first": "the limit comes first",
     "too_little_known": "too little is known about some rows",
     "stricter_threshold": "The given {threshold:score} is not proved, so a stricter one is used.",
-    "segments_waiting": "{waiting:,} of {segments:count segment} still go to review in full.",
+    "segments_waiting": "{waiting:,} of {segments:count segment} accept nothing yet.",
     "tiny_clusters": "If the checked rows were drawn one by one from larger documents, fit with "
     "`cluster=none`, or those will be reviewed.",
     "labels_lacking": "Checks are lacking for {ranks:ranks}: draw some with `greenlane sample`.",

@@ -14,7 +14,7 @@ from greenlane.results.audit import USUAL_THRESHOLDS, Costs
 from greenlane.settings import MOST_CUTS, Share, ranks
 from greenlane.stats.arrays import Floats
 from greenlane.stats.bands import band_cuts, default_band_count
-from greenlane.stats.rounding import roundest
+from greenlane.stats.rounding import roundest, shorten
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import Tally
 from greenlane.tasks.audit.figures import Layout
@@ -122,4 +122,5 @@ class RequestedCuts:
 
 def curve_cuts(tally: Tally, wanted: Floats) -> Floats:
     """Return the ranks of a curve's thresholds, the `wanted` ones among them."""
-    return np.union1d(wanted, [tally.edges[0], *band_cuts(tally.edges, tally.mass, _CURVE_POINTS)])
+    lowest = shorten(float(tally.edges[0]), -np.inf, 1e-4 * abs(float(tally.edges[0])))
+    return np.union1d(wanted, [lowest, *band_cuts(tally.edges, tally.mass, _CURVE_POINTS)])

@@ -21,7 +21,7 @@ from greenlane.io.keys import segment_name
 from greenlane.io.roles import Roles, several
 from greenlane.io.table import Data
 from greenlane.options import AuditOptions, FitOptions
-from greenlane.policy.schema import Rule, StoredPolicy
+from greenlane.policy.schema import Rule
 from greenlane.report.wording.audit import summary_of
 from greenlane.results.audit import (
     AuditFindings,
@@ -44,7 +44,7 @@ from greenlane.tasks.audit.limits import with_limits
 from greenlane.tasks.audit.reasons import audit_reasons
 from greenlane.tasks.audit.under_rule import RuleCounts, marked, row_costs
 from greenlane.tasks.fit.task import fit_checks
-from greenlane.tasks.policy import Policy, as_policy
+from greenlane.tasks.policy import Policy, as_policy, routing_of
 from greenlane.tasks.policy_check import FILLED_IN, Judged, check_decisions, judge, seems_filled_in
 from greenlane.tasks.result import Result
 
@@ -338,26 +338,6 @@ def _curves(
             cuts = counts.sweep(layout, ranks, group.lines, proof.checks.unscored[segments[at].key])
             curves[group.name] = marked(cuts, proof, group, router.reject[at])
     return curves
-
-
-def routing_of(policy: Policy | None) -> StoredPolicy | None:
-    """Return the policy's rule and regions, without the bulk of its calibration."""
-    if policy is None or policy.rule is None:
-        return None
-    change = msgspec.structs.replace
-    chain = tuple(
-        change(
-            stage,
-            knots=(),
-            profile=(),
-            held_out=None,
-            classes=stage.classes and change(stage.classes, map=None, sets=None),
-            ranking=stage.ranking and change(stage.ranking, categories=(), numbers=()),
-            segments=tuple(change(each, probabilities=None) for each in stage.segments),
-        )
-        for stage in policy.chain
-    )
-    return StoredPolicy(rule=policy.rule, cascade=policy.cascade, chain=chain)
 
 
 def _proof(fitted: Policy, counts: RuleCounts, costs: Costs | None) -> AuditProof | None:

@@ -168,6 +168,7 @@ def _certificate(proof: Proof, limit: Limit, accepting: Bools, seen: Evidence) -
         statement = reason("not_worth_asking")
     else:
         statement = reason("unproved", reason("no_safe_route"))
-    steps = (reason("cascade_needs_more"), reason("settle_first"))
+    lane = [reason("try_lane")] * (not proof.checks.rows.axis.event)
+    steps = (reason("cascade_needs_more"), reason("settle_first"), *lane)
     reasons = {"statement": (statement,), "assumes": (), "next_step": steps}
     return Certificate(proved=False, reasons=reasons, evidence=seen)

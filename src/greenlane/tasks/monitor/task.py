@@ -28,7 +28,7 @@ from greenlane.tasks.monitor.drift import compare, compare_latest, decide
 from greenlane.tasks.monitor.holds import with_holds
 from greenlane.tasks.monitor.reasons import after_alarm, guarantee, held, without_alarm
 from greenlane.tasks.monitor.streams import SequentialTest
-from greenlane.tasks.policy import Policy, as_policy
+from greenlane.tasks.policy import Policy, as_policy, routing_of
 from greenlane.tasks.policy_check import open_for_stage
 from greenlane.tasks.result import Result
 from greenlane.words import listed
@@ -89,7 +89,9 @@ def monitor(
         key=lambda each: ("alarm", "insufficient", "ok").index(each.status),
     )
     holds = tuple(dict.fromkeys(hold for each in (worst, *others) for hold in each.holds))
-    findings = msgspec.structs.replace(worst, holds=holds, others=tuple(others))
+    findings = msgspec.structs.replace(
+        worst, holds=holds, others=tuple(others), routing=routing_of(policy)
+    )
     return Monitor(**msgspec.structs.asdict(findings), **monitor_words(findings))
 
 
