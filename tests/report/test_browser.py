@@ -90,6 +90,7 @@ def test_a_click_on_a_green_stretch_lands_on_a_proved_threshold(browser, demo, t
     cuts = [msgspec.structs.replace(c, proved=i % 3 == 0) for i, c in enumerate(result.curve)]
     msgspec.structs.replace(result, curve=tuple(cuts)).to_html(tmp_path / "report.html")
     with opened(browser, tmp_path / "report.html") as page:
+        page.get_by_role("slider").scroll_into_view_if_needed()
         marks = page.locator(".marks i").evaluate_all(
             "all => all.map(each => [getComputedStyle(each).backgroundColor,"
             " each.getBoundingClientRect().toJSON()])"

@@ -254,6 +254,11 @@ def test_an_audit_counts_by_amount_and_prices_each_error(files, command):
     assert plain.sweep[0].error_money == pytest.approx(lost)
 
 
+def test_an_audit_of_one_threshold_opens_on_it(steps, parse):
+    page = parse(greenlane.audit(steps, threshold=0.99).to_html())
+    assert "Accept 0.99 and above No promise" in page.text
+
+
 def test_a_rule_that_loses_money_says_so_and_points_to_the_best(steps, parse):
     audit = greenlane.audit(steps, max_error=0.06, review_cost=0.2, error_cost=10)
     page = parse(audit.to_html())

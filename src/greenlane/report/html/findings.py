@@ -22,7 +22,9 @@ def thresholds(audit: AuditFindings, policy: StoredPolicy | None, terms: Nouns) 
         audit.curves or {"": audit.curve},
         {"": policy.stage.threshold if policy else None},
     )
-    if audit.curves and policy:
+    if not policy and audit.sweep_given and len(audit.sweep) == 1:
+        own = {"": audit.sweep[0].threshold}
+    elif audit.curves and policy:
         own = {segment_name(each.key): each.threshold for each in policy.stage.segments}
     elif policy and len({each.threshold for each in policy.stage.segments}) > 1:
         return []
@@ -47,6 +49,8 @@ def thresholds(audit: AuditFindings, policy: StoredPolicy | None, terms: Nouns) 
         text += f" Rates are counted by “{policy.stage.amount}”."
     elif any_weighted((cut.error_rate, cut.errors, cut.accepted) for cut in cuts):
         text += f" {WEIGHTED}"
+    if audit.segments and not policy:
+        text += " One threshold can hide a bad segment. With `max_error`, each gets its own."
     if len(curves) < len(own):
         text += f" The {len(curves)} segments with the most checks are shown."
     if audit.costs is None:

@@ -13,7 +13,7 @@ from greenlane.words import percent
 def slider(
     curve: Sequence[Cut], own: float | None, terms: Nouns, *, ruled: bool, segment: str = ""
 ) -> Slider:
-    """If it is `ruled`, it starts at the rule's `own` threshold; else with a quarter reviewed."""
+    """It starts at `own`. Failing that, a rule accepts nothing, and with no rule it guesses."""
     cuts = sorted(curve, key=lambda cut: cut.threshold, reverse=terms.axis.sign > 0)
     weighted = any_weighted((cut.error_rate, cut.errors, cut.accepted) for cut in cuts)
     errors = terms.errors.capitalize()
@@ -37,13 +37,13 @@ def slider(
     stops = [
         Stop(cells=[write(cut) for _, write in columns.values()], proved=cut.proved) for cut in cuts
     ]
-    if not ruled:
-        start = min(range(len(cuts)), key=lambda at: abs(cuts[at].review_share - 0.25))
-    elif own is None:
+    if own is not None:
+        start = [cut.threshold for cut in cuts].index(own)
+    elif ruled:
         stops.insert(0, Stop(cells=["nothing", "The rule", *"-" * (len(columns) - 2)], proved=None))
         start = 0
     else:
-        start = [cut.threshold for cut in cuts].index(own)
+        start = min(range(len(cuts)), key=lambda at: abs(cuts[at].review_share - 0.25))
     return Slider(
         columns={key: label for key, (label, _) in columns.items()},
         stops=stops,

@@ -75,8 +75,9 @@ def loss_of(saved: float | None, audit: AuditFindings) -> str:
     where = "in each segment together" if audit.curves else f"is {where}, which"
     return text + (
         f"The best {kind} {where} saves {money(sum(cut.money_saved or 0 for cut in best))}. "
-        f"To choose by money, give `greenlane fit` also `review_cost={score(costs.review_cost, 4)}` "
-        f"and `error_cost={score(costs.error_cost, 4)}`."
+        f"To choose by money, give `greenlane fit` also "
+        f"`review_cost={score(costs.review_cost, 4)}` and "
+        f"`error_cost={score(costs.error_cost, 4)}`."
     )
 
 

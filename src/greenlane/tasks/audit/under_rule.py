@@ -67,7 +67,7 @@ class RuleCounts:
         """Whether counting by the score alone gives the same."""
         checks = self.checks
         even = checks.rows.amount is None and np.isscalar(self.cost) and checks.error_weight == 1
-        return bool(even and np.all((self.eligible == checks.trusted)[checks.population > 0]))
+        return bool(even and np.all((self.eligible & checks.trusted)[checks.population > 0]))
 
     def _losses(self) -> tuple[Floats, Floats]:
         """Return each line's errors, counted by their cost, and its checked rows."""
