@@ -9,6 +9,8 @@ from greenlane.version import __version__ as __version__
 if TYPE_CHECKING:
     from greenlane.io.roles import Roles
     from greenlane.loading import load
+    from greenlane.results.decision import Decision
+    from greenlane.results.frames import to_frame
     from greenlane.tasks.audit.task import Audit, audit
     from greenlane.tasks.cascade.task import cascade
     from greenlane.tasks.compare import ModelComparison, compare
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from greenlane.tasks.lane.task import Lane
     from greenlane.tasks.monitor.task import Monitor, monitor
     from greenlane.tasks.plan.task import Plan, plan
-    from greenlane.tasks.policy import Decision, Policy
+    from greenlane.tasks.policy import Policy
     from greenlane.tasks.read import read
     from greenlane.tasks.sample.task import sample
 
@@ -39,12 +41,13 @@ __all__ = [
     "plan",
     "read",
     "sample",
+    "to_frame",
 ]
 
 # Loaded on first use, so that a command pays only for what it runs.
 _HOMES = {
     "Audit": "tasks.audit.task",
-    "Decision": "tasks.policy",
+    "Decision": "results.decision",
     "Lane": "tasks.lane.task",
     "ModelComparison": "tasks.compare",
     "Monitor": "tasks.monitor.task",
@@ -60,6 +63,7 @@ _HOMES = {
     "plan": "tasks.plan.task",
     "read": "tasks.read",
     "sample": "tasks.sample.task",
+    "to_frame": "results.frames",
 }
 
 

@@ -3,33 +3,40 @@
 import os
 from typing import TYPE_CHECKING
 
-from greenlane.arguments import vet_arguments
+from greenlane.arguments import kind, vet_arguments
 from greenlane.errors import InputError
-from greenlane.policy.envelope import POLICY, read_saved
+from greenlane.policy.envelope import POLICY, Saved, read_saved
 from greenlane.tasks.policy import Policy, policy_from
 
 if TYPE_CHECKING:
     from greenlane.questions import Questions
 
 
-@vet_arguments()
-def load(
-    path: str | os.PathLike[str], *, model_id: str | None = None, question: str | None = None
-) -> Policy:
+_SAVED = kind(
+    lambda x: (
+        isinstance(x, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(x, "read")
+    ),
+    "the path of a file, its text or bytes, or an open file",
+)
+
+
+@vet_arguments(path=_SAVED)
+def load(path: Saved, *, model_id: str | None = None, question: str | None = None) -> Policy:
     """Open a saved policy, a Mailwoman table, or one `question` of a questions or vegaml file.
 
-    With `model_id`, refuse a policy that was fitted for another model.
+    `path` may also be the file's text or bytes, or an open file. With `model_id`, refuse a
+    policy that was fitted for another model.
     """
     saved = load_any(path)
     saved.check_model(model_id)
     if not isinstance(saved, Policy):
         return saved.policy(question)
     if question is not None:
-        raise InputError(f"{path} holds no questions, so `question` does not apply.")
+        raise InputError("This policy holds no questions, so `question` does not apply.")
     return saved
 
 
-def load_any(path: str | os.PathLike[str]) -> "Policy | Questions":
+def load_any(path: Saved) -> "Policy | Questions":
     if (document := read_saved(path)).format != POLICY:
         from greenlane.questions.storage import holds_questions, questions_from
 

@@ -2,10 +2,11 @@
 
 import copy
 import difflib
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,17 @@ from greenlane.words import listed
 Data = Any
 """A path, a list of paths, a glob, "-" for standard input, a pandas, Polars or Arrow table, a dict
 of arrays or lists, a list of row dicts, or a `Table`."""
+Files = str | os.PathLike[str] | Sequence[Any] | Mapping[str, Any]
+"""Data that comes back as a Polars frame."""
+
+
+class _HasColumns(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
+
+Frame = TypeVar("Frame", bound=_HasColumns)
+"""Data that comes back in its own kind."""
 
 
 @dataclass(frozen=True, kw_only=True)

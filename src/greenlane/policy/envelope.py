@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
 from greenlane.errors import InputError
 from greenlane.policy.migration import policy_from_1, questions_from_1
 
+Saved = str | os.PathLike[str] | bytes | IO[str] | IO[bytes]
 MAX_BYTES = 200_000_000
 POLICY, QUESTIONS = "greenlane-policy", "greenlane-questions"
 VERSION = 2
@@ -57,19 +58,39 @@ def laid_out(value: Any, depth: int = 0) -> bytes:
     return ends[:1] + b",".join(gap + b"  " + line for line in lines) + gap + ends[1:]
 
 
-def read_saved(path: str | os.PathLike[str]) -> SavedFile:
+def read_saved(path: Saved) -> SavedFile:
+    """Open a saved file, given its path, its text or bytes, or an open file."""
+    content: str | bytes
+    if isinstance(path, bytes | bytearray | memoryview):
+        name, content = "The data", bytes(path)
+    elif isinstance(path, str) and path.lstrip("\ufeff \t\r\n").startswith("{") and '"' in path:
+        name, content = "The text", path
+    elif isinstance(path, str | os.PathLike):
+        name, content = str(path), _content_at(path)
+    else:
+        name, content = str(getattr(path, "name", "The file")), path.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise _too_large(name)
+    return parse_saved(
+        content.encode(errors="replace") if isinstance(content, str) else content, name
+    )
+
+
+def _too_large(name: object) -> InputError:
+    return InputError(f"{name} is over {MAX_BYTES // 10**6} MB, far too large for a policy.")
+
+
+def _content_at(path: str | os.PathLike[str]) -> bytes:
     try:
         with Path(path).expanduser().open("rb") as file:
-            oversized = os.fstat(file.fileno()).st_size > MAX_BYTES
-            content = b"" if oversized else file.read(MAX_BYTES + 1)
+            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+                raise _too_large(path)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(
             f"Cannot read the policy {path}: {error.strerror}. Check the path; "
             "`greenlane fit FILE -o policy.json` makes a policy."
         ) from None
-    if oversized or len(content) > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, far too large for a policy.")
-    return parse_saved(content, str(path))
 
 
 def parse_saved(text: bytes, name: str) -> SavedFile:

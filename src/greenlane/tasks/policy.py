@@ -3,12 +3,14 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
@@ -17,7 +19,7 @@ from greenlane.io.files.write import write_atomic
 from greenlane.io.lazy import engine_of
 from greenlane.io.roles import Columns, Roles
 from greenlane.io.sources import open_table
-from greenlane.io.table import Data
+from greenlane.io.table import Data, Files, Frame
 from greenlane.io.wide import by_field
 from greenlane.options import ApplyOptions
 from greenlane.policy.apply import apply_to
@@ -39,6 +41,7 @@ from greenlane.policy.router import Router
 from greenlane.policy.schema import HeldOut, Rule, StoredPolicy, check_model
 from greenlane.policy.vectors import content_of, restored
 from greenlane.report.wording.verdict import segments_of, verdict_of
+from greenlane.results.decision import Decision
 from greenlane.results.verdict import Segment, Verdict
 from greenlane.settings import whole
 from greenlane.stats.scales import RANGES, Scale, from_percent
@@ -48,28 +51,14 @@ from greenlane.words import listed, on_scale
 Ask = Callable[[dict[str, Any]], Any]
 
 
-class Decision(NamedTuple):
-    """The answer for one row. `decision` and `reason` are None if the policy has no rule."""
+class _FromSaved(msgspec.StructMeta):
+    """Lets `Policy(saved)` rebuild a policy, which is the only way that skops will."""
 
-    probability: float | None
-    score_type: str
-    decision: str | None
-    reason: str | None
-    predicted: str | None = None  # These three are for classes.
-    probabilities: dict[str, float] | None = None
-    prediction_set: list[str] | None = None
-    stage: str | None = None  # These three are for a cascade, as is `predicted` if it is known.
-    next_stage: str | None = None
-    asked: tuple[str, ...] | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        fields = list(self._asdict().items())
-        if self.asked is not None:
-            return dict(fields[:5] + fields[7:])
-        return dict(fields[: 7 if self.probabilities else 4])
+    def __call__(cls, *saved: bytes, **fields: Any) -> Any:
+        return policy_from(read_saved(*saved)) if saved else super().__call__(**fields)
 
 
-class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
+class Policy(StoredPolicy, Result, frozen=True, kw_only=True, metaclass=_FromSaved):
     """Turns scores into probabilities and decisions. It is immutable, and safe between threads.
 
     Unless it is a cascade, the fields of its one stage, such as `columns`, can be read as its own.
@@ -147,6 +136,10 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         """Return the saved file's content."""
         return laid_out(enveloped(POLICY, content_of(self))) + b"\n"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the saved file, so that later versions open it too."""
+        return Policy, (self.to_json(),)
+
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints: the saved file, and beside its content the members."""
         content = content_of(self)
@@ -159,6 +152,10 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         members["segments"] = [segment.to_dict() for segment in self.segments]
         return enveloped(POLICY, content) | members
 
+    @overload
+    def apply(self, data: Files, **options: Unpack[ApplyOptions]) -> pl.DataFrame: ...
+    @overload
+    def apply(self, data: Frame, **options: Unpack[ApplyOptions]) -> Frame: ...
     @vet_arguments()
     def apply(self, data: Data, **options: Unpack[ApplyOptions]) -> Any:
         """Return `data` with `probability`, `score_type` and, given a rule, `decision`, `reason`.
@@ -290,14 +287,14 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
                 answer = alone.decide(row, cluster_size=cluster_size)
                 why = Why(alone.router.texts.index(answer.reason or ""))
             if why != Why.MISSING:
-                decision = answer._replace(asked=tuple(x.name for x in self.chain[: at + 1]))
+                decision = replace(answer, asked=tuple(x.name for x in self.chain[: at + 1]))
             if not worth:
-                return decision._replace(reason=idle)
+                return replace(decision, reason=idle)
             if why == Why.MISSING:
-                return decision._replace(reason=stage_reasons(stage)[why], next_stage=stage.name)
+                return replace(decision, reason=stage_reasons(stage)[why], next_stage=stage.name)
             if why == Why.ACCEPTED:
                 predicted = row.get(stage.columns.predicted or "")
-                return decision._replace(predicted=predicted, stage=stage.name)
+                return replace(decision, predicted=predicted, stage=stage.name)
             if why not in PASSES_ON:
                 break
         return decision
@@ -333,7 +330,8 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True):
         names, answers = stage.classes.names, routed.answers
         chances = dict(zip(names, answers.probabilities[0].tolist(), strict=True))
         members = None if answers.member is None else compress(names, answers.member[0])
-        return decision._replace(
+        return replace(
+            decision,
             predicted=names[answers.predicted[0]],
             probabilities=chances,
             prediction_set=None if members is None else sorted(members, key=lambda n: -chances[n]),
