@@ -18,6 +18,7 @@ SUITES = (
     "certify",
     "directed",
     "recall",
+    "cascade",
     "calibrate",
     "classes",
     "speed",

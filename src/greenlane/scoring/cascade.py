@@ -104,7 +104,7 @@ def _teaching_units(checks: ModelChecks, split: Split, limit: Limit) -> int:
     1 / m. So m grows as n^0.75. Answers and side columns give more to learn.
     """
     more = any(rows.side or rows.columns.predicted for rows in checks.models.values())
-    share = min(0.6 * (1 + more) * split.units**-0.25, 0.4, _MOST_TEACHERS / split.checked.sum())
+    share = min((0.9 + 0.3 * more) * split.units**-0.25, 0.4, _MOST_TEACHERS / split.checked.sum())
     units = max(round(share * split.units), 1)
     if limit.of_total and checks.items.tally.is_plain and checks.items.segments == 1:
         # Errors are whole numbers, so the proof gets just the rows that allow one more.
