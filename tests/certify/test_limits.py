@@ -117,6 +117,32 @@ def test_huge_amounts_that_no_check_saw_are_reviewed(allowed_breaks):
     assert (breaks <= allowed_breaks(100), share > 0.45) == (True, True)
 
 
+@pytest.mark.parametrize(("kind", "factor"), [("amount", 0), ("recall of money", 1000)])
+def test_misread_amounts_buy_no_allowance(kind, factor, allowed_breaks):
+    """Wrong rows show 0, or those sure to be reviewed show far too much. `total` is the truth."""
+    rng, (settings, broken) = np.random.default_rng(8), BROKEN[kind]
+
+    def draw(count=2000):
+        rows = documents(rng, count).with_columns(risk=~pl.col("correct"))
+        misread = RISK & ((pl.col("score") < 0.01) | (factor == 0))
+        return rows.with_columns(read=pl.when(misread).then(SIZE * factor).otherwise(SIZE))
+
+    breaks, share = trial(draw, draw(30_000), settings | {"amount": "read"}, broken, 40)
+    assert (breaks <= allowed_breaks(40), share > 0.45) == (True, True)
+
+
+def test_uneven_shares_of_alpha_add_up_and_ignore_the_verdicts():
+    rows = documents(np.random.default_rng(9), 3000).with_columns(shop=pl.col("doc") % 7 // 2)
+    settings = {"max_error": {0: 0.02, 1: 0.1, "*": 0.3}, "by": "shop", "method": "none"}
+    alphas, shuffled = (
+        [segment.alpha for segment in greenlane.fit(each, **settings).chain[0].segments]
+        for each in (rows, rows.with_columns(pl.col("correct").shuffle(0)))
+    )
+    assert sum(alphas) == pytest.approx(0.05)
+    assert alphas == shuffled
+    assert alphas[0] > alphas[1] > alphas[3] > alphas[2]
+
+
 def test_each_segment_keeps_its_own_limit(allowed_breaks):
     rng, limits = np.random.default_rng(4), {0: 0.03, 1: 0.15}
     limit = pl.col("shop").first().replace_strict(limits)
@@ -192,3 +218,31 @@ def test_a_recall_pays_for_a_few_errors_that_may_be_hidden_but_not_for_many():
     assert "count as errors" in few.notes[0]
     assert 0.005 < few.threshold < fitted(0.005, all_checked=True).threshold
     assert not fitted(0.02).proved
+
+
+def filled_in(rng, count, line):
+    """Events under `line` were marked as none without a check."""
+    risk = expit(rng.normal(-5, 2.5, count))
+    outcome = (rng.random(count) < risk) & (risk > line)
+    return pl.DataFrame({"score": risk, "outcome": outcome, "risk": risk})
+
+
+@pytest.mark.parametrize(("count", "line", "least"), [(1000, 0.05, 0), (8000, 0.005, 10)])
+def test_no_threshold_slips_under_the_errors_that_may_be_hidden(count, line, least):
+    """Were they put next to the line, a slightly stricter threshold would pay for none."""
+    rng, missed = np.random.default_rng(12), []
+    future = filled_in(rng, 50_000, line)
+    for _ in range(60):
+        policy = greenlane.fit(filled_in(rng, count, line), min_recall=0.9, method="none")
+        if policy.proved and any("count as errors" in note for note in policy.notes):
+            missed.append(policy.apply(future).select((RISK * ACCEPT).sum() / RISK.sum()).item())
+    assert len(missed) >= least
+    assert max(missed, default=0) <= 0.1
+
+
+@pytest.mark.parametrize("more", [{"by": "shop"}, {"amount": "shop"}, {"using": "shop"}], ids=str)
+def test_hidden_errors_are_not_charged_to_rows_that_a_rule_could_pass_over(more):
+    rows = filled_in(np.random.default_rng(11), 20_000, 0.005)
+    rows = rows.with_columns(shop=1 + pl.int_range(pl.len()) % 2)
+    assert not greenlane.fit(rows, min_recall=0.9, method="none", **more).proved
+    assert greenlane.fit(rows, min_recall=0.9, method="none", all_checked=True, **more).proved

@@ -294,7 +294,7 @@ def test_amounts_costs_and_house_rules(route, unit, text):
         new[500, "total"] = "ten"
     assert {
         "score is at or above the threshold",
-        "amount is missing or larger than the proof covers",
+        "amount is missing, zero or larger than the proof covers",
         "an error would cost more than a review",
         "a value is blank",
         "record lacks a required field",

@@ -121,9 +121,18 @@ def test_an_amount_leaves_the_probability_alone_and_a_larger_one_is_reviewed():
     policy = greenlane.fit(table(), max_error=0.1, amount="total")
     plain = greenlane.fit(table())
     assert policy.apply(table(1))["probability"].equals(plain.apply(table(1))["probability"])
-    totals = [50, -50, 5e7, -5e7, None]
+    totals = [50, -50, 5e7, -5e7, None, 0]
     decided = [policy.decide({"score": 0.999, "total": total}).decision for total in totals]
-    assert decided == ["accept"] * 2 + ["review"] * 3
+    assert decided == ["accept"] * 2 + ["review"] * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "roles"), [("predicted", {}), ("read", {"predicted": "read", "label": "total"})]
+)
+def test_the_models_own_answer_is_no_amount(name, roles):
+    read = pl.when("correct").then("total").otherwise(0.01)
+    with pytest.raises(InputError, match="own answer"):
+        greenlane.fit(table().with_columns(read.alias(name)), max_error=0.1, amount=name, **roles)
 
 
 def test_each_row_is_priced_by_its_own_cost():

@@ -158,7 +158,9 @@ def _group(
         amount = rows.amount[lines]
         fewest = max((x.within(segment_name(key)) or x).fewest for x in limits_of(rule))
         cap = amount_limit(amount[part.rows > 0], fewest * (largest or 1))
-        fits, usable = fits & (amount <= cap), usable & (amount > 0) & np.isfinite(amount)
+        # A larger amount may be a misreading, so it adds nothing to a total that earns allowance.
+        covered = (amount > 0) & (amount <= cap)
+        fits, usable = fits & covered, usable & covered
     eligible = above if fits is None else above & fits
     kept = usable if any(each.of_total for each in limits) else usable & eligible
     labels, reviewed = (part if kept.all() else part.take(kept)).checked(), None
@@ -189,13 +191,8 @@ def _group(
 
 
 def _by_amount(tally: Tally, amount: Floats, cap: float) -> Tally:
-    """Any row might have had the largest amount that is covered, so the bets allow for that.
-
-    A larger one, which is reviewed, adds no more than that to a total.
-    """
-    return replace(
-        tally, weight=tally.weighted(amount.clip(max=cap)), max_weight=tally.weight_bounds * cap
-    )
+    """Any row might have had the largest amount that is covered, so the bets allow for that."""
+    return replace(tally, weight=tally.weighted(amount), max_weight=tally.weight_bounds * cap)
 
 
 def _reweighted(tally: Tally, error_weight: float) -> Tally:

@@ -37,6 +37,12 @@ def with_eligibility(rows: Rows, options: Mapping[str, Any]) -> Rows:
         if barred.any():
             broken = words.count(rows.number(barred), "record" if rows.records else "row")
             rows = rows.noted(f"The house rules send {broken} to review, whatever the score.")
+    answers = (rows.columns.predicted, *fitting(rows.table, "predicted"))
+    if (name := options.get("amount")) and rows.table.column(name).name in answers:
+        raise InputError(
+            f"`amount` names {name!r}, the model's own answer, so a misread amount would set the "
+            "weight of its own error. Name an amount from another source, or leave it out."
+        )
     amount, cost = (
         _amounts(rows, column, options) if isinstance(column, str) else None
         for column in (options.get("amount"), cost)

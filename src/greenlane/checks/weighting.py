@@ -25,6 +25,7 @@ from greenlane.stats.dependence import mean_group_size
 from greenlane.stats.tally import UNCHECKED, Tally
 
 _MOST_SEARCHED = 100  # Segments that are each searched for rows filled in as right.
+_MOST_HIDDEN = 20  # Errors. A bound on more would lean too hard on a fitted curve.
 
 
 def weigh(
@@ -165,16 +166,19 @@ def with_hidden_errors(checks: Checks, cuts: Sequence[float] = ()) -> Checks:
     """Where errors stop dead but few can be missing, count those few as found, and go on.
 
     Rare events often stop at a round score by chance. A recall goes by their number alone, so it
-    can pay for the ones that a smooth decline would have given.
+    can pay for the ones that a smooth decline could have given. They are put on the safest rows,
+    so that every threshold pays for all. That takes one threshold, on this rank, for all rows.
     """
     rows, line = checks.rows, checks.filled_from
     if line is None or not checks.tally.is_plain or rows.wrong[rows.rank >= line].any():
         return checks
+    if rows.side or any(x is not None for x in (rows.segment, rows.barred, rows.classes)):
+        return checks
     hidden = hidden_errors(checks.tally, rows.axis, line)
-    if not hidden <= FEW_LABELS:
+    if not hidden <= _MOST_HIDDEN:
         return checks
     top = np.flatnonzero((rows.rank >= line) & (rows.verdict != UNCHECKED))
-    top = top[np.argsort(rows.rank[top], kind="stable")]
+    top = top[np.argsort(-rows.rank[top], kind="stable")]
     counts = np.ones(len(top)) if rows.count is None else rows.count[top]
     doubted = np.isin(np.arange(len(rows.rank)), top[counts.cumsum() - counts < hidden])
     rows = replace(rows.doubting(doubted), apart=True).noted(

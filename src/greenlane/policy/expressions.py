@@ -69,7 +69,8 @@ class Routing:
         amounts = {column: self._amount(column) for column in stage.amount_columns}
         if stage.amount:
             largest = self._per_segment([s.largest_amount or 0.0 for s in stage.segments])
-            self._note(Why.AMOUNT, amounts[stage.amount] > largest)
+            size = amounts[stage.amount]
+            self._note(Why.AMOUNT, (size == 0.0) | (size > largest))
         if stage.unit == "cluster":
             score, used, weakest = self._records(score, used)
         if stage.decides_by is not None:

@@ -33,7 +33,7 @@ _SHARED = (
     "an error would cost more than a review",
     "prediction set is not one clear label",
     "cluster is unnamed or larger than those checked",
-    "amount is missing or larger than the proof covers",
+    "amount is missing, zero or larger than the proof covers",
     "a value is blank",
     "record lacks a required field",
     "score is outside the checked range",

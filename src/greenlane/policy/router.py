@@ -138,7 +138,8 @@ class Router:
         for held in self.holds:
             floor = np.maximum(floor, held.rows(table) * np.uint8(Why.HELD))
         if stage.amount:
-            beyond = amounts[stage.amount] > self.largest_amount[0 if place is None else place]
+            size = amounts[stage.amount]  # An error at 0 would weigh nothing in the proof.
+            beyond = (size == 0) | (size > self.largest_amount[0 if place is None else place])
             floor = np.maximum(floor, beyond * np.uint8(Why.AMOUNT))
         if rules := stage.house_rules:
             cluster = self._clusters(table) if rules.required else None

@@ -188,7 +188,10 @@ def _first_fitted(errors: Floats, stop: int) -> int:
 
 
 def hidden_errors(tally: Tally, axis: Axis, line: float) -> float:
-    """Return the errors expected from `line` up, by a logistic curve through the last below it."""
+    """Bound the errors expected from `line` up, by a logistic curve through the last below it.
+
+    The bound is one-sided at 95%, by the delta method on the logarithm of their number.
+    """
     rows, errors = tally.by_level(tally.rows), tally.by_level(tally.errors)
     stop = int(np.searchsorted(tally.edges, line))
     log_odds, below = (
@@ -196,8 +199,13 @@ def hidden_errors(tally: Tally, axis: Axis, line: float) -> float:
         slice(_first_fitted(errors, stop), stop),
     )
     x = (log_odds(tally.centers) - log_odds(np.array([line]))).clip(-12, 12)
-    level, slope = _FLAT_PRIOR * _logistic(x[below], rows[below], errors[below]).mode[0, 0]
-    return float(rows[stop:] @ expit(-level - slope * x[stop:]))
+    fit = _logistic(x[below], rows[below], errors[below])
+    basis = _FLAT_PRIOR * np.array([np.ones(len(x)), x])[:, stop:]
+    risk = expit(-fit.mode[0, 0] @ basis)
+    expected = max(float(rows[stop:] @ risk), 1e-9)
+    gradient = basis @ (rows[stop:] * risk * (1 - risk)) / expected
+    spread = np.sqrt(gradient @ np.linalg.solve(fit.precision[0, 0], gradient))
+    return expected * float(np.exp(min(1.645 * spread, 50)))
 
 
 def near_stop(tally: Tally, axis: Axis, clump: float = 1.0) -> float | None:

@@ -172,7 +172,7 @@ def judge(router: Router, data: Data, roles: Roles, *, checked: bool = True) -> 
         route_again()
     if stage.amount:
         amount = np.nan_to_num(read_amounts(table, stage.amount)[0][rows.positions], posinf=0)
-        rows = replace(rows, amount=amount.clip(max=stage.largest_amount or np.inf))
+        rows = replace(rows, amount=amount * (amount <= (stage.largest_amount or np.inf)))
     if known and known.by_answer and routed.answers and rows.segment is None:
         answer = routed.answers.predicted[rows.positions]
         rows = rows.with_segments(answer, [(name,) for name in known.names])
