@@ -19,7 +19,7 @@ _REJECTS = "at least {min_precision:setting} of rejected {noun}s{by} {fate}"
 _SCOPES = {"": ".", "_each": " in every segment.", "_overall": " over all segments together."}
 _RECALL = "A recall of {min_recall:setting} cannot be proved yet"
 _PRECISION = "Nothing is rejected, as a precision of {min_precision:setting} cannot be proved yet"
-_BY_AMOUNT = "An amount that is blank, or over "
+_BY_AMOUNT = "An amount that is blank, zero, or over "
 _UNPROVED = "A {max_error:setting} limit cannot be proved yet"
 _BY_COST = (
     "A {noun} is accepted when its chance of {mishap} is below {price:setting} (a review at "
