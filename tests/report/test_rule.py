@@ -66,11 +66,11 @@ def files(tmp_path, monkeypatch):
     # The plots take most of a page's time, and hold no rule.
     monkeypatch.setattr("greenlane.report.html.svg.svg", lambda _: "")
     simulated(0, 6000).write_csv("checked.csv")
-    odd = {"field": ("new", 50), "paid": (1e6, 31), "score": (None, 41)}
+    odd = {"field": ("new", 50), "paid": (-1e6, 31), "score": (None, 41)}
     simulated(1, 2000).with_columns(
         pl.when(pl.int_range(pl.len()) % every == 0).then(pl.lit(value)).otherwise(name).alias(name)
         for name, (value, every) in odd.items()
-    ).write_csv("new.csv")
+    ).with_columns(pl.col("paid") * (pl.int_range(pl.len()) % 37 > 0)).write_csv("new.csv")
     return tmp_path
 
 
@@ -127,7 +127,7 @@ def by_hand(lead, table, rest, rows):
         if (
             any(within(gap, score) for gap in line.get("Except scores", "-").split("; "))
             or sizes[row.get(document), row.get(apart)] > most
-            or (amount and float(row[amount]) > cap)
+            or (amount and not 0 < abs(float(row[amount])) <= cap)
             or (blank and not row[blank])
             or (required and not has >= set(required.split(", ")))
         ):

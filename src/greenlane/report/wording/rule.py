@@ -126,7 +126,8 @@ def _exceptions(stage: Stage, *, last: bool) -> str:
             return f"For now every {noun} is held for review, whatever the table says."
         found.append(f"is held, with {segment_name(hold.columns)!r} among {keys}")
     if stage.amount:
-        found.append(f"has an amount in {stage.amount!r} that is blank or over the largest")
+        found.append(f"has an amount in {stage.amount!r} that is blank, 0 or over the largest")
+        found[-1] += " (ignore its sign)"
     if stage.row_cost:
         found.append(f"has a blank in {stage.row_cost.column!r}")
     if not stage.rows_stand_alone and any(each.largest_cluster for each in stage.segments):

@@ -123,7 +123,7 @@ class RuleCounts:
         if (amount := self.checks.rows.amount) is not None:
             amount = np.nan_to_num(amount[lines], posinf=0)
             if cap := float(amount[self.eligible[lines]].max(initial=0)):
-                part = replace(by_amount(part, amount, cap), weight=part.weighted(amount))
+                part = by_amount(part, amount, cap)
         part, weight = part.checked(), self.checks.error_weight
         return part if weight == 1 else reweighted(part, weight)
 
