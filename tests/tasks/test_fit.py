@@ -49,7 +49,8 @@ def test_before_and_after_come_from_rows_that_the_fit_did_not_see(scored):
 
 def test_few_labels_leave_the_score_raw_and_say_why(scored):
     policy = greenlane.fit(scored(9))
-    assert policy.decide({"score": 0.93})[:2] == (0.93, "raw")
+    decision = policy.decide({"score": 0.93})
+    assert (decision.probability, decision.score_type) == (0.93, "raw")
     assert "min_labels" in policy.notes[0]
     assert greenlane.fit(scored(9), min_labels=5).score_type == "calibrated"
     assert (
