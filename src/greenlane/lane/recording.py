@@ -66,14 +66,14 @@ def record(
     ).with_row_index("at")
     _refuse_conflicts(said, entries.table)
     for (file,), part in said.partition_by("file", as_dict=True).items():
-        _append(
+        append_verdicts(
             journal, part.unique(_SAID, keep="first", maintain_order=True), sources[file], counts
         )
     journal.draw()
     return counts
 
 
-def _append(journal: Journal, said: pl.DataFrame, source: str | None, counts: Counts) -> None:
+def append_verdicts(journal: Journal, said: pl.DataFrame, source: str | None, counts: Counts) -> None:
     """Add what is new. What a file said before is not, even if it was overruled since."""
     ledger, digest, fresh = journal.ledger, None, []
     if source is not None:

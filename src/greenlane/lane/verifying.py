@@ -61,6 +61,7 @@ class _Replay:
         return ()
 
     warmed = recorded = opened
+    handed = timed = seconded = settled = opened  # The checking page's, which no bound uses.
 
     def added(self, event: int, number: int) -> Iterator[str]:
         stored, batch = self.journal.stored(number), self.journal.batch(number)
