@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
-from greenlane.cli import ALARM
+from greenlane.cli import ALARM, lane_serve
 from greenlane.cli.options import Files, Output, with_flags
 from greenlane.cli.output import PrintOptions, emit, page_for, working
 from greenlane.errors import InputError
@@ -139,3 +139,8 @@ def verify(path: Ledger, /, *, json: Json = False) -> int:
         receipt = Lane(path).verify()
     _show(receipt, json=json)
     return ALARM if receipt.faults else 0
+
+
+lane.command(lane_serve.serve, sort_key=9)
+lane.command(lane_serve.demo, sort_key=10)
+lane.command(lane_serve.label_studio, sort_key=11)

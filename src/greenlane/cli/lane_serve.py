@@ -18,7 +18,7 @@ from greenlane.io.files.write import write_atomic
 from greenlane.options import EffortOptions
 from greenlane.report.text.page import printable
 from greenlane.tasks.lane.label_studio import LABELING_CONFIG, tasks_to_check
-from greenlane.tasks.lane.task import Lane
+from greenlane.tasks.lane.served import ServedLane
 from greenlane.tasks.plan.price import Price
 from greenlane.words import count
 
@@ -113,10 +113,12 @@ def label_studio(path: LanePath, /, *, output: Output = None) -> None:
     if target.exists():
         raise InputError(f"{target} exists, and is not replaced. Choose another name.")
     config = target.with_suffix(".xml")
-    if not (tasks := tasks_to_check(Lane(path).journal)):
+    if not (tasks := tasks_to_check(ServedLane(path).journal)):
         print("Nothing needs checking, so nothing was written.")
         return
     if not config.exists():  # It may have been adapted.
         write_atomic(config, LABELING_CONFIG.encode())
     write_atomic(target, msgspec.json.encode(tasks))
-    print(printable(f"Wrote {count(len(tasks), 'task')} into {target}. Their interface is {config}."))
+    print(
+        printable(f"Wrote {count(len(tasks), 'task')} into {target}. Their interface is {config}.")
+    )

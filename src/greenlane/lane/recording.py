@@ -73,7 +73,9 @@ def record(
     return counts
 
 
-def append_verdicts(journal: Journal, said: pl.DataFrame, source: str | None, counts: Counts) -> None:
+def append_verdicts(
+    journal: Journal, said: pl.DataFrame, source: str | None, counts: Counts
+) -> None:
     """Add what is new. What a file said before is not, even if it was overruled since."""
     ledger, digest, fresh = journal.ledger, None, []
     if source is not None:

@@ -67,7 +67,9 @@ class Access:
         if not self.tokens:
             return "lead"
         given = token.encode(errors="replace")
-        return next((r for r, x in self.tokens.items() if hmac.compare_digest(given, x.encode())), None)
+        return next(
+            (r for r, x in self.tokens.items() if hmac.compare_digest(given, x.encode())), None
+        )
 
     def role(self, request: Request) -> Role | None:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
@@ -117,7 +119,8 @@ class Gate:
                 raise HTTPException(
                     413,
                     f"This is larger than {most / 2**20:g} MB, so nothing was added. Split it"
-                    + ", or start the server with a larger --max-upload" * (scope["path"] in self.uploads)
+                    + ", or start the server with a larger --max-upload"
+                    * (scope["path"] in self.uploads)
                     + ".",
                 )
             return message

@@ -69,7 +69,9 @@ def for_the_lead(office: Office) -> APIRouter:
         return office.overview()[1]
 
     @router.post("/batches", **_TAKES_FILE)
-    async def add_a_batch(request: Request, name: FileName, model_id: Name | None = None) -> StepDone:
+    async def add_a_batch(
+        request: Request, name: FileName, model_id: Name | None = None
+    ) -> StepDone:
         """Add the file in the body as a batch, and draw the rows to check."""
         async with _uploaded(request, name) as file:
             return _done(await asyncio.to_thread(lane.add, file, model_id=model_id))
@@ -97,7 +99,9 @@ def for_the_lead(office: Office) -> APIRouter:
         return _download(f"checks.{format}", lane.write_to_check)
 
     @router.post("/verdicts", **_TAKES_FILE)
-    async def record_a_file(request: Request, name: FileName, checker: Name | None = None) -> StepDone:
+    async def record_a_file(
+        request: Request, name: FileName, checker: Name | None = None
+    ) -> StepDone:
         """Record a filled-in sheet, or Label Studio's JSON export. It replaces earlier verdicts."""
         async with _uploaded(request, name) as file:
             return _done(await asyncio.to_thread(lane.record, file, checker=checker))
@@ -121,7 +125,11 @@ def for_the_lead(office: Office) -> APIRouter:
 
 
 def _done(receipt: Receipt, message: str = "") -> StepDone:
-    words = [message or said.receipt(receipt), *receipt.notes, said.what_is_missing(receipt.waiting)]
+    words = [
+        message or said.receipt(receipt),
+        *receipt.notes,
+        said.what_is_missing(receipt.waiting),
+    ]
     return StepDone(message=" ".join(filter(None, words)), receipt=receipt.to_dict())
 
 

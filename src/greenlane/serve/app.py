@@ -61,7 +61,9 @@ def make_app(office: Office, access: Access, max_upload: int) -> FastAPI:
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
         if error.status_code in (401, 403) and not request.url.path.startswith("/api/"):
-            return pages.render("sign_in.html", error.status_code, is_checker=error.status_code == 403)
+            return pages.render(
+                "sign_in.html", error.status_code, is_checker=error.status_code == 403
+            )
         return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
 
     @app.exception_handler(InputError)

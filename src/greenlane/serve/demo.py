@@ -17,7 +17,7 @@ from greenlane.tasks.lane.task import Lane
 
 LEDGER, SCANS, SAMPLE = "demo.lane", "scans", "next-batch.csv"
 _WEEKS, _NEW_TEMPLATE = 10, 7  # From that week on, due dates are often misread.
-_PAST_INVOICES, _LIVE_INVOICES = 400, 40
+_PAST_INVOICES, _LIVE_INVOICES = 800, 60
 _WIDTH, _HEIGHT = 1000, 1300
 _VENDORS = ("Alder Paper Ltd", "Birch Freight", "Cedar Office Supply", "Elm Tools", "Fir & Larch")
 _FIELDS = {  # The printed label, and where the value starts.
@@ -45,14 +45,24 @@ def make_demo(folder: Path) -> None:
 
 def _fill(folder: Path) -> None:
     rng = np.random.default_rng(0)
-    with Lane(folder / LEDGER, max_error="2%", id=["invoice", "field"], cluster="invoice", using="field", by="field") as lane:
+    with Lane(
+        folder / LEDGER,
+        max_error="2%",
+        id=["invoice", "field"],
+        cluster="invoice",
+        using="field",
+        by="field",
+    ) as lane:
         for week in range(1, _WEEKS + 1):
             rows = _invoices(rng, week, _PAST_INVOICES)
             rows.drop("true_value").write_csv(file := folder / f"week-{week}.csv")
             lane.add(file)
             while (due := lane.to_check()).height:
                 truth = rows.select("invoice", "field", "true_value")
-                lane.record(due.select("invoice", "field").join(truth, on=["invoice", "field"]), checker="simulated")
+                lane.record(
+                    due.select("invoice", "field").join(truth, on=["invoice", "field"]),
+                    checker="simulated",
+                )
             lane.release()
             file.unlink()
         for week, name in enumerate(("today.csv", SAMPLE), _WEEKS + 1):
@@ -69,16 +79,18 @@ def _invoices(rng: np.random.Generator, week: int, invoices: int) -> pl.DataFram
             "vendor": _VENDORS[rng.integers(len(_VENDORS))],
             "number": f"INV-{rng.integers(10_000, 99_999)}",
             "date": day.isoformat(),
-            "due_date": (day + timedelta(30)).isoformat() if rng.random() > 0.005 else ABSENT,
+            "due_date": (day + timedelta(30)).isoformat() if rng.random() > 0.002 else ABSENT,
             "total": f"{rng.lognormal(6, 1):.2f}",
         }
         for field, value in truth.items():
             is_moved = field == "due_date" and week >= _NEW_TEMPLATE
-            sureness = rng.normal(2.5 if is_moved else 5, 2.5)
+            sureness = rng.normal(3.5 if is_moved else 6.5, 2.5)
             read = _misread(rng, value) if rng.random() > expit(sureness) else value
             read = day.isoformat() if value == ABSENT else read
             rows.append((f"w{week}-{turn + 1:03}", field, read, round(expit(sureness), 4), value))
-    return pl.DataFrame(rows, ["invoice", "field", "predicted", "score", "true_value"], orient="row")
+    return pl.DataFrame(
+        rows, ["invoice", "field", "predicted", "score", "true_value"], orient="row"
+    )
 
 
 def _misread(rng: np.random.Generator, value: str) -> str:
@@ -103,7 +115,9 @@ def _scanned(rng: np.random.Generator, invoice: pl.DataFrame, folder: Path) -> p
         edges = np.array(pen.textbbox((x, y), value, font)) / ([_WIDTH, _HEIGHT] * 2)
         boxes.append(" ".join(f"{edge:.4f}" for edge in edges))
     pen.text((80, 150), "Simulated invoice", 110, _font(20))
-    pen.multiline_text((80, 230), "Bill to\nExample Office\n1 Sample Street", 70, _font(22), spacing=14)
+    pen.multiline_text(
+        (80, 230), "Bill to\nExample Office\n1 Sample Street", 70, _font(22), spacing=14
+    )
     amounts = (float(invoice["true_value"][-1]) * rng.dirichlet([4] * 4)).round(2)
     amounts[-1] += float(invoice["true_value"][-1]) - amounts.sum()
     for line, goods in enumerate(("Materials", "Labour", "Packing", "Delivery")):

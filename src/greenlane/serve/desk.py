@@ -24,7 +24,7 @@ from greenlane.serve.messages import (
     Turn,
 )
 from greenlane.serve.roster import Roster
-from greenlane.serve.rows import locate, opinion_of
+from greenlane.serve.rows import locate, opinion_of, shown
 from greenlane.serve.scans import Scans
 
 LEAD = "(lead)"
@@ -124,9 +124,7 @@ class Desk:
     def _roster(self, number: int) -> Roster:
         batch, roster = self.journal.book.open.get(number), self._rosters.get(number)
         if roster is None or (batch and len(batch.rounds) != roster.rounds):
-            roster = self._rosters[number] = Roster(
-                self.journal, number, self.second_share, self.scans
-            )
+            roster = self._rosters[number] = Roster(self.journal, number, self.second_share)
         return roster
 
     def _hold(self, holder: Holder, place: tuple[int, int]) -> None:
@@ -225,11 +223,13 @@ class Desk:
             for rows in islice(free, turn.want - len(kept)):
                 self._lend(holder, roster.number, rows)
                 kept.append((roster.number, rows))
-        shown = {at: x or self._roster(at[0]).rows.shown(at[1]) for at, x in held.items()}
-        held.update(shown)
+        ready = {
+            at: x or shown(self._roster(at[0]).rows[at[1]], self.scans) for at, x in held.items()
+        }
+        held.update(ready)
         return Handout(
             refused=refused,
-            items=[[shown[number, row] for row in rows] for number, rows in kept],
+            items=[[ready[number, row] for row in rows] for number, rows in kept],
             left=sum(roster.left_for(turn.checker) for roster in rosters),
             lease_seconds=LEASE,
         )

@@ -9,9 +9,10 @@ from greenlane.lane.journal import Journal
 from greenlane.serve.desk import LEAD
 from greenlane.serve.events import Opinion, Seconded, Settled, Timed
 from greenlane.serve.messages import Message, RowToCheck
-from greenlane.serve.rows import VERDICT_CODES, BlindRows
+from greenlane.serve.rows import VERDICT_CODES, shown
 from greenlane.serve.scans import Scans
-from greenlane.stats.binomial import clopper_pearson
+from greenlane.stats.intervals import interval
+from greenlane.tasks.lane.blind_rows import BlindRows
 from greenlane.tasks.lane.status import LaneStatus, status
 from greenlane.tasks.plan.price import Price
 
@@ -78,7 +79,7 @@ def overview(journal: Journal, price: Price, scans: Scans | None) -> tuple[LaneS
         disputes = [
             Dispute(
                 batch=batch,
-                row=BlindRows(journal, batch, [row], scans).shown(row),
+                row=shown(BlindRows(journal, batch, [row])[row], scans),
                 opinions=[
                     NamedVerdict(checker=x.checker, correct=_WORDS[x.verdict], true_value=x.value)
                     for x in opinions
@@ -123,7 +124,7 @@ def overview(journal: Journal, price: Price, scans: Scans | None) -> tuple[LaneS
 
 
 def _interval(events: int, trials: int) -> tuple[float, float]:
-    low, high = clopper_pearson(events, trials)
+    low, high = interval(events, trials, 0.95)
     return float(low), float(high)
 
 

@@ -31,7 +31,11 @@ def duration(seconds: float) -> str:
     if seconds < 60:
         return "under a minute"
     minutes = round(seconds / 60)
-    return f"about {words.count(minutes, 'minute')}" if minutes < 90 else f"about {minutes / 60:,.1f} hours"
+    return (
+        f"about {words.count(minutes, 'minute')}"
+        if minutes < 90
+        else f"about {minutes / 60:,.1f} hours"
+    )
 
 
 @cache

@@ -10,10 +10,10 @@ import numpy as np
 from greenlane.io.keys import read_clusters
 from greenlane.lane.journal import Journal
 from greenlane.serve.events import Opinion, Seconded, Settled
-from greenlane.serve.rows import BlindRows
-from greenlane.serve.scans import Scans
+from greenlane.stats.arrays import Ints
 from greenlane.stats.records import Records
 from greenlane.stats.tally import UNCHECKED
+from greenlane.tasks.lane.blind_rows import BlindRows
 
 NO_OPINION = Opinion(None, UNCHECKED)
 _LARGEST_ITEM = 40  # Rows. A longer document is shared out in parts.
@@ -26,12 +26,13 @@ def is_checked_twice(seed: str, batch: int, document: int, share: float) -> bool
 
 
 class Roster:
-    def __init__(self, journal: Journal, number: int, share: float, scans: Scans | None) -> None:
+    def __init__(self, journal: Journal, number: int, share: float) -> None:
         ledger, stored = journal.ledger, journal.stored(number)
         batch = journal.book.open.get(number) or journal.batch(number)
         self.number, self.rounds = number, len(batch.rounds)
         drawn = np.flatnonzero(batch.drawn[batch.units.of_row])
-        self.rows, documents = BlindRows(journal, number, drawn.tolist(), scans), drawn
+        self.rows = BlindRows(journal, number, drawn.tolist())
+        documents: Ints = drawn
         if cluster := stored.details.layout.cluster:
             documents = Records.of(read_clusters(stored.rows, cluster)).record[drawn]
         self.document: dict[int, int] = dict(zip(drawn.tolist(), documents.tolist(), strict=True))
@@ -77,7 +78,9 @@ class Roster:
 
     def is_due(self, row: int, checker: str) -> bool:
         first = self.first(row).checker
-        return row in self.unchecked or (first != checker and row in self.due_again.get(first or "", ()))
+        return row in self.unchecked or (
+            first != checker and row in self.due_again.get(first or "", ())
+        )
 
     def left_for(self, checker: str) -> int:
         return len(self.unchecked) + sum(map(len, self._again_for(checker)))

@@ -1,7 +1,6 @@
 """A batch's rows as a checker sees them, and what a checker's entry means for one."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -11,54 +10,24 @@ from greenlane.io.roles import plain_name
 from greenlane.io.table import Table
 from greenlane.lane import intake
 from greenlane.lane.journal import Journal
-from greenlane.lane.terms import TICKET
 from greenlane.lane.units import GIVEN_UP
 from greenlane.lane.verdicts import CANNOT_TELL, CORRECT, TRUE_VALUE, UNDO, judge, read_entries
 from greenlane.serve.events import Opinion
 from greenlane.serve.messages import RowToCheck, Ruling
 from greenlane.serve.scans import Scans
 from greenlane.stats.tally import RIGHT, UNCHECKED, WRONG
-from greenlane.tasks.lane import tables
+from greenlane.tasks.lane.blind_rows import BlindRow
 
 VERDICT_CODES = {"yes": RIGHT, "no": WRONG, CANNOT_TELL: GIVEN_UP, UNDO: UNCHECKED}
 
 
-class BlindRows:
-    """Some rows of one batch, with no column that shows a score or the reason for a draw."""
-
-    def __init__(self, journal: Journal, batch: int, rows: Sequence[int], scans: Scans | None):
-        piece = tables.to_check(journal, batch, np.array(rows, int), ticketed=True)
-        self.layout, self.scans = journal.stored(batch).details.layout, scans
-        self.cells = pl.DataFrame([_as_text(column) for column in piece.table.frame()])
-        self.tickets, self.place = piece.added[TICKET], {row: at for at, row in enumerate(rows)}
-        self.documents = self.layout.cluster or [
-            piece.table.find(name) or name for name in journal.terms.id[:1]
-        ]
-
-    def shown(self, row: int) -> RowToCheck:
-        at, layout = self.place[row], self.layout
-        cells = self.cells.row(at, named=True) if self.cells.width else {}
-        scan = self.scans.place(cells, self.documents) if self.scans else None
-        said = (layout.predicted, layout.field)
-        drawn_on_scan = ("box", "page") if scan and scan.box else ()
-        return RowToCheck(
-            ticket=self.tickets[at],
-            field=cells.get(layout.field or ""),
-            answer=cells.get(layout.predicted or ""),
-            context=[
-                (column, cell)
-                for column, cell in cells.items()
-                if cell and column not in said and plain_name(column) not in drawn_on_scan
-            ],
-            scan=scan,
-        )
-
-
-def _as_text(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
-        cells = ["" if cell is None else str(cell) for cell in column.to_list()]
-        return pl.Series(column.name, cells, pl.String)
-    return column.cast(pl.String).fill_null("")
+def shown(row: BlindRow, scans: Scans | None) -> RowToCheck:
+    scan = scans.place(row.context, row.document) if scans else None
+    drawn_on_scan = ("box", "page") if scan and scan.box else ()
+    context = [pair for pair in row.context.items() if plain_name(pair[0]) not in drawn_on_scan]
+    return RowToCheck(
+        ticket=row.ticket, field=row.field, answer=row.answer, context=context, scan=scan
+    )
 
 
 def locate(journal: Journal, ticket: str) -> tuple[int, int]:

@@ -4,7 +4,7 @@ import io
 import os
 import re
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,19 +32,21 @@ class Scans:
 
     def path(self, name: str) -> Path | None:
         """Return the scan so named, unless it or a link on the way leads out of the folder."""
-        # Leaving the folder is refused before the disk is asked, as on Windows a path can be a host.
-        if "\0" in name or not Path(os.path.abspath(self.folder / name)).is_relative_to(self.folder):
+        # The first test asks no disk, since on Windows a path can name another machine.
+        if "\0" in name or not Path(os.path.abspath(self.folder / name)).is_relative_to(
+            self.folder
+        ):
             return None
         path = Path(os.path.realpath(self.folder / name))
         is_scan = path.is_relative_to(self.folder) and path.suffix.lower() in _KINDS
         return path if is_scan and os.path.isfile(path) else None
 
-    def place(self, cells: Mapping[str, str], documents: Sequence[str]) -> ScanPlace | None:
+    def place(self, cells: Mapping[str, str], document: str | None) -> ScanPlace | None:
         """Return where a row's value is. With no column for a file, its document may name one."""
         plain = {plain_name(column): cell for column, cell in cells.items()}
         names = [plain[column] for column in _FILE_COLUMNS if column in plain]
         # A service's second document in a file is `name#2`.
-        names = names or [re.sub(r"#\d+$", "", cells.get(column, "")) for column in documents]
+        names = names or [re.sub(r"#\d+$", "", document or "")]
         endings = ("", *_KINDS, *map(str.upper, _KINDS))
         for file in (name + ending for name in names if name for ending in endings):
             if self.path(file):
@@ -83,7 +85,7 @@ def picture(path: Path, page: int) -> Picture:
                 image = ImageOps.exif_transpose(file)
     except (OSError, EOFError, ValueError, pdfium.PdfiumError, Image.DecompressionBombError):
         raise InputError(
-            f"Page {page} of {path.name} cannot be shown. The file may be damaged, locked or shorter."
+            f"Page {page} of {path.name} cannot be shown. It may be missing, damaged or locked."
         ) from None
     if image.mode.startswith("I;16"):
         image = image.point(lambda level: level / 256)

@@ -17,6 +17,7 @@ from greenlane.io.files.text import undecodable
 from greenlane.io.limits import MAX_CELL, check_cells, check_columns, check_nesting, too_deep
 from greenlane.io.memory import DictTable
 from greenlane.io.objects import as_text, series
+from greenlane.io.services import label_studio
 from greenlane.io.services.responses import from_responses, service
 from greenlane.io.table import Table
 from greenlane.words import listed
@@ -115,6 +116,11 @@ def read_json(content: bytes, name: str, wanted: Wanted) -> Table:
     check_nesting(values, name)
     if values and service(values[0]):
         return from_responses(values, name)
+    if values and all(map(label_studio.recognises, values)):
+        # Whoever names a path into the tasks, such as `data/score`, reads them as plain JSON.
+        is_plain = any(map(JsonTable.of_records(records).find, wanted.needs))
+        if not is_plain and (tasks := label_studio.table_of(values, name)) is not None:
+            return tasks
     for record in records:
         if not isinstance(record.value, dict):
             raise InputError(
