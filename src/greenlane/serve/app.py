@@ -29,6 +29,7 @@ def make_app(office: Office, access: Access, max_upload: int) -> FastAPI:
         version=__version__,
         docs_url=None,  # Both of these pages load scripts from other sites.
         redoc_url=None,
+        telemetry={"auto_configure": False},  # No setting meant for another program exports rows.
         responses={"4XX": {"model": Problem, "description": "Refused, and nothing was changed."}},
         generate_unique_id_function=lambda route: route.name,
     )

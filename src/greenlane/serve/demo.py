@@ -17,7 +17,7 @@ from greenlane.tasks.lane.task import Lane
 
 LEDGER, SCANS, SAMPLE = "demo.lane", "scans", "next-batch.csv"
 _WEEKS, _NEW_TEMPLATE = 10, 7  # From that week on, due dates are often misread.
-_PAST_INVOICES, _LIVE_INVOICES = 800, 60
+_PAST_INVOICES, _LIVE_INVOICES = 800, 30
 _WIDTH, _HEIGHT = 1000, 1300
 _VENDORS = ("Alder Paper Ltd", "Birch Freight", "Cedar Office Supply", "Elm Tools", "Fir & Larch")
 _FIELDS = {  # The printed label, and where the value starts.
@@ -47,10 +47,10 @@ def _fill(folder: Path) -> None:
     rng = np.random.default_rng(0)
     with Lane(
         folder / LEDGER,
-        max_error="2%",
+        max_error="3%",
+        seed=0,
         id=["invoice", "field"],
         cluster="invoice",
-        using="field",
         by="field",
     ) as lane:
         for week in range(1, _WEEKS + 1):
@@ -84,7 +84,7 @@ def _invoices(rng: np.random.Generator, week: int, invoices: int) -> pl.DataFram
         }
         for field, value in truth.items():
             is_moved = field == "due_date" and week >= _NEW_TEMPLATE
-            sureness = rng.normal(3.5 if is_moved else 6.5, 2.5)
+            sureness = rng.normal(3.5 if is_moved else 6, 2.5)
             read = _misread(rng, value) if rng.random() > expit(sureness) else value
             read = day.isoformat() if value == ABSENT else read
             rows.append((f"w{week}-{turn + 1:03}", field, read, round(expit(sureness), 4), value))

@@ -75,7 +75,8 @@ def for_the_lead(office: Office) -> APIRouter:
             "name": office.name,
             "lane": lane,
             "overview": overview,
-            "top": lane_page.sheet(lane).headline,
+            "sheet": (sheet := lane_page.sheet(lane)),
+            "top": sheet.headline,
             "charts": charts_of(lane),
             "second_share": office.desk.second_share,
         }
