@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from greenlane.io.roles import Roles
     from greenlane.loading import load
     from greenlane.tasks.audit.task import Audit, audit
+    from greenlane.tasks.cascade.task import cascade
+    from greenlane.tasks.compare import ModelComparison, compare
     from greenlane.tasks.fit.task import fit
     from greenlane.tasks.lane.task import Lane
     from greenlane.tasks.monitor.task import Monitor, monitor
@@ -23,11 +25,14 @@ __all__ = [
     "Decision",
     "InputError",
     "Lane",
+    "ModelComparison",
     "Monitor",
     "Plan",
     "Policy",
     "Roles",
     "audit",
+    "cascade",
+    "compare",
     "fit",
     "load",
     "monitor",
@@ -41,11 +46,14 @@ _HOMES = {
     "Audit": "tasks.audit.task",
     "Decision": "tasks.policy",
     "Lane": "tasks.lane.task",
+    "ModelComparison": "tasks.compare",
     "Monitor": "tasks.monitor.task",
     "Plan": "tasks.plan.task",
     "Policy": "tasks.policy",
     "Roles": "io.roles",
     "audit": "tasks.audit.task",
+    "cascade": "tasks.cascade.task",
+    "compare": "tasks.compare",
     "fit": "tasks.fit.task",
     "load": "loading",
     "monitor": "tasks.monitor.task",

@@ -19,7 +19,10 @@ from greenlane.arguments import (
     declared,
 )
 from greenlane.errors import InputError
+from greenlane.io.keys import segment_name
 from greenlane.io.roles import FileOptions, Names, Roles
+from greenlane.io.values import name as cell_name
+from greenlane.io.values import number
 from greenlane.settings import Share
 from greenlane.stats.calibration.tables import Method
 from greenlane.stats.classes import ClassMethod, SetKind
@@ -27,8 +30,14 @@ from greenlane.stats.scales import Scale
 
 AnyMethod = Literal[Method, ClassMethod]
 Promise = Literal["each", "overall"]
+Of = Literal["accepted", "all"]
 Unit = Literal["row", "cluster"]
 Covers = Literal["future", "pool"]
+
+_MODEL_ROLES = ("score", "correct", "predicted", "label", "using", "scale")
+LIMITS = {"max_error", "min_recall", "min_precision"}
+
+_MAX_ERROR = "The limit: the most of the accepted rows that may be wrong, such as 2%."
 
 
 def _share(text: str, *, ends: bool = False) -> Option:
@@ -67,6 +76,33 @@ def _confidence(name: str, value: Any) -> float:
     return level
 
 
+def _limits(name: str, value: Any) -> float | dict[str, float] | None:
+    """Read one limit, or one for each segment: a dict, or text like "total=1%,note=10%"."""
+    if isinstance(value, str) and "=" in value:
+        pairs = [each.rpartition("=") for each in value.split(",")]
+        value = {key.strip(): limit for key, _, limit in pairs}
+        if "" in value or len(value) < len(pairs):
+            raise InputError(f"Name each segment once, as in `{name}=total=1%,note=10%`.")
+    if not isinstance(value, Mapping) or not value:
+        return settings.share(name, NUMBER(name, value))
+    return {
+        segment_name(
+            list(map(cell_name, key if isinstance(key, tuple) else [key]))
+        ): settings.share(name, cast("Share", NUMBER(name, limit)))
+        for key, limit in value.items()
+    }
+
+
+def _cost(name: str, value: Any) -> float | str | None:
+    """Read a number, or else the name of a column."""
+    try:
+        number(NUMBER(name, value))
+    except ValueError:
+        if isinstance(value, str):
+            return value
+    return settings.amount(name, value)
+
+
 def _name(text: str) -> Option:
     return Option(text, lambda name, x: str(NAME(name, x)))
 
@@ -83,9 +119,61 @@ class ConfidenceOptions(TypedDict, total=False):
 
 
 class LimitOptions(ConfidenceOptions, total=False):
+    max_error: Annotated[Share | None, _share(_MAX_ERROR)]
+
+
+class SegmentLimitOptions(ConfidenceOptions, total=False):
     max_error: Annotated[
+        Share | Mapping[Any, Share] | None,
+        Option(
+            _MAX_ERROR + " Or one for each segment of `by`, or each predicted class, as in "
+            "total=1%,note=10%.",
+            _limits,
+        ),
+    ]
+
+
+class OfOptions(TypedDict, total=False):
+    of: Annotated[
+        Of,
+        _choice(
+            "Whether `max_error` is a share of the accepted rows (the default), or of all rows, "
+            "with the reviewed ones counted as right.",
+            Of,
+            "accepted",
+        ),
+    ]
+
+
+class AmountOptions(TypedDict, total=False):
+    amount: Annotated[
+        str | None, Option("Column by which errors count, such as an invoice's total.", ONE_COLUMN)
+    ]
+
+
+class RequiredOptions(TypedDict, total=False):
+    required: Annotated[
+        Names,
+        Option("Fields that a record must have, or it is reviewed.", CLASSES, flag=list[str]),
+    ]
+
+
+class PromiseOptions(SegmentLimitOptions, OfOptions, AmountOptions, RequiredOptions, total=False):
+    min_recall: Annotated[
         Share | None,
-        _share("The limit: the most of the accepted rows that may be wrong, such as 2%."),
+        _share("Catch at least this share of the errors (or events): they are not accepted."),
+    ]
+    min_precision: Annotated[
+        Share | None,
+        _share("Reject the riskiest rows unseen, if at least this share are errors (or events)."),
+    ]
+    nonblank: Annotated[
+        Names,
+        Option(
+            "Columns, such as the answer, in which a blank sends the row to review.",
+            COLUMNS,
+            flag=list[str],
+        ),
     ]
 
 
@@ -104,7 +192,7 @@ class SweepOptions(ThresholdOptions, total=False):
     ]
 
 
-class ProofOptions(LimitOptions, ThresholdOptions, total=False):
+class GroupOptions(TypedDict, total=False):
     promise: Annotated[
         Promise,
         _choice(
@@ -118,9 +206,19 @@ class ProofOptions(LimitOptions, ThresholdOptions, total=False):
     ]
 
 
-class CostOptions(TypedDict, total=False):
+class ProofOptions(PromiseOptions, ThresholdOptions, GroupOptions, total=False):
+    pass
+
+
+class ReviewOptions(TypedDict, total=False):
     review_cost: Annotated[float | None, _amount("What one review costs.")]
-    error_cost: Annotated[float | None, _amount("What one error that is let through costs.")]
+
+
+class CostOptions(ReviewOptions, total=False):
+    error_cost: Annotated[
+        float | str | None,
+        Option("What one error that is let through costs: a number, or a column.", _cost),
+    ]
 
 
 class EffortOptions(TypedDict, total=False):
@@ -219,7 +317,7 @@ class AuditOptions(
 
 
 class PlanOptions(
-    LimitOptions, EffortOptions, BandOptions, SeedOptions, UnitOptions, CheckOptions, total=False
+    PromiseOptions, EffortOptions, BandOptions, SeedOptions, UnitOptions, CheckOptions, total=False
 ):
     accuracy: Annotated[
         Share | None,
@@ -271,7 +369,7 @@ class ApplyOptions(FileOptions, SeedOptions, total=False):
     spot_check: Annotated[
         Share | None,
         _share(
-            "Mark this share of the accepted rows, at random, to be checked all the same.",
+            "Mark this share of the accepted (or rejected) rows, at random, to be checked anyway.",
             ends=True,
         ),
     ]
@@ -295,11 +393,55 @@ class QuestionOptions(LimitOptions, ScorerOptions, total=False):
     ]
 
 
+class ModelOptions(CheckOptions, SeedOptions, total=False):
+    model: Annotated[
+        str | None,
+        Option("In a long table, the column that names each row's model. Add `id`.", ONE_COLUMN),
+    ]
+
+
+class CascadeOptions(
+    SegmentLimitOptions, OfOptions, GroupOptions, ReviewOptions, ModelOptions, total=False
+):
+    pass
+
+
+class CompareOptions(LimitOptions, OfOptions, ModelOptions, total=False):
+    pass
+
+
+def read_model_settings(name: str, given: Any) -> dict[str, dict[str, Any]]:
+    """Return each model's checked settings, given a mapping to them or only the names."""
+    if isinstance(given, list | tuple) and all(isinstance(each, str) for each in given):
+        given = {each: {} for each in given}
+    if not isinstance(given, Mapping) or not all(isinstance(x, Mapping) for x in given.values()):
+        raise InputError(
+            f"`{name}` takes each model's name and columns, as in "
+            '{"small": {"score": "s1", "correct": "c1"}, "large": ...}.'
+        )
+    known = {role: declared(Roles)[role][1].check for role in _MODEL_ROLES}
+    known |= {"cost": _stage_cost} if name == "stages" else {}
+    for model, own in given.items():
+        if unknown := [key for key in own if key not in known]:
+            raise InputError(
+                f"Model {model!r} has the unknown setting {unknown[0]!r}. It takes "
+                f"{', '.join(known)}."
+            )
+    return {
+        str(model): {key: known[key](key, x) for key, x in own.items() if x is not None}
+        for model, own in given.items()
+    }
+
+
+def _stage_cost(name: str, value: Any) -> float | None:
+    return 0.0 if value in (0, "0") else settings.amount(name, NUMBER(name, value))
+
+
 class EvaluateOptions(SweepOptions, ConfidenceOptions, SeedOptions, total=False):
     pass
 
 
-class LaneOptions(LimitOptions, UnitOptions, total=False):
+class LaneOptions(LimitOptions, UnitOptions, AmountOptions, total=False):
     id: Annotated[
         Names | Literal[False],
         _columns("Columns that name a row, so that it is never added twice.", COLUMNS_OR_NONE),
@@ -319,9 +461,6 @@ class LaneOptions(LimitOptions, UnitOptions, total=False):
         _columns(
             "Columns that name a document, which one person checks; or none.", COLUMNS_OR_NONE
         ),
-    ]
-    amount: Annotated[
-        str | None, Option("Column by which errors count, such as an invoice's total.", ONE_COLUMN)
     ]
     required: Annotated[
         Names, _columns("Fields that every document must have. A missing one is checked.", CLASSES)
@@ -375,4 +514,8 @@ class RunOptions(BatchOptions, RecordOptions, total=False):
 
 def all_options() -> set[str]:
     tasks = (FitOptions, AuditOptions, PlanOptions, SampleOptions, ApplyOptions, QuestionOptions)
-    return {name for group in (*tasks, LaneOptions, RunOptions) for name in declared(group)}
+    return {
+        name
+        for group in (*tasks, ModelOptions, LaneOptions, RunOptions)
+        for name in declared(group)
+    }

@@ -1,7 +1,5 @@
 """greenlane fit"""
 
-import os
-import sys
 from typing import Any
 
 import greenlane
@@ -10,12 +8,10 @@ from greenlane.cli import ALARM
 from greenlane.cli.options import Files, Output, read_paths, with_flags
 from greenlane.cli.output import PrintOptions, working
 from greenlane.errors import InputError
-from greenlane.io.files.streams import input_paths
-from greenlane.io.files.write import write_atomic
 from greenlane.io.opening import open_for
 from greenlane.io.roles import Roles
 from greenlane.io.table import Data
-from greenlane.options import AuditOptions, FitOptions, PageOptions
+from greenlane.options import LIMITS, AuditOptions, FitOptions, PageOptions
 
 
 @with_flags(FitOptions, PageOptions)
@@ -35,13 +31,12 @@ def fit(
         output: Where to save the policy.
         check: Exit with status 3 unless the limit is proved; with --threshold, at that one.
     """
-    if check and "max_error" not in options:
+    if check and not options.keys() & LIMITS:
         raise InputError("`check` needs a limit to check, as in `max_error=2%`.")
     printing, inputs = printing or PrintOptions(), read_paths(files, options)
     if not printing.html and pick(options, PageOptions):
         raise InputError("`seconds`, `hourly_rate` and `show_rows` are for the page. Add `html`.")
-    if output and printing.html and os.path.realpath(output) == os.path.realpath(printing.html):
-        raise InputError(f"`output` and `html` both name {output}. Give each a file of its own.")
+    printing.refuse_same_file(output)
     with working("Fitting"):
         data: Data = files
         if "-" in files:  # It can be read only once, and a page needs the rows a second time.
@@ -51,11 +46,5 @@ def fit(
             shown = pick(options, AuditOptions) | {"threshold": None}
             shown |= {"review_cost": None} if "hourly_rate" in shown else {}
             audit = greenlane.audit(data, **shown)
-    closing = "Not saved; add -o policy.json."
-    if output == "-":
-        sys.stdout.buffer.write(policy.to_json())
-    elif output is not None:
-        write_atomic(output, policy.to_json(), inputs=inputs)
-        closing, inputs = f"Saved to {output}.", (*inputs, *input_paths([output]))
-    printing.show(policy, closing, inputs=inputs, audit=audit, quiet=output == "-")
+    printing.save_and_show(policy, output, inputs, audit)
     return ALARM if check and not policy.proved else 0

@@ -8,15 +8,17 @@ from greenlane.engines.query import select, summary
 from greenlane.engines.sql_steps import SqlSteps
 from greenlane.engines.steps import Expr
 from greenlane.errors import InputError
+from greenlane.policy.cascade import router_for, routers_of
+from greenlane.policy.cascade_expressions import cascade_expressions
 from greenlane.policy.columns import refuse_clashes
 from greenlane.policy.expressions import added_expressions
 from greenlane.policy.pool import refuse_unseen_rows
-from greenlane.policy.scale_check import ScaleCheck, is_stated
-from greenlane.policy.schema import Stage
+from greenlane.policy.router import Router
+from greenlane.policy.schema import StoredPolicy
 
 
 def to_sql(
-    stage: Stage,
+    policy: StoredPolicy,
     *,
     table: str | Sequence[str],
     dialect: str,
@@ -34,17 +36,25 @@ def to_sql(
         raise InputError(
             f"`table={table}` is not a table's name. Give one like `table=sales.rows`."
         )
-    refuse_unseen_rows(stage, "SQL")
+    refuse_unseen_rows(stage := policy.stage, "SQL")
     if stage.columns.fields:
         raise InputError(
             "A policy that was fitted on one row per document cannot run in SQL. Use `apply`, or "
             "fit on a table or view with one row per field: document, field, score and correct."
         )
-    other_scale: Expr = False
-    if not is_stated(stage, scale):
-        check, own = ScaleCheck(stage), SqlSteps(steps.dialect)
-        values = check.expressions(own, stage.columns.score or "")
-        other_scale = steps.let(summary(own, parts, values, check.any_sign))
-    added = added_expressions(stage, steps, other_scale=other_scale)
+    router = router_for(policy).given(scale)
+    other_scales = [_other_scale(each, steps, parts) for each in routers_of(router)]
+    if policy.cascade is None:
+        added = added_expressions(stage, steps, other_scale=other_scales[0])
+    else:
+        added = cascade_expressions(policy.chain, steps, other_scales=other_scales)
     refuse_clashes([prefix + name for name in added], list(steps.inputs), "The table", prefix)
     return select(steps, parts, {prefix + name: value for name, value in added.items()})
+
+
+def _other_scale(router: Router, steps: SqlSteps, table: Sequence[str]) -> Expr:
+    if (check := router.scale_check) is None:
+        return False
+    own = SqlSteps(steps.dialect)
+    values = check.expressions(own, router.stage.columns.score or "")
+    return steps.let(summary(own, table, values, check.any_sign))

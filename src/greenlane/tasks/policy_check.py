@@ -10,7 +10,7 @@ from greenlane.checks.checks import Checks
 from greenlane.checks.classes import verdicts
 from greenlane.checks.columns import rows_of
 from greenlane.checks.events import recalled
-from greenlane.checks.rows import ClassOutputs, Rows
+from greenlane.checks.rows import IN_DOUBT, ClassOutputs, Rows
 from greenlane.checks.weighting import weigh
 from greenlane.checks.worksheets.roles import refuse_worksheets
 from greenlane.combinations import refuse_combinations
@@ -23,6 +23,8 @@ from greenlane.io.roles import Roles, fitting, resolve, several
 from greenlane.io.scores import Scores
 from greenlane.io.table import Data, Table
 from greenlane.policy.apply import require_score
+from greenlane.policy.cascade import CascadeRouted, CascadeRouter
+from greenlane.policy.house_rules import read_amounts
 from greenlane.policy.reasons import Why
 from greenlane.policy.router import Router
 from greenlane.policy.schema import Stage
@@ -33,6 +35,8 @@ from greenlane.stats.classes import log_probabilities
 from greenlane.stats.intervals import error_bounds
 from greenlane.stats.records import Records
 from greenlane.stats.tally import UNCHECKED, Tally
+from greenlane.tasks.cascade.verdicts import stage_verdicts, truth_roles, unasked
+from greenlane.words import count
 
 FILLED_IN = (
     "The accepted rows have far fewer errors than chance allows, so they seem to have been filled "
@@ -48,6 +52,7 @@ class Judged:
 
     rows: Rows
     accepted: Bools
+    rejected: Bools
     own_rank: Floats  # Per row of the table: the model's own score, on the policy's axis.
 
 
@@ -99,6 +104,9 @@ def judge(router: Router, data: Data, roles: Roles, *, checked: bool = True) -> 
     refuse_worksheets(table, "they cannot test a policy. Use the spot checks of `greenlane apply`")
     if not roles.get("score"):
         require_score(stage, table)
+    staged = False
+    if isinstance(router, CascadeRouter):
+        roles, staged = truth_roles(router, table, roles)
     roles, known = policy_roles(stage, table, roles), stage.classes
     if known and roles.get("correct"):  # It is then about the policy's own answer.
         columns = resolve(table, roles | {"correct": None}, checked=False)
@@ -116,6 +124,7 @@ def judge(router: Router, data: Data, roles: Roles, *, checked: bool = True) -> 
     scores = router.read(table, columns.score)
     routed = router.route(table, scores, skip_invalid=skip)
     own_rank, accepted = stage.axis.flip(scores.values), routed.reason == Why.ACCEPTED
+    rejected = routed.reason == Why.REJECTED
     probability, given = routed.probability, np.arange(table.height)
 
     def route_again() -> None:
@@ -123,6 +132,7 @@ def judge(router: Router, data: Data, roles: Roles, *, checked: bool = True) -> 
         part = table.take(given)
         again = router.route(part, router.trusting().read(part, columns.score), skip_invalid=skip)
         accepted[given], probability[given] = again.reason == Why.ACCEPTED, again.probability
+        rejected[given] = again.reason == Why.REJECTED
 
     if stage.unit == "cluster" and not scores.complete:
         unscored = rows_of(table, columns, roles | {"id": False}, scores, checked=False).unscored
@@ -132,7 +142,17 @@ def judge(router: Router, data: Data, roles: Roles, *, checked: bool = True) -> 
             route_again()
     if stage.axis.makes_claim or stage.score_type == "calibrated":
         scores = Scores(probability.copy(), "probability", scores.fault, complete=False)
-    verdict = None
+    verdict = doubtful = None
+    notes: list[str] = []
+    if isinstance(router, CascadeRouter) and isinstance(routed, CascadeRouted):
+        notes = unasked(router, table, routed)
+        # A row with a raw score and no probability is in use all the same.
+        own_rank = stage.axis.flip(
+            np.where(routed.answered < 0, np.nan, np.nan_to_num(probability))
+        )
+        scores = Scores(stage.axis.flip(own_rank), "probability", scores.fault, complete=False)
+        if staged:
+            verdict, doubtful = stage_verdicts(router, table, roles, routed)
     if known and routed.answers and not columns.correct:
         label, predicted = np.full(table.height, UNLABELLED), routed.answers.predicted
         if columns.label is not None:
@@ -140,14 +160,27 @@ def judge(router: Router, data: Data, roles: Roles, *, checked: bool = True) -> 
             label = read_labels(table, columns.label, known.names, single=single)
         verdict = verdicts(predicted, label)
     rows = rows_of(table, columns, roles, scores, checked=checked, verdict=verdict, own=own_rank)
+    rows = rows.noted(*notes)
+    if doubtful is not None and (unsure := doubtful[rows.positions] & rows.wrong).any():
+        rows = rows.doubting(unsure).noted(
+            f"The stage that answers has no verdict on {count(unsure.sum(), 'checked row')}. "
+            + IN_DOUBT
+        )
     if rows.repeats is not None and stage.columns.cluster:
         given, accepted[rows.repeats] = np.setdiff1d(given, rows.repeats), False
+        rejected[rows.repeats] = False
         route_again()
+    if stage.amount:
+        amount = np.nan_to_num(read_amounts(table, stage.amount)[0][rows.positions], posinf=0)
+        rows = replace(rows, amount=amount.clip(max=stage.largest_amount or np.inf))
+    if known and known.by_answer and routed.answers and rows.segment is None:
+        answer = routed.answers.predicted[rows.positions]
+        rows = rows.with_segments(answer, [(name,) for name in known.names])
     if known and routed.answers and verdict is not None:
         logits = log_probabilities(routed.answers.probabilities)
         outputs = ClassOutputs(layout=known, logits=logits, label=label, predicted=predicted)
         rows = replace(rows, classes=outputs)
-    return Judged(rows=rows, accepted=accepted, own_rank=own_rank)
+    return Judged(rows=rows, accepted=accepted, rejected=rejected, own_rank=own_rank)
 
 
 def seems_filled_in(stage: Stage, judged: Judged) -> bool:
@@ -200,7 +233,7 @@ def check_decisions(
         if parts.get(key, own).rows.any()
     }
     status = overall.status
-    if status and not stage.pooled and stage.segment_columns:
+    if status and not stage.pooled and stage.is_segmented:
         statuses = {each.status for each in segments.values() if each.accepted} | {status}
         status = next(s for s in ("broken", "undecided", "proved") if s in statuses)
     return msgspec.structs.replace(overall, status=status, segments=segments)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from greenlane.io.keys import segment_name
 from greenlane.io.roles import Columns, several
-from greenlane.policy.schema import SideColumns
+from greenlane.policy.schema import SideColumns, Stage
 from greenlane.report.text.page import Page
 from greenlane.results.verdict import Verdict
 from greenlane.stats.scales import Axis
@@ -41,13 +42,25 @@ def guessed(columns: Columns, page: Page) -> None:
         page.say(f"Columns taken by name ({found}).")
 
 
+def holds(stage: Stage, page: Page) -> None:
+    for hold in stage.holds:
+        held = ", ".join(segment_name(key) for key in hold.keys) if hold.columns else "every row"
+        page.say(f"Held for review: {held}.", style="bad")
+    if stage.holds:
+        page.say("What follows describes the policy as it was fitted, before the hold.")
+        page.gap()
+
+
 def verdict(outcome: Verdict, threshold: str | None, noun: str, page: Page) -> None:
     """Write what a rule accepts, its promise, and the next step."""
     seen = outcome.evidence
     if seen.accepted_share > 0:
         lead = threshold or "Each segment has its own threshold"
-        page.say(f"{lead}: {percent(seen.accepted_share)} of {noun}s skip review.", style="good")
-    page.say(outcome.statement, style="strong" if seen.accepted_share > 0 else "bad")
+        fate = "are accepted" if seen.rejected_share else "skip review"
+        page.say(f"{lead}: {percent(seen.accepted_share)} of {noun}s {fate}.", style="good")
+    if outcome.effect:
+        page.say(outcome.effect)
+    page.say(outcome.statement, style="strong" if seen.decided_share > 0 else "bad")
     if outcome.assumes:
         page.say(outcome.assumes)
     page.say(f"Next: {outcome.next_step}")
