@@ -22,6 +22,8 @@ FLAGS = [
     "--disable-sync",
 ]
 PHONE = {"viewport": {"width": 360, "height": 640}}
+# Firefox ESR cannot emulate these, so they are left as they are.
+AS_IT_IS = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")
 MARKUP = "<img src=x onerror=alert(1)>\"'&"
 both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
@@ -54,7 +56,7 @@ def visit(browser, server):
     trouble = []
 
     def open_page(path, **options):
-        page = browser.new_context(**options).new_page()
+        page = browser.new_context(**AS_IT_IS, **options).new_page()
         page.on("pageerror", lambda error: trouble.append(str(error)))
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         own = (server.url, "blob:", "data:")
@@ -224,7 +226,7 @@ def test_secrets_and_bad_uploads(visit, server, ledger, tmp_path):
 @pytest.mark.parametrize("browser", ["firefox"], indirect=True)
 def test_the_slider_of_the_report_moves_in_firefox_too(browser, scored, tmp_path):
     greenlane.audit(scored().drop("risk"), max_error=0.05).to_html(path := tmp_path / "report.html")
-    (page := browser.new_page()).goto(path.as_uri())
+    (page := browser.new_page(**AS_IT_IS)).goto(path.as_uri())
     figures = []
     for key in ("Home", "End", "Home"):
         page.get_by_role("slider").press(key)

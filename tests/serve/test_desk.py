@@ -157,10 +157,11 @@ def test_a_turn_that_is_sent_twice_counts_once(client):
 
 
 def test_undo_gives_the_row_back_to_the_same_checker_only(client):
-    row = rows_of(turn(client, "Ann"))[0]
+    row, mate, *_ = rows_of(turn(client, "Ann"))
     assert row["ticket"] not in tickets(turn(client, "Ann", saying("no")(row)))
     assert turn(client, "Bo", saying("undo")(row))["left"] == 39
-    assert turn(client, "Ann", saying("undo")(row), want=5)["left"] == 40
+    turn(client, "Ann", saying("no")(mate))
+    assert row["ticket"] in tickets(turn(client, "Ann", saying("undo")(row)))
     assert row["ticket"] not in tickets(turn(client, "Bo", want=20))
     turn(client, "Bo", want=0)
     work(client, "Ann")

@@ -13,8 +13,8 @@ from greenlane.serve.scans import Scans
 @pytest.fixture
 def folder(tmp_path):
     (folder := tmp_path / "scans" / "may").mkdir(parents=True)
-    white, black = (Image.new("L", (200, 300), shade) for shade in (255, 0))
     for name in ("two.pdf", "two.tif"):
+        white, black = (Image.new("L", (200, 300), shade) for shade in (255, 0))
         white.save(folder / name, save_all=True, append_images=[black])
     Image.new("RGBA", (200, 300)).save(folder / "clear.png")
     Image.fromarray(np.full((300, 200), 2**15, np.uint16)).save(folder / "deep.png")

@@ -110,6 +110,8 @@ class Gate:
         self.app, self.access, self.uploads = app, access, uploads
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self.app(scope, receive, send)
         most, size = self.uploads.get(scope["path"], _LARGEST_MESSAGE), 0
 
         async def limited() -> Message:

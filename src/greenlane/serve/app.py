@@ -96,7 +96,6 @@ def listen(app: FastAPI, host: str, port: int, ready: Callable[[str], None]) -> 
     config = uvicorn.Config(
         app,
         log_level="warning",
-        lifespan="off",
         ws="none",
         proxy_headers=False,
         server_header=False,

@@ -209,6 +209,8 @@ class Desk:
         holder = (turn.checker, turn.device)
         rosters = [self._roster(number) for number in self.journal.book.open]
         held = self._leases[holder].rows
+        if not turn.want:
+            self._give_back(list(held))
         items: dict[tuple[int, int], list[int]] = {}
         for number, row in list(held):
             if (roster := self._roster(number)).is_due(row, turn.checker):
@@ -216,11 +218,9 @@ class Desk:
             else:
                 self._drop((number, row))
         kept = [(number, rows) for (number, _), rows in items.items()]
-        self._give_back([(number, row) for number, rows in kept[turn.want :] for row in rows])
-        del kept[turn.want :]
         for roster in rosters:
             free = roster.free_items(turn.checker, partial(self._is_held, roster.number))
-            for rows in islice(free, turn.want - len(kept)):
+            for rows in islice(free, max(turn.want - len(kept), 0)):
                 self._lend(holder, roster.number, rows)
                 kept.append((roster.number, rows))
         ready = {

@@ -32,7 +32,7 @@ class Turn(Message):
     checker: Name
     device: Name = Field("api", description="Tells apart two people who give one name.")
     verdicts: list[RowVerdict] = Field([], max_length=500)
-    want: int = Field(3, ge=0, le=20, description="Items to hold afterwards; 0 gives all back.")
+    want: int = Field(3, ge=0, le=20, description="Top up to so many items. 0 gives all back.")
 
 
 class ScanPlace(Message):

@@ -4,7 +4,7 @@ import * as outbox from "./outbox.js";
 import * as scan from "./scan.js";
 
 const ITEMS_HELD = 3;
-const LARGEST_TURN = 100;
+const LARGEST_TURN = 100; // Verdicts.
 const [TICK, IDLE_POLL, RENEWAL, PATIENCE] = [1000, 3000, 60_000, 20_000];
 const ABSENT = "(absent)";
 const NAME = "greenlane:name";
@@ -122,8 +122,10 @@ function judge(words, ruling) {
 
 const actions = {
   confirm() {
-    const typed = byId("typed").value.trim();
-    if (!typed || typed === state.row?.answer?.trim()) judge("right", { correct: "yes" });
+    const typed = byId("typed").value.trim().toWellFormed();
+    // What the server cannot read must stay out of the outbox, where it would hold up the rest.
+    if (typed.length > byId("typed").maxLength) say("problem", "That value is too long to save.");
+    else if (!typed || typed === state.row?.answer?.trim()) judge("right", { correct: "yes" });
     else judge(`corrected to ${typed}`, { correct: "no", true_value: typed });
   },
   wrong: () => (byId("typed").value.trim() ? actions.confirm() : judge("wrong", { correct: "no" })),
@@ -251,7 +253,8 @@ byId("correction").addEventListener("submit", (event) => {
 });
 byId("welcome").addEventListener("submit", (event) => {
   event.preventDefault();
-  const checker = byId("name").value.replace(/\p{Cc}/gu, " ").trim();
+  const checker = byId("name").value.replace(/\p{Cc}/gu, " ").trim().toWellFormed();
+  if (!checker) return;
   if (checker !== localStorage.getItem(NAME)) state.done = [];
   for (const storage of [localStorage, sessionStorage]) storage.setItem(NAME, checker);
   Object.assign(state, { checker, leaving: state.leaving === checker ? null : state.leaving });
@@ -263,7 +266,9 @@ setInterval(() => {
   const now = Date.now();
   // The rows of someone who has walked away go to others, so they must leave this screen first.
   if (state.row && now - state.activeAt > state.lease) pause("Paused while you were away");
-  else if (state.offline || now - state.syncedAt > (state.row ? RENEWAL : IDLE_POLL)) sync();
+  else if (state.offline || (state.row && now - state.syncedAt > RENEWAL)) sync();
+  // A tab that nobody is looking at takes no new rows.
+  else if (!state.row && !document.hidden && now - state.syncedAt > IDLE_POLL) sync();
 }, TICK);
 
 byId("name").value = state.checker ?? localStorage.getItem(NAME) ?? "";
