@@ -66,6 +66,7 @@ class Desk:
         self._leases: dict[Holder, Lease] = {}
         self._holders: dict[tuple[int, int], Holder] = {}
         self._unwritten: dict[tuple[int, int], Opinion] = {}
+        self._amends = False  # Whether any of those replaces a verdict.
 
     def take_turns(self, turns: Sequence[Turn]) -> list[Handout]:
         """Serve several checkers in one transaction, which is on disk when this returns."""
@@ -89,7 +90,7 @@ class Desk:
                 raise InputError("Only a row with two opinions is settled, and only by a verdict.")
             first = roster.first(row)
             if (said.verdict, said.value) != (first.verdict, first.value):
-                self._unwritten[number, row] = roster.standing[row] = said
+                self._replace(roster, row, said)
             self.journal.ledger.append(Settled(row, said), number)
             roster.settled.add(row)
             roster.file(row)
@@ -182,7 +183,7 @@ class Desk:
         if was_given and number not in self.journal.book.open:
             raise InputError("That batch is released, so only the lead can change its verdicts.")
         if is_first:
-            self._unwritten[place] = roster.standing[row] = first = said
+            self._replace(roster, row, first := said)
         else:
             roster.seconds[row][checker] = said
         for second in roster.second_opinions(row) if is_first else [said]:
@@ -194,15 +195,22 @@ class Desk:
             self._lend(holder, number, [row])
         return said.is_given
 
+    def _replace(self, roster: Roster, row: int, said: Opinion) -> None:
+        self._amends |= roster.first(row).is_given or roster.number not in self.journal.book.open
+        self._unwritten[roster.number, row] = roster.standing[row] = said
+
     def _write(self) -> None:
         said = [(*at, x.verdict, x.value, x.checker) for at, x in self._unwritten.items()]
+        amends, self._unwritten, self._amends = self._amends, {}, False
         if not said:
             return
-        counts, self._unwritten = recording.Counts(), {}
         frame = pl.DataFrame(said, _SAID, orient="row")
-        recording.append_verdicts(self.journal, frame, None, counts)
-        # No round can fall due while each of these batches still waits for verdicts.
-        if counts.changed or not all(self._rosters[each[0]].unchecked for each in said):
+        if amends:
+            recording.append_verdicts(self.journal, frame, None, recording.Counts())
+        else:  # This reads no history, so it takes no longer as a batch fills up.
+            recording.write_verdicts(self.journal, frame.partition_by("batch"), None, None)
+        # Planning takes time, and can wait while these batches still have rows to hand out.
+        if amends or not all(self._rosters[number].unchecked for number, *_ in said):
             self.journal.draw()
 
     def _hand_out(self, turn: Turn, refused: list[Refusal]) -> Handout:
