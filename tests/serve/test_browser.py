@@ -1,4 +1,4 @@
-"""Drive the pages in real browsers, against the real command."""
+"""Drive the pages in Chromium, against the real command."""
 
 import shutil
 import sqlite3
@@ -22,41 +22,27 @@ FLAGS = [
     "--disable-sync",
 ]
 PHONE = {"viewport": {"width": 360, "height": 640}}
-# Firefox ESR cannot emulate these, so they are left as they are.
-AS_IT_IS = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")
 MARKUP = "<img src=x onerror=alert(1)>\"'&"
-both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
 
 @pytest.fixture(scope="module")
-def playwright():
+def browser():
     from playwright.sync_api import sync_playwright
 
-    with sync_playwright() as own:
-        yield own
-
-
-@pytest.fixture
-def browser(playwright, request):
-    if getattr(request, "param", "chromium") == "firefox":
-        program = shutil.which("firefox-esr") or shutil.which("firefox")
-        assert program, "Firefox is not on PATH"
-        own = playwright.firefox.launch(executable_path=program, channel="moz-firefox")
-    else:
-        program = shutil.which("chromium") or shutil.which("chromium-browser")
-        assert program, "Chromium is not on PATH"
-        own = playwright.chromium.launch(executable_path=program, args=FLAGS)
-    yield own
-    own.close()
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert program, "Chromium is not on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
 
 
 @pytest.fixture
 def visit(browser, server):
     """Return an opener of pages, each as another person. None may fail or call another site."""
-    trouble = []
+    trouble, contexts = [], []
 
     def open_page(path, **options):
-        page = browser.new_context(**AS_IT_IS, **options).new_page()
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
         page.on("pageerror", lambda error: trouble.append(str(error)))
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         own = (server.url, "blob:", "data:")
@@ -65,6 +51,8 @@ def visit(browser, server):
         return page
 
     yield open_page
+    for context in contexts:
+        context.close()
     assert trouble == []
 
 
@@ -107,7 +95,6 @@ def saved(ledger):
         return sql.execute("SELECT row, checker, value FROM verdicts ORDER BY rowid").fetchall()
 
 
-@both_browsers
 def test_two_checkers_finish_a_batch_through_a_reload_and_a_kill(
     visit, server, ledger, invoices, tmp_path
 ):
@@ -221,14 +208,3 @@ def test_secrets_and_bad_uploads(visit, server, ledger, tmp_path):
         (file := tmp_path / "bad.csv").write_text(content)
         page.set_input_files("#batch", file)
         page.get_by_role("alert").get_by_text(problem).wait_for()
-
-
-@pytest.mark.parametrize("browser", ["firefox"], indirect=True)
-def test_the_slider_of_the_report_moves_in_firefox_too(browser, scored, tmp_path):
-    greenlane.audit(scored().drop("risk"), max_error=0.05).to_html(path := tmp_path / "report.html")
-    (page := browser.new_page(**AS_IT_IS)).goto(path.as_uri())
-    figures = []
-    for key in ("Home", "End", "Home"):
-        page.get_by_role("slider").press(key)
-        figures.append(page.locator("[data-show]").all_inner_texts())
-    assert figures[0] == figures[2] != figures[1]

@@ -195,9 +195,10 @@ def test_a_bad_verdict_is_refused_alone(client):
         {"ticket": first["ticket"] + "000", "correct": "yes"},
         {"ticket": first["ticket"]},
         {"ticket": first["ticket"], "correct": "yes", "true_value": "another"},
+        {"ticket": first["ticket"], "correct": "no", "true_value": first["answer"]},
     ]
     handout = turn(client, "Ann", *bad, truthful(second))
-    assert ([x["at"] for x in handout["refused"]], handout["left"]) == ([0, 1, 2, 3], 39)
+    assert ([x["at"] for x in handout["refused"]], handout["left"]) == ([0, 1, 2, 3, 4], 39)
 
 
 def test_a_write_that_fails_acknowledges_nothing(client, monkeypatch):

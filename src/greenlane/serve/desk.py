@@ -13,6 +13,7 @@ import polars as pl
 from greenlane.errors import InputError
 from greenlane.lane import recording
 from greenlane.lane.journal import Journal
+from greenlane.lane.verdicts import UNDO
 from greenlane.serve.events import Handed, Opinion, Seconded, Settled, Timed
 from greenlane.serve.messages import (
     LONGEST_CHECK,
@@ -85,9 +86,10 @@ class Desk:
         """Give the lead's verdict on a row that was checked twice. No checker can change it."""
         with self._writing():
             number, row = locate(self.journal, ticket)
-            roster, said = self._roster(number), opinion_of(self.journal, number, row, LEAD, ruling)
-            if not roster.second_opinions(row) or not said.is_given:
+            roster = self._roster(number)
+            if not roster.second_opinions(row) or ruling.correct == UNDO:
                 raise InputError("Only a row with two opinions is settled, and only by a verdict.")
+            said = opinion_of(self.journal, (number, row), roster.rows[row].answer, LEAD, ruling)
             first = roster.first(row)
             if (said.verdict, said.value) != (first.verdict, first.value):
                 self._replace(roster, row, said)
@@ -172,7 +174,8 @@ class Desk:
         (number, row), roster = place, self._roster(place[0])
         if row not in roster.document:
             raise InputError(f"{verdict.ticket!r} was not drawn for checking.")
-        said, first = opinion_of(self.journal, number, row, checker, verdict), roster.first(row)
+        said = opinion_of(self.journal, place, roster.rows[row].answer, checker, verdict)
+        first = roster.first(row)
         is_first = first.checker == checker or (not first.is_given and said.is_given)
         before = first if is_first else roster.seconds.get(row, {}).get(checker)
         was_given = before is not None and before.is_given

@@ -8,6 +8,7 @@ import polars as pl
 from greenlane.errors import InputError
 from greenlane.io.roles import plain_name
 from greenlane.io.table import Table
+from greenlane.io.values import trim
 from greenlane.lane import intake
 from greenlane.lane.journal import Journal
 from greenlane.lane.units import GIVEN_UP
@@ -41,20 +42,22 @@ def locate(journal: Journal, ticket: str) -> tuple[int, int]:
     raise InputError(f"{ticket!r} is not a row of this lane.")
 
 
-def opinion_of(journal: Journal, batch: int, row: int, checker: str, said: Ruling) -> Opinion:
-    """Read an entry by the same rules as a line of a sheet."""
-    if not (said.true_value or "").strip():
-        if said.correct is None:
-            raise InputError("Give a verdict or the true value.")
-        return Opinion(checker, VERDICT_CODES[said.correct])
+def opinion_of(
+    journal: Journal, place: tuple[int, int], answer: str | None, checker: str, said: Ruling
+) -> Opinion:
+    """Read an entry on the row at `place` as a line of a sheet would be read."""
+    (batch, row), value = place, trim(said.true_value or "") or None
+    if said.correct is None and value is None:
+        raise InputError("Give a verdict or the true value.")
+    # What the page sends most needs no comparison, which would take several milliseconds.
+    if said.correct and (value is None or (said.correct == "no" and value != trim(answer or ""))):
+        return Opinion(checker, VERDICT_CODES[said.correct], value)
     stored = journal.stored(batch)
     rows = stored.rows.take(np.array([row]))
     answers = intake.answers_of(rows, stored.details.layout, journal.terms)
     correct = said.correct or ("no" if answers is None else "")
-    table = Table.of(pl.DataFrame({CORRECT: [correct], TRUE_VALUE: [said.true_value]}))
+    table = Table.of(pl.DataFrame({CORRECT: [correct], TRUE_VALUE: [value]}))
     table.where = lambda _: f"Row {row + 1} of batch {batch}"
     entries = read_entries(table, CORRECT, TRUE_VALUE, set())
-    if not entries.table.height:
-        raise InputError("Give a verdict or the true value.")
     verdict = int(judge(entries, answers, journal.terms)[0])
-    return Opinion(checker, verdict, entries.values[0] if verdict == WRONG else None)
+    return Opinion(checker, verdict, value if verdict == WRONG else None)
