@@ -317,3 +317,15 @@ def test_other_shapes_of_batch_can_be_checked(batch, shown, client_of, tmp_path)
     first, *_ = work(client, "Ann", lambda row: {"ticket": row["ticket"], "true_value": "8"})
     assert {key: first[key] for key in shown} == shown
     assert 8 in finished(client).row(0)
+
+
+@pytest.mark.parametrize(("kind", "write"), [("xlsx", "write_excel"), ("jsonl", "write_ndjson")])
+def test_a_file_comes_back_in_its_own_format(kind, write, client_of, invoices, tmp_path):
+    getattr(invoices(2), write)(file := tmp_path / f"monday.{kind}")
+    client_of().post(f"/api/batches?name={file.name}", content=file.read_bytes())
+    work(client := client_of(), "Ann")
+    client.post("/api/batches/1/release")
+    answer = client.get(f"/api/batches/1/file?format={kind}")
+    assert answer.headers["content-disposition"].endswith(f"monday-done.{kind}")
+    file.write_bytes(answer.content)
+    assert greenlane.read(file)["final"].to_list() == ["v1-0", "v1-1", "v1-2", "v1-3"]

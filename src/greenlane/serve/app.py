@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from starlette.requests import ClientDisconnect
 
 from greenlane.errors import InputError
 from greenlane.serve import api, pages
@@ -70,6 +71,10 @@ def make_app(office: Office, access: Access, max_upload: int) -> FastAPI:
     @app.exception_handler(InputError)
     async def bad_input(_: Request, error: InputError) -> Response:
         return JSONResponse({"detail": str(error)}, 400)
+
+    @app.exception_handler(ClientDisconnect)
+    async def cut_off(*_: object) -> Response:
+        return JSONResponse({"detail": "The upload was cut off, so nothing was added."}, 400)
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> Response:

@@ -16,8 +16,8 @@ from greenlane.io.match import ABSENT
 from greenlane.tasks.lane.task import Lane
 
 LEDGER, SCANS, SAMPLE = "demo.lane", "scans", "next-batch.csv"
-_WEEKS, _NEW_TEMPLATE = 10, 7  # From that week on, due dates are often misread.
-_PAST_INVOICES, _LIVE_INVOICES = 800, 30
+_WEEKS, _NEW_TEMPLATE = 30, 21  # From that week on, due dates are often misread.
+_INVOICES = 40  # A week.
 _WIDTH, _HEIGHT = 1000, 1300
 _VENDORS = ("Alder Paper Ltd", "Birch Freight", "Cedar Office Supply", "Elm Tools", "Fir & Larch")
 _FIELDS = {  # The printed label, and where the value starts.
@@ -47,14 +47,14 @@ def _fill(folder: Path) -> None:
     rng = np.random.default_rng(0)
     with Lane(
         folder / LEDGER,
-        max_error="3%",
+        max_error="5%",
         seed=0,
         id=["invoice", "field"],
         cluster="invoice",
         by="field",
     ) as lane:
         for week in range(1, _WEEKS + 1):
-            rows = _invoices(rng, week, _PAST_INVOICES)
+            rows = _invoices(rng, week, _INVOICES)
             rows.drop("true_value").write_csv(file := folder / f"week-{week}.csv")
             lane.add(file)
             while (due := lane.to_check()).height:
@@ -66,7 +66,7 @@ def _fill(folder: Path) -> None:
             lane.release()
             file.unlink()
         for week, name in enumerate(("today.csv", SAMPLE), _WEEKS + 1):
-            invoices = _invoices(rng, week, _LIVE_INVOICES).partition_by("invoice")
+            invoices = _invoices(rng, week, _INVOICES).partition_by("invoice")
             pl.concat(_scanned(rng, x, folder / SCANS) for x in invoices).write_csv(folder / name)
         lane.add(folder / "today.csv")
 
@@ -84,7 +84,7 @@ def _invoices(rng: np.random.Generator, week: int, invoices: int) -> pl.DataFram
         }
         for field, value in truth.items():
             is_moved = field == "due_date" and week >= _NEW_TEMPLATE
-            sureness = rng.normal(3.5 if is_moved else 6, 2.5)
+            sureness = rng.normal(2 if is_moved else 5, 2.5)
             read = _misread(rng, value) if rng.random() > expit(sureness) else value
             read = day.isoformat() if value == ABSENT else read
             rows.append((f"w{week}-{turn + 1:03}", field, read, round(expit(sureness), 4), value))
