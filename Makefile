@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint
+.PHONY: demo page test test-all lint
 
 # Each stamp installs one set of extras into the virtual environment.
 $(BIN)/python:
@@ -24,6 +24,9 @@ demo: .venv/.base
 	$(BIN)/greenlane apply build/demo/policy.json examples/demo/new.csv -o build/demo/routed.csv
 	@echo
 	$(BIN)/python examples/demo/weeks.py build/demo
+
+page: .venv/.base
+	$(BIN)/greenlane lane demo build/page
 
 test: .venv/.test
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto -m "not servers and not download"

@@ -136,6 +136,8 @@ def test_each_key_and_the_box_on_the_scan(visit, server, ledger, invoices, tmp_p
     assert (box["y"] - sheet["y"]) / sheet["height"] == pytest.approx(0.8, abs=0.005)
     for edge, size in (("x", "width"), ("y", "height")):
         assert window[edge] <= box[edge] <= window[edge] + window[size] - box[size]
+    page.locator("#viewport").press("ArrowUp")  # It scrolls, and is no verdict.
+    page.click("#viewport")
     page.keyboard.down("ArrowDown")
     page.keyboard.down("ArrowDown")  # Held down.
     page.keyboard.up("ArrowDown")

@@ -57,6 +57,7 @@ function present(row, item) {
   byId("edit").hidden = !row.answer;
   byId("context").replaceChildren(...row.context.flatMap(([k, x]) => [element("dt", k), element("dd", x)]));
   byId("record").replaceChildren(...(item.length > 1 ? item : []).map(recordLine));
+  byId("more").scrollTop = byId("question").scrollTop = 0;
   const last = state.done.at(-1);
   say("last", last ? `Before: ${label(last.row)} ${last.row.answer ?? ""} · ${last.words}` : "");
   byId("spoken").textContent = `${last ? `${last.words}. ` : ""}${label(row)}: ${answerOf(row)}`;
@@ -205,6 +206,11 @@ function pause(greeting) {
   sync();
 }
 
+function scrollSource(step) {
+  const source = byId(state.row?.scan ? "viewport" : "more");
+  source.scrollBy(0, step * 0.8 * source.clientHeight);
+}
+
 const KEYS = {
   Enter: actions.confirm,
   ArrowRight: actions.confirm,
@@ -213,8 +219,8 @@ const KEYS = {
   ArrowUp: actions.unsure,
   ArrowLeft: actions.undo,
   F2: actions.edit,
-  PageDown: () => scan.scroll(1),
-  PageUp: () => scan.scroll(-1),
+  PageDown: () => scrollSource(1),
+  PageUp: () => scrollSource(-1),
 };
 
 document.addEventListener("keydown", (event) => {
@@ -228,6 +234,7 @@ document.addEventListener("keydown", (event) => {
   }
   if (target === byId("typed")) return;
   if (target.closest("button, a") && (key === "Enter" || key === " ")) return;
+  if ("scrolls" in target.dataset && key.startsWith("Arrow")) return; // It was reached with Tab.
   const isShortcut = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
   const isText = isShortcut ? key === "v" : [...key].length === 1 || key === "Dead" || key === "Process";
   if (isText && state.row) return byId("typed").focus();
@@ -240,6 +247,7 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("pointerdown", () => (state.activeAt = Date.now()));
 document.addEventListener("click", (event) => {
   const action = event.target.closest("[data-act]")?.dataset.act;
+  if (event.target.closest("[data-scrolls]")) byId("question").focus({ preventScroll: true });
   const isVerdict = event.target.closest(".verdicts");
   if (!action || (isVerdict && event.detail === 2 && performance.now() - state.shownAt < 300)) return;
   actions[action]();

@@ -84,10 +84,6 @@ export function turn(step) {
   if (page >= 1 && page <= shown?.pages) show(shown.place, page);
 }
 
-export function scroll(step) {
-  byId("viewport").scrollBy(0, step * 0.8 * byId("viewport").clientHeight);
-}
-
 export function retry() {
   if (shown?.failed) show(shown.place, shown.page);
 }
