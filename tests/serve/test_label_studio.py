@@ -87,6 +87,16 @@ def test_tasks_go_out_blind_and_their_annotations_are_recorded(tasks, command, l
     assert lane.status().checkers == {"user 7": 4}
 
 
+def test_the_id_of_a_task_is_not_taken_for_that_of_a_row(command):
+    lane = greenlane.Lane("x.lane", max_error="1%", id="document")
+    lane.add({"document": [2, 1], "score": [0.5, 0.6]})
+    command("lane label-studio x.lane")
+    first, _ = json.loads(Path("tasks.json").read_text())
+    Path("export.json").write_text(json.dumps([first | {"id": 1, "annotations": [verdict("no")]}]))
+    lane.record("export.json")
+    assert lane.to_check()["document"].to_list() == [1]
+
+
 def test_an_export_with_predictions_is_a_table(command):
     Path("export.json").write_text(json.dumps(EXPORT))
     with pytest.warns(UserWarning, match="annotations differ on 1 answer"):

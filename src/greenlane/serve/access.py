@@ -111,19 +111,17 @@ class Gate:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            return await self.app(scope, receive, send)
+            await self.app(scope, receive, send)
+            return
         most, size = self.uploads.get(scope["path"], _LARGEST_MESSAGE), 0
 
         async def limited() -> Message:
             nonlocal size
             message = await receive()
             if (size := size + len(message.get("body", b""))) > most:
+                remedy = " Split it, or raise --max-upload." * (scope["path"] in self.uploads)
                 raise HTTPException(
-                    413,
-                    f"This is larger than {most / 2**20:g} MB, so nothing was added. Split it"
-                    + ", or start the server with a larger --max-upload"
-                    * (scope["path"] in self.uploads)
-                    + ".",
+                    413, f"This is larger than {most / 2**20:g} MB, so nothing was added.{remedy}"
                 )
             return message
 

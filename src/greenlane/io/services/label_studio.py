@@ -32,21 +32,22 @@ def table_of(tasks: Sequence[Json], name: str) -> Table | None:
     """Return None if the tasks are not a lane's and have no predictions."""
     try:
         is_lane = _TICKET in tasks[0]["data"]
-        rows = [
-            row | {"document": task.get("id", turn)}
+        found = [
+            (number, row)
             for turn, task in enumerate(tasks, 1)
-            for row in (_verdicts(task) if is_lane else _predicted(task))
+            for number in [task.get("id", turn)]
+            for row in (_verdicts(task) if is_lane else _predicted(task, number))
         ]
     except DAMAGE as error:
         raise InputError(
             f"{name} is not a whole export from Label Studio ({error!r}). Export it again as JSON."
         ) from None
-    if not rows:
+    if not (rows := [row for _, row in found]):
         return None
     split = sum(row.pop("split", False) for row in rows)
     columns = dict.fromkeys(column for row in rows for column in row)
     table = Table.of(pl.DataFrame({x: series([row.get(x) for row in rows]) for x in columns}))
-    table.where = lambda row: f"{name}, task {rows[row]['document']}"
+    table.where = lambda row: f"{name}, task {found[row][0]}"
     if split:
         table.notes = (f"{name}: annotations differ on {count(split, 'answer')}, taken as wrong.",)
     return table
@@ -90,7 +91,7 @@ def _verdicts(task: Json) -> list[dict[str, Any]]:
     return rows
 
 
-def _predicted(task: Json) -> list[dict[str, Any]]:
+def _predicted(task: Json, number: object) -> list[dict[str, Any]]:
     annotations = _annotations(task)
     # An export may hold only the predictions' ids, and then an annotation has the one it began as.
     predictions = [*(x.get("prediction") for x in annotations), *task.get("predictions", ())]
@@ -104,7 +105,7 @@ def _predicted(task: Json) -> list[dict[str, Any]]:
         labels = {truth[key][0] if key in truth else ABSENT for truth in truths}
         rows.append(
             {
-                "document": None,
+                "document": number,
                 "field": key[0],
                 "predicted": answer,
                 "score": prediction.get("score") if score is None else score,
