@@ -114,7 +114,7 @@ def test_a_combination_works_throughout_or_is_refused_by_name(settings, tmp_path
             answer = policy.decide(row)
             assert answer.probability == pytest.approx(given["probability"], abs=1e-12)
             assert (
-                answer[1:3] == (given["score_type"], given.get("decision"))
+                (answer.score_type, answer.decision) == (given["score_type"], given.get("decision"))
                 or "cluster" in given["reason"]
             )
     if policy.verdict and not {"weight", "base_rate"} & settings.keys() and policy.unit == "row":

@@ -65,14 +65,16 @@ def record(
     ).with_row_index("at")
     _refuse_conflicts(said, entries.table)
     for (file,), part in said.partition_by("file", as_dict=True).items():
-        _append(
+        append_verdicts(
             journal, part.unique(_SAID, keep="first", maintain_order=True), sources[file], counts
         )
     journal.draw()
     return counts
 
 
-def _append(journal: Journal, said: pl.DataFrame, source: str | None, counts: Counts) -> None:
+def append_verdicts(
+    journal: Journal, said: pl.DataFrame, source: str | None, counts: Counts
+) -> None:
     """Add what is new. What a file said before is not, even if it was overruled since."""
     ledger, digest, fresh = journal.ledger, None, []
     if source is not None:
@@ -95,17 +97,25 @@ def _append(journal: Journal, said: pl.DataFrame, source: str | None, counts: Co
         fresh += [part] * bool(part.height)
     if not fresh:
         return
-    numbers = tuple(part["batch"][0] for part in fresh)
-    event = ledger.append(Recorded(source, digest, numbers))
-    ledger.add_verdicts(event, pl.concat(fresh))
-    for number, part in zip(numbers, fresh, strict=True):
-        if batch := journal.book.open.get(number):
-            batch.verdicts = batch.verdicts.copy()
-            batch.verdicts[part["row"].to_numpy()] = part["verdict"].to_numpy()
-    for number in numbers:
+    event = write_verdicts(journal, fresh, source, digest)
+    for number in (part["batch"][0] for part in fresh):
         if amendment := amend(journal, journal.book, number, event):
             ledger.append(amendment[0], number, amendment[1])
             counts.late += 0 if number in journal.book.open else amendment[0].units
+
+
+def write_verdicts(
+    journal: Journal, parts: list[pl.DataFrame], source: str | None, digest: str | None
+) -> int:
+    """Write a part for each batch as one event. Alone, it suits only rows that await a verdict."""
+    numbers = tuple(part["batch"][0] for part in parts)
+    event = journal.ledger.append(Recorded(source, digest, numbers))
+    journal.ledger.add_verdicts(event, pl.concat(parts))
+    for number, part in zip(numbers, parts, strict=True):
+        if batch := journal.book.open.get(number):
+            batch.verdicts = batch.verdicts.copy()
+            batch.verdicts[part["row"].to_numpy()] = part["verdict"].to_numpy()
+    return event
 
 
 def _unlike(said: pl.DataFrame, history: pl.DataFrame) -> pl.DataFrame:
