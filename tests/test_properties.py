@@ -113,10 +113,10 @@ def test_a_combination_works_throughout_or_is_refused_by_name(settings, tmp_path
         for row, given in zip(new.to_dicts(), routed.to_dicts(), strict=True):
             answer = policy.decide(row)
             assert answer.probability == pytest.approx(given["probability"], abs=1e-12)
-            assert (
-                (answer.score_type, answer.decision) == (given["score_type"], given.get("decision"))
-                or "cluster" in given["reason"]
-            )
+            assert (answer.score_type, answer.decision) == (
+                given["score_type"],
+                given.get("decision"),
+            ) or "cluster" in given["reason"]
     if policy.verdict and not {"weight", "base_rate"} & settings.keys() and policy.unit == "row":
         share = (policy.apply(rows)["decision"] == "accept").mean()
         assert share == pytest.approx(

@@ -1,9 +1,11 @@
 """The ledger: it lasts, is shared, and bears out its promise."""
 
+import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -112,3 +114,14 @@ def test_other_files_are_refused_and_left_alone(path, tmp_path):
     sql(path, "PRAGMA user_version = 2")
     with pytest.raises(InputError, match="Upgrade greenlane"):
         Lane(path)
+
+
+def test_a_ledger_of_format_1_opens_whole_and_goes_on(tmp_path, finish):
+    """The file holds simulated rows: two released batches, and an open one."""
+    saved = Path(__file__).parents[1] / "saved" / "format-1.lane"
+    lane = Lane(shutil.copy(saved, tmp_path))
+    status, waiting = lane.status(), lane.to_check().height
+    assert (status.checked, status.found, round(600 * status.bound), waiting) == (461, 89, 46, 128)
+    finish(lane)
+    assert lane.release()["line"].to_list() == list(range(600, 900))
+    assert lane.verify().faults == ()
