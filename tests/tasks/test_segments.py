@@ -33,7 +33,8 @@ def test_each_segment_is_calibrated_and_thin_ones_borrow(suppliers):
     )
     assert (good.probability, poor.probability) == pytest.approx((0.9, 0.55), abs=0.05)
     assert 0.7 < thin.probability < 0.98
-    assert tiny[:3] == new[:3] == (0.9, "raw", "review")
+    for each in (tiny, new):
+        assert (each.probability, each.score_type, each.decision) == (0.9, "raw", "review")
     assert new.reason == "unseen segment"
     assert policy.segments[0].threshold < policy.segments[1].threshold
     assert "checks" in policy.segments[2].why
