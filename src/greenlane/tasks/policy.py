@@ -49,6 +49,8 @@ from greenlane.tasks.result import Result
 from greenlane.words import listed, on_scale
 
 Ask = Callable[[dict[str, Any]], Any]
+# Looking up a member of an enum takes a good part of the time of `decide`.
+_ACCEPTED, _BELOW, _NO_THRESHOLD = Why.ACCEPTED, Why.BELOW, Why.NO_THRESHOLD
 
 
 class _FromSaved(msgspec.StructMeta):
@@ -218,7 +220,7 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True, metaclass=_FromSav
             return self._decide_in_turn(row, cluster_size, {} if ask is None else ask)
         if ask is not None:
             raise InputError("`ask` is for the stages of a cascade. Put the score in the row.")
-        stage, router = self.stage, self.router
+        stage, router = self.chain[0], self.router
         if stage.unit == "cluster" or (stage.house_rules and stage.reads_records):
             raise InputError("This policy decides whole documents. Give `apply` all their rows.")
         if stage.pool is not None:
@@ -226,8 +228,8 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True, metaclass=_FromSav
         if type(cluster_size) is not int:
             cluster_size = whole("cluster_size", cluster_size)
         try:
-            score, signed = cells.number(row[stage.columns.score or ""])
-            place = router.places.get(tuple([cells.name(row[c]) for c in stage.columns.by]), -1)
+            (score, signed), by = cells.number(row[stage.columns.score or ""]), stage.columns.by
+            place = router.places.get(by and tuple([cells.name(row[c]) for c in by]), -1)
         except (LookupError, ValueError, TypeError):
             return self._decide_as_table(row, cluster_size)
         low, high = RANGES[stage.scale]
@@ -246,14 +248,13 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True, metaclass=_FromSav
             probability = float(router.axis.claim(np.array([score]))[0])
         else:
             probability = router.lookup.one(score, place)
-        reason = Why.NO_THRESHOLD
+        reason = _BELOW if segment.regions else _NO_THRESHOLD
         if segment.regions:
-            reason = Why.BELOW
             for region in segment.regions:
                 if sign * score < sign * region.threshold:
                     reason = Why.REJECTED if region.action == "reject" else reason
                 elif region.action == "accept":
-                    reason = Why.ACCEPTED
+                    reason = _ACCEPTED
             for gap in segment.gaps:
                 stop = math.inf if gap.stop is None else sign * gap.stop
                 reason = Why.GAP if sign * gap.start <= sign * score < stop else reason
