@@ -85,9 +85,11 @@ def test_no_work_is_written_over(added, command, judged):
     assert "exists" in command("lane new work.lane --max-error 1%").err
     assert "holds a lane" in command("lane status work.lane --html work.lane").err
     finish(command, judged)
-    for name in ("monday.csv", "work.lane", "no/such/folder.csv"):
+    Path("mine.csv").write_text("line,checked,correct\n1,yes,no\n")
+    for name in ("monday.csv", "mine.csv", "work.lane", "no/such/folder.csv"):
         assert command("lane release work.lane -o", name).status == 2
     assert "Released batch 1" in command("lane release work.lane -o done.csv").out
+    assert command("lane release work.lane -o done.csv --batch 1").status == 0
     assert "No batch is waiting" in command("lane release work.lane -o done.csv").out
     assert pl.read_csv("done.csv").height == 1500
 

@@ -158,7 +158,7 @@ class Lane:
         with self._writing() as journal:
             numbers = self._release(batch)
             if pieces := [tables.released(journal, number) for number in numbers]:
-                self._refuse_other_than_release(Path(path).expanduser())
+                self._refuse_other_than_release(Path(path).expanduser(), pieces[0])
                 tables.write(pieces, str(path))
             rows = sum(piece.table.height for piece in pieces)
             return self._receipt("release", rows=rows, batches=tuple(numbers), files=(str(path),))
@@ -255,14 +255,15 @@ class Lane:
             raise InputError(f"Nothing was released. {what_is_missing(waiting(journal))}{order}")
         return numbers
 
-    def _refuse_other_than_release(self, file: Path) -> None:
+    def _refuse_other_than_release(self, file: Path, piece: tables.Piece) -> None:
         if not file.is_file() or not file.stat().st_size:
             return
         with suppress(InputError):
-            if any(name.endswith("checked") for name in open_table(file).columns):
+            if open_table(file).columns == [*piece.table.columns, *piece.added]:
                 return
         raise InputError(
-            f"{file} is not an earlier release, so it is not replaced, and nothing was released. "
+            f"{file} is not an earlier release with these columns, so it is not replaced, and "
+            f"nothing was released. "
             "Choose another name."
         )
 
