@@ -70,14 +70,7 @@ def class_columns(table: Table, pattern: str | Sequence[str]) -> dict[str, str]:
         return {column: cells.name(column) for column in columns}
     if "*" not in pattern:
         return {table.find(pattern) or table.column(pattern).name: ""}
-    head, _, tail = pattern.partition("*")
-    found = {
-        column: cells.name(column[len(head) : len(column) - len(tail)])
-        for column in table.columns
-        if len(column) > len(head + tail)
-        and fold(column).startswith(fold(head))
-        and fold(column).endswith(fold(tail))
-    }
+    found = {c: cells.name(part) for c in table.columns if (part := class_in(c, pattern))}
     if not found:
         raise InputError(
             f"No column of {table.name} matches {pattern!r}. It has {listed(table.columns)}."
@@ -87,6 +80,17 @@ def class_columns(table: Table, pattern: str | Sequence[str]) -> dict[str, str]:
     classes = set(found.values())
     scores = {c: name for c, name in found.items() if not _holds_answers(table, c, name, classes)}
     return scores or found
+
+
+def class_in(column: str, pattern: str) -> str:
+    """Return the part of the name that the pattern's `*` stands for, or "" if they do not match."""
+    head, star, tail = pattern.partition("*")
+    fits = star and len(column) > len(head + tail) and fold(column).startswith(fold(head))
+    return (
+        column[len(head) : len(column) - len(tail)]
+        if fits and fold(column).endswith(fold(tail))
+        else ""
+    )
 
 
 def _holds_answers(table: Table, column: str, matched: str, classes: set[str]) -> bool:

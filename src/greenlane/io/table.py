@@ -180,11 +180,16 @@ class Table:
         return self.data[rows]
 
 
-def _plain(column: pl.Series) -> pl.Series:
+def _plain(column: pl.Series) -> pl.Series | pl.Expr:
     """Return an Enum as text, on which every string method works. A cast is ten times slower."""
     if not isinstance(column.dtype, pl.Enum):
         return column
-    return column.dtype.categories.gather(column.to_physical())
+    names, codes = column.dtype.categories, column.to_physical()
+    if len(codes) < 50_000:
+        return names.gather(codes)
+    if codes.min() == codes.max() and not codes.has_nulls():
+        return pl.lit(column[0])
+    return pl.lit(names).gather(pl.lit(codes))  # As expressions, the columns are made at once.
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

@@ -14,14 +14,20 @@ from greenlane.policy.reasons import DECISION_OF, DECISIONS, Why, reason_texts
 from greenlane.policy.router import Routed
 from greenlane.policy.schema import Stage
 from greenlane.stats.arrays import Floats, Ints
-from greenlane.stats.locate import in_parts
+from greenlane.stats.locate import CHUNK, in_parts
 from greenlane.words import listed
 
 SCORE_TYPES = ("raw", "calibrated")
 
 
 def _enum(codes: Ints, names: Sequence[str]) -> pl.Series:
-    return pl.Series(codes).cat.to(pl.Enum(names))
+    kind, column = pl.Enum(names), pl.Series(codes)
+    if len(codes) > CHUNK and (high := codes.max()) - (low := codes.min()) <= 1:
+        # A choice between two names is many times quicker than a check of every code.
+        first, second = (pl.lit(names[code], kind) for code in (low, high))
+        choice = pl.when(pl.first() == low).then(first).otherwise(second)
+        return column.to_frame().select(choice).to_series()
+    return column.cat.to(kind)
 
 
 def added_columns(stage: Stage, table: Table, routed: Routed) -> dict[str, pl.Series]:

@@ -28,8 +28,8 @@ class Lookup:
         return Locator(self.knots, bits=9)
 
     @cached_property
-    def _knot_list(self) -> list[float]:
-        return list(self.knots.tolist())
+    def _lists(self) -> tuple[list[float], list[float]]:
+        return self.knots.tolist(), self.starts.tolist()
 
     def many(self, score: Floats, segment: Ints | int = 0) -> Floats:
         few = len(score) < 30_000
@@ -41,6 +41,7 @@ class Lookup:
         return value
 
     def one(self, score: float, segment: int = 0) -> float:
-        piece = bisect_right(self._knot_list, score)
-        rise = (score - self.starts.item(piece)) * self.slopes.item(segment, piece)
+        knots, starts = self._lists
+        piece = bisect_right(knots, score)
+        rise = (score - starts[piece]) * self.slopes.item(segment, piece)
         return float(rise + self.values.item(segment, piece))

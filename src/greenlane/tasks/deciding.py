@@ -1,44 +1,72 @@
 """Decide one row at a time, as `apply` would."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from greenlane.errors import InputError
 from greenlane.io import cells
+from greenlane.io.class_scores import class_in
+from greenlane.io.keys import Key
 from greenlane.io.roles import Columns, Roles
 from greenlane.io.sources import open_table
+from greenlane.io.values import title_key
 from greenlane.io.wide import by_field
 from greenlane.policy.cascade import PASSES_ON, CascadeRouter, stage_reasons
+from greenlane.policy.class_row import NEAR, ClassRow, Unusual
 from greenlane.policy.columns import SCORE_TYPES
 from greenlane.policy.pool import refuse_unseen_rows
 from greenlane.policy.reasons import DECISION_OF, DECISIONS, Why
 from greenlane.policy.router import Router
 from greenlane.policy.schema import Rule, StoredPolicy
-from greenlane.results.decision import Decision
+from greenlane.results.decision import Action, Decision
 from greenlane.settings import whole
 from greenlane.stats.scales import RANGES, from_percent
 from greenlane.words import listed
 
 Ask = Callable[[dict[str, Any]], Any]
 # Looking up a member of an enum takes a good part of the time of `decide`.
-_ACCEPTED, _BELOW, _NO_THRESHOLD = Why.ACCEPTED, Why.BELOW, Why.NO_THRESHOLD
+_ACCEPTED, _BELOW, _REJECTED, _GAP = map(int, (Why.ACCEPTED, Why.BELOW, Why.REJECTED, Why.GAP))
+_MOST_KEYS = 50_000
 
 
 class Decider:
+    """An ordinary row is decided in plain Python, and any other as a table of one row."""
+
     def __init__(self, policy: StoredPolicy, router: Router) -> None:
         self.stage, self.chain, self.cascade = policy.stage, policy.chain, policy.cascade
-        self.rule, self.router = policy.rule, router
+        self.rule, self.router, stage = policy.rule, router, policy.stage
+        self.whole_documents = stage.reads_records
+        self.classes = ClassRow(stage.classes) if stage.classes else None
+        self.score, self.by, self.sign = (
+            stage.columns.score or "",
+            stage.columns.by,
+            stage.axis.sign,
+        )
+        self.plain_keys: set[str] = {*self.by, *(stage.classes.columns if stage.classes else ())}
+        self.answers: list[tuple[Action | None, str | None]] = [
+            (None, None) if self.rule is None else (DECISIONS[action], text)
+            for action, text in zip(DECISION_OF, router.texts, strict=False)
+        ]
 
     @cached_property
     def _alone(self) -> list["Decider"]:
         """Each stage of a cascade as a policy. By itself, none has a promise."""
         return [Decider(StoredPolicy(rule=Rule(), chain=(x,)), Router(x)) for x in self.chain]
+
+    @cached_property
+    def _regions(self) -> list[tuple[float, float, list[list[float]], int]]:
+        """For each segment: the ranks that accept and reject, its gaps, and its least reason."""
+        router = self.router
+        gaps = [
+            [x for x in own if x[0] < math.inf] for own in router.gaps.transpose(2, 0, 1).tolist()
+        ]
+        ends = router.threshold.tolist(), router.reject.tolist()
+        return list(zip(*ends, gaps, router.least_reason.tolist(), strict=True))
 
     def decide(
         self, row: Mapping[str, Any], cluster_size: int, ask: Mapping[str, Ask] | None = None
@@ -47,47 +75,93 @@ class Decider:
             return self._decide_in_turn(row, cluster_size, {} if ask is None else ask)
         if ask is not None:
             raise InputError("`ask` is for the stages of a cascade. Put the score in the row.")
-        stage, router = self.chain[0], self.router
-        if stage.unit == "cluster" or (stage.house_rules and stage.reads_records):
+        if self.whole_documents:
             raise InputError("This policy decides whole documents. Give `apply` all their rows.")
+        stage, router = self.stage, self.router
         if stage.pool is not None:
             refuse_unseen_rows(stage, "`decide`")
         if type(cluster_size) is not int:
             cluster_size = whole("cluster_size", cluster_size)
         try:
-            (score, signed), by = cells.number(row[stage.columns.score or ""]), stage.columns.by
-            place = router.places.get(by and tuple([cells.name(row[c]) for c in by]), -1)
-        except (LookupError, ValueError, TypeError):
-            return self._decide_as_table(row, cluster_size)
-        low, high = RANGES[stage.scale]
-        if high == 1 and (signed or stage.scale == "percent"):
-            score, signed = from_percent(score), False
-        if (
-            signed
-            or place < 0
-            or not low <= score <= high
-            or not router.is_simple
-            or "model_id" in row
-        ):
-            return self._decide_as_table(row, cluster_size)
-        segment, sign = stage.segments[place], router.axis.sign
-        if segment.probabilities is None:
-            probability = float(router.axis.claim(np.array([score]))[0])
+            if not router.is_simple:
+                raise Unusual
+            if not self.plain_keys.issuperset(row.keys()):
+                self._learn_keys(row)
+            if stage.model_id is not None:
+                named = row.get("model_id", "")
+                if named != stage.model_id and cells.name(named) not in ("", stage.model_id):
+                    raise Unusual
+            key = self.by and tuple([cells.name(row[column]) for column in self.by])
+            if self.classes is not None:
+                return self._decide_classes(self.classes, row, key, cluster_size)
+            (score, signed), place = cells.number(row[self.score]), router.places[key]
+            low, high = RANGES[stage.scale]
+            if high == 1 and (signed or stage.scale == "percent"):
+                score, signed = from_percent(score), False
+            if signed or not low <= score <= high:
+                raise Unusual
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            pass
         else:
-            probability = router.lookup.one(score, place)
-        reason = _BELOW if segment.regions else _NO_THRESHOLD
-        if segment.regions:
-            for region in segment.regions:
-                if sign * score < sign * region.threshold:
-                    reason = Why.REJECTED if region.action == "reject" else reason
-                elif region.action == "accept":
-                    reason = _ACCEPTED
-            for gap in segment.gaps:
-                stop = math.inf if gap.stop is None else sign * gap.stop
-                reason = Why.GAP if sign * gap.start <= sign * score < stop else reason
-        return self._decision(
-            probability, segment.probabilities is not None, reason, place, cluster_size
-        )
+            if calibrated := stage.segments[place].probabilities is not None:
+                probability = router.lookup.one(score, place)
+            else:
+                probability = float(router.axis.claim(np.array([score]))[0])
+            reason = self._reason(self.sign * score, self.sign * score, place)
+            return self._decision(probability, calibrated, reason, place, cluster_size)
+        return self._decide_as_table(row, cluster_size)
+
+    def _learn_keys(self, row: Mapping[str, Any]) -> None:
+        """Remember the row's keys, unless one may name a new class, or the model in another way."""
+        columns = self.stage.columns
+        pattern = columns.probs or columns.logits
+        new = [key for key in row.keys() if key not in self.plain_keys]  # noqa: SIM118 (a Series)
+        for key in new:
+            if key != "model_id" and title_key(str(key)) == "model_id":
+                raise Unusual
+            if isinstance(pattern, str) and key != columns.label and class_in(str(key), pattern):
+                raise Unusual
+        if len(self.plain_keys) < _MOST_KEYS:
+            self.plain_keys.update(new)
+
+    def _reason(self, own: float, used: float, place: int) -> int:
+        """Return the Why of the model's `own` rank, and of the rank `used` by the thresholds."""
+        accept, reject, gaps, least = self._regions[place]
+        reason = _REJECTED if used < reject else _BELOW if used < accept else _ACCEPTED
+        for start, stop in gaps:
+            reason = _GAP if start <= own < stop else reason
+        return least if least > reason else reason
+
+    def _decide_classes(
+        self, reader: ClassRow, row: Mapping[str, Any], key: Key, cluster_size: int
+    ) -> Decision:
+        classes, logits = reader.classes, reader.logits(row)
+        names, top = classes.names, logits.index(0)
+        place = self.router.places[(names[top],) if classes.by_answer else key]
+        chances, score = reader.probabilities(logits, place), 1 / sum(map(math.exp, logits))
+        if classes.map is not None and not classes.map.keeps_winner:
+            top = chances.index(max(chances))
+        used = chances[top] if classes.ranked_by == "calibrated" else score
+        accept, reject, gaps, _ = self._regions[place]
+        for rank, cuts in ((used, (accept, reject)), *((score, gap) for gap in gaps)):
+            room = NEAR * (1 - rank) + 1e-14
+            if abs(rank - cuts[0]) < room or abs(rank - cuts[1]) < room:
+                raise Unusual
+        reason, members = self._reason(score, used, place), None
+        if classes.sets is not None:
+            members = reader.members(chances, place)
+            if len(members) != 1 and self.stage.decides_by == "sets":
+                reason = max(reason, Why.SET)
+            if reason == _GAP:
+                raise Unusual
+            members = members or [chances.index(max(chances))]
+        if tabled := self.stage.segments[place].probabilities is not None:
+            probability = self.router.lookup.one(used, place)
+        else:
+            probability = chances[top]
+        calibrated = tabled or classes.calibrated[place]
+        decision = self._decision(probability, calibrated, reason, place, cluster_size)
+        return _with_classes(decision, names, top, chances, members)
 
     def _decide_in_turn(
         self, row: Mapping[str, Any], cluster_size: int, ask: Mapping[str, Ask]
@@ -156,25 +230,32 @@ class Decider:
         if stage.classes is None or routed.answers is None or decision.probability is None:
             return decision
         names, answers = stage.classes.names, routed.answers
-        chances = dict(zip(names, answers.probabilities[0].tolist(), strict=True))
-        members = None if answers.member is None else compress(names, answers.member[0])
-        return replace(
-            decision,
-            predicted=names[answers.predicted[0]],
-            probabilities=chances,
-            prediction_set=None if members is None else sorted(members, key=lambda n: -chances[n]),
-        )
+        members = None if answers.member is None else np.flatnonzero(answers.member[0]).tolist()
+        chances = answers.probabilities[0].tolist()
+        return _with_classes(decision, names, answers.predicted[0], chances, members)
 
     def _decision(
-        self, probability: float, calibrated: bool, reason: Why, place: int, cluster_size: int
+        self, probability: float, calibrated: bool, reason: int, place: int, cluster_size: int
     ) -> Decision:
-        known = None if math.isnan(probability) else probability
-        if self.rule is None:
-            return Decision(known, SCORE_TYPES[calibrated], None, None)
         if cluster_size > 1 and cluster_size > self.router.largest[place]:
             reason = max(reason, Why.CLUSTER)
-        text = self.router.texts[reason]
-        return Decision(known, SCORE_TYPES[calibrated], DECISIONS[DECISION_OF[reason]], text)
+        action, text = self.answers[reason]
+        known = probability if probability == probability else None
+        return Decision(known, SCORE_TYPES[calibrated], action, text)
+
+
+def _with_classes(
+    decision: Decision,
+    names: Sequence[str],
+    top: int,
+    chances: list[float],
+    members: list[int] | None,
+) -> Decision:
+    decision.predicted, decision.probabilities = names[top], dict(zip(names, chances, strict=True))
+    if members is not None:
+        members.sort(key=chances.__getitem__, reverse=True)
+        decision.prediction_set = [names[at] for at in members]
+    return decision
 
 
 def _as_cells(answer: Any, columns: Columns) -> dict[str, Any]:
