@@ -1,5 +1,6 @@
 """Real engines, each as a function from a policy and a table to what `apply` makes of them."""
 
+import json
 import os
 import sqlite3
 import sys
@@ -14,6 +15,7 @@ TABLE = 'new "rows"; `\'--'
 LAZY = ("polars", "duckdb", "spark")
 SQL = ("sqlite", "duckdb", "postgresql", "spark")
 TYPES = {pl.Float64: "float8", pl.Float32: "real", pl.Int64: "bigint", pl.Boolean: "boolean"}
+TYPES |= {pl.List(pl.Float64): "float8[]", pl.List(pl.Float32): "real[]"}
 CASELESS = {
     "sqlite": "COLLATE NOCASE",
     "duckdb": "COLLATE NOCASE",
@@ -62,6 +64,15 @@ def postgres():
         yield connection
 
 
+@pytest.fixture
+def duck():
+    """In DuckDB 1.4.0, a relation does not keep its connection open."""
+    import duckdb
+
+    with duckdb.connect() as connection:
+        yield connection
+
+
 class Engines:
     def __init__(self, request):
         self.fixture = request.getfixturevalue
@@ -74,9 +85,7 @@ class Engines:
         if engine == "polars":
             return frame.lazy()
         if engine == "duckdb":
-            import duckdb
-
-            return duckdb.connect().from_arrow(frame.to_arrow())
+            return self.fixture("duck").from_arrow(frame.to_arrow())
         path = self.fixture("tmp_path_factory").mktemp("rows")
         for part, rows in enumerate(frame.iter_slices(frame.height // 2 + 1)):
             rows.write_parquet(path / f"{part}.parquet")
@@ -101,13 +110,32 @@ class Engines:
         if dialect == "sqlite":
             with closing(sqlite3.connect(":memory:")) as connection:
                 connection.execute(f"PRAGMA encoding = '{encoding}'")
-                return _run(connection, "?", frame, sql, text)
+                return _from_sqlite(_run(connection, "?", _for_sqlite(frame), sql, text))
         with self.fixture("postgres").transaction(force_rollback=True):
             self.fixture("postgres").execute(
                 "CREATE COLLATION caseless "
                 "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
             )
             return _run(self.fixture("postgres"), "%s", frame, sql, text)
+
+
+def _for_sqlite(frame):
+    """SQLite holds an array as JSON, which has no NaN and writes infinity as a huge number."""
+
+    def written(cells):
+        return cells and json.dumps(cells).replace("NaN", "null").replace("Infinity", "9e999")
+
+    arrays = (x for x in frame if x.dtype.is_nested())
+    return frame.with_columns(
+        pl.Series(x.name, [written(cells) or None for cells in x.to_list()]) for x in arrays
+    )
+
+
+def _from_sqlite(frame):
+    return frame.with_columns(
+        pl.col("^prediction_set$").str.json_decode(pl.List(pl.String)),
+        pl.col("^spot_check$").cast(pl.Boolean),
+    )
 
 
 def _run(connection, mark, frame, sql, text):
@@ -149,11 +177,11 @@ def route(request, engines):
     """Apply a policy by one of the seven routes."""
     how, name = request.param.split("-")
 
-    def run(policy, frame):
+    def run(policy, frame, **settings):
         if how == "sql":
-            return engines.query(name, policy, frame)
+            return engines.query(name, policy, frame, **settings)
         lazy = engines.lazy(name, frame)
-        routed = policy.apply(lazy)
+        routed = policy.apply(lazy, **{key: x for key, x in settings.items() if key != "cells"})
         assert type(routed) is type(lazy)
         return engines.collect(routed)
 

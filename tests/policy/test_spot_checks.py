@@ -89,10 +89,9 @@ def test_settings_that_cannot_work_are_refused(rows):
         ({"spot_check": 0.1, "id": "idd"}, "Did you mean 'id'"),
         ({"id": "id"}, "Add `spot_check"),
     ]:
-        with pytest.raises(InputError, match=words):
-            policy.apply(rows, **settings)
-    with pytest.raises(InputError, match="lazy frame"):
-        policy.apply(rows.lazy(), spot_check=0.1)
+        for data in (rows, rows.lazy()):
+            with pytest.raises(InputError, match=words):
+                policy.apply(data, **settings)
     with pytest.raises(InputError, match="no rule"):
         greenlane.fit(rows).apply(rows, spot_check=0.1)
     assert not policy.apply(rows.filter(pl.col("score") < 0.5), spot_check=1, id="id")[

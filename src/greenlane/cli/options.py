@@ -29,7 +29,7 @@ def with_flags(*groups: type) -> Callable[[Command], Command]:
         def call(*arguments: Any, **named: Any) -> Any:
             for name in named.keys() & options.keys():
                 if isinstance(named[name], list):
-                    named[name] = _from_list(name, named[name])
+                    named[name] = from_list(name, named[name])
             return command(*arguments, **named)
 
         *own, _ = inspect.signature(command).parameters.values()
@@ -48,7 +48,7 @@ def with_flags(*groups: type) -> Callable[[Command], Command]:
     return decorate
 
 
-def _from_list(name: str, typed: list[str]) -> Any:
+def from_list(name: str, typed: list[str]) -> Any:
     """Read a list that is given as repeated flags, with commas, or both."""
     values = [part.strip() for value in typed for part in value.split(",") if part.strip()]
     if name == "bands" and len(values) == 1 and values[0].isdecimal():
@@ -67,7 +67,7 @@ def read_models(flag: str, typed: Sequence[str]) -> dict[str, dict[str, Any]]:
     found: list[tuple[str, dict[str, Any]]] = []
     for text in typed:
         if "=" not in text:
-            found += [(name, {}) for name in _from_list(flag, [text]) or ()]
+            found += [(name, {}) for name in from_list(flag, [text]) or ()]
             continue
         name = text.partition("=")[0].rpartition(":")[0]
         pairs = [pair.strip().partition("=") for pair in text[len(name) + 1 :].split(",")]

@@ -9,7 +9,7 @@ import polars as pl
 
 from greenlane.engines.dialects import DIALECTS
 from greenlane.engines.polars_steps import PolarsSteps
-from greenlane.engines.query import ORDER, named, projections
+from greenlane.engines.query import ORDER, all_but, named, projections
 from greenlane.engines.sql_steps import SqlSteps
 from greenlane.engines.steps import Expr, Steps
 from greenlane.io.lazy import WORKING, column_names, engine_of, fetch
@@ -17,24 +17,35 @@ from greenlane.io.table import Table
 from greenlane.stats.arrays import Floats
 
 FRAME, ROW = "the frame", "A row of the frame"  # An engine's rows have no numbers to be named by.
+_FLOATS = {"double": "number", "float": "single"}
 
 
 def outline(frame: Any) -> Table:
     """Return a table with the frame's columns and no rows, in which to look up their names."""
-    names = column_names(frame)
+    return named_table(column_names(frame))
+
+
+def named_table(names: Sequence[str]) -> Table:
     return Table(pl.DataFrame(schema=[str(place) for place in range(len(names))]), names, 0)
+
+
+def is_stream(frame: Any) -> bool:
+    """Return whether this is a Spark stream, which has no rows to look at yet."""
+    return engine_of(frame) == "spark" and bool(frame.isStreaming)
 
 
 def steps_for(frame: Any) -> Steps:
     if (engine := engine_of(frame)) == "polars":
         return PolarsSteps(frame.collect_schema())
     types = frame.dtypes if engine == "spark" else zip(frame.columns, frame.types, strict=True)
-    texts = {
-        name
-        for name, kind in types
-        if str(kind).lower().startswith(("varchar", "string")) and not str(kind).endswith("]")
-    }
-    return SqlSteps(DIALECTS[str(engine)], texts)
+    return SqlSteps(DIALECTS[str(engine)], {name: _kind(str(kind).lower()) for name, kind in types})
+
+
+def _kind(type_name: str) -> str:
+    """Return what a type of DuckDB or Spark holds, or "" to leave that to the query."""
+    if type_name.endswith("]") or type_name.startswith("array<"):
+        return "array"
+    return "text" if type_name.startswith(("varchar", "string")) else _FLOATS.get(type_name, "")
 
 
 def project(frame: Any, steps: Steps, added: Mapping[str, Expr], *, keep: bool = True) -> Any:
@@ -44,17 +55,18 @@ def project(frame: Any, steps: Steps, added: Mapping[str, Expr], *, keep: bool =
             frame = frame.with_columns(**stage)
         own = [~pl.selectors.starts_with(WORKING)] * keep
         return frame.select(*own, *(value.alias(name) for name, value in added.items()))
-    stages = projections(steps)
-    working = [name for stage in stages for name in stage]
-    results = named({steps.dialect.name(name): value for name, value in added.items()})
+    dialect, stages = steps.dialect, projections(steps, added.values())
+    results = named({dialect.name(name): value for name, value in added.items()})
+    last = [all_but(dialect, stages[-1].names)] * keep + results
+    lists = [[all_but(dialect, stage.dropped), *named(stage.new)] for stage in stages]
     if engine_of(frame) == "spark":
-        for stage in stages:
-            frame = frame.selectExpr("*", *named(stage))
-        return frame.selectExpr(*["*"] * keep, *results).drop(*working)
-    for stage in stages:
-        frame = frame.project(", ".join(["*", *named(stage)]))
-    frame = frame.order(ORDER) if ORDER in working else frame
-    return frame.project(", ".join([f"* EXCLUDE ({', '.join(working)})"] * keep + results))
+        for columns in (*lists, last):
+            frame = frame.selectExpr(*columns)
+        return frame
+    for columns in lists:
+        frame = frame.project(", ".join(columns))
+    frame = frame.order(ORDER) if ORDER in stages[0].new else frame
+    return frame.project(", ".join(last))
 
 
 def summarise(frame: Any, steps: Steps, values: Sequence[Expr]) -> Floats:
@@ -73,7 +85,7 @@ def tables_of(frame: Any, rows: int) -> Iterator[Table]:
     if (engine := engine_of(frame)) == "polars":
         yield from map(table_of, frame.collect_batches(chunk_size=rows, engine="streaming"))
     elif engine == "duckdb":
-        yield from (table_of(pl.DataFrame(batch)) for batch in frame.to_arrow_reader(rows))
+        yield from (table_of(pl.DataFrame(batch)) for batch in frame.arrow(rows))
     else:  # Spark hands over Python objects, which are far larger than columns.
         schema, found = fetch(frame.limit(0)).schema, frame.toLocalIterator()
         while batch := [row.asDict(recursive=True) for row in islice(found, rows // 10)]:

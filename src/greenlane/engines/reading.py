@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from greenlane.engines.dialects import Sqlite
 from greenlane.engines.steps import Expr, Steps
 from greenlane.io.keys import Key
+from greenlane.io.table import Table
 from greenlane.io.values import BLANK, SPACES
 from greenlane.stats.scales import MAX_SCORE, NO_SCORE, RANGES, ROUNDING, Scale
 
@@ -21,12 +22,17 @@ class Number:
     unread: Expr | None  # The text of a cell that is neither blank nor a plain number.
 
 
+def name_in(table: Table | None, column: str) -> str:
+    """Return the column's name as the data spells it, if the data's names are known."""
+    return table.column(column).name if table else column
+
+
 def number(steps: Steps, name: str) -> Number:
     column = steps.column(name)
     is_number, is_single = steps.holds(column, "number"), steps.holds(column, "single")
     value = steps.let(steps.case((is_number, steps.as_double(column))))
     if is_single is not False:
-        value = steps.case((is_single, _widen(steps, value, is_single)), otherwise=value)
+        value = steps.case((is_single, _widen(steps, value, column)), otherwise=value)
     if is_number is True:
         value = steps.let(value)
         return Number(steps.let(steps.case((~steps.call("is_nan", value), value))), False, None)
@@ -41,16 +47,37 @@ def number(steps: Steps, name: str) -> Number:
     return Number(value, signed, steps.let(steps.case((value.is_null() & filled, text))))
 
 
-def _widen(steps: Steps, value: Expr, is_single: Expr) -> Expr:
-    """Restore the short decimals that 32-bit floats were made from, as `values.widen` does."""
-    small = steps.let(steps.case((is_single, steps.case((steps.call("abs", value) < 1e7, value)))))
-    size = steps.call("abs", small)
-    scales = ((size < 10.0**power, 10.0 ** (7 - power)) for power in range(7))
-    scale = steps.let(steps.case(*scales, otherwise=1.0))
-    options = (
-        steps.let(steps.call("divide", steps.call("rint", small * scale), scale)),
-        steps.let(steps.call("divide", steps.call("rint", small * 1e7), 1e7)),
-    )
+def plain_number(steps: Steps, name: str, *, unread: float, fraction: bool) -> Expr:
+    """Return a cell as a number, null or NaN if it is empty, and `unread` if it is other text.
+
+    This is a third as long as `number`, which matters with a column for each class. With
+    `fraction`, only numbers up to 1 are of use.
+    """
+    column = steps.column(name)
+    is_number, value = steps.holds(column, "number"), steps.as_double(column)
+    if is_number is not True:
+        text = steps.call("trim", steps.call("as_text", column), " ")
+        spelled = steps.call("coalesce", steps.call("parse", text), unread)
+        value = steps.let(steps.case((is_number, value), (text != "", spelled)))
+    if steps.holds(column, "single") is False:
+        return value
+    return steps.let(_widen(steps, value, column, digits=0 if fraction else 7))
+
+
+def _widen(steps: Steps, value: Expr, column: Expr, digits: int = 7) -> Expr:
+    """Restore the short decimals that 32-bit floats were made from, as `values.widen` does.
+
+    `digits` is the most that they have before the point.
+    """
+    own = steps.as_double(column)
+    own = steps.case((steps.call("abs", own) < 1e7, own))
+    small = steps.let(steps.case((steps.holds(column, "single"), own)))
+    scales = [1e7]
+    if digits:
+        size = steps.call("abs", small)
+        below = ((size < 10.0**power, 10.0 ** (7 - power)) for power in range(digits))
+        scales.insert(0, steps.let(steps.case(*below, otherwise=1.0)))
+    options = (steps.call("divide", steps.call("rint", small * x), x) for x in scales)
     return steps.case(*((steps.call("as_single", x) == small, x) for x in options), otherwise=value)
 
 

@@ -15,19 +15,29 @@ Function = Literal[
     "exp",
     "floor",
     "ln",
+    "power",
     "rint",  # Round half to even.
     "divide",  # A finite value by another, correctly rounded.
     "is_nan",
+    "coalesce",  # A value, and what to put in its place if it is null.
     "as_double",
     "as_single",  # Round to the nearest 32-bit float.
+    "as_integer",  # Of a whole float.
     "as_text",
     "parse",  # The number that a text spells with a decimal point, or null.
     "epoch",  # Seconds since 1970.
     "lower",
     "trim",  # Text, and the characters to take off its ends.
     "replace",  # Text, a part of it, and what to put in its place.
+    "as_array",
+    "length",  # Of an array.
+    "element",  # Of an array, by a constant position from 0. Null past its end.
+    "digest",  # A word: the first 64 bits of a text's SHA-256, where the engine has that.
 ]
-Kind = Literal["single", "number"]
+Kind = Literal["single", "number", "array"]
+Bitwise = Literal["xor", "plus", "times", "shift"]
+"""On 64-bit words, modulo 2^64. "shift" is to the right, and gives an ordinary integer."""
+Window = Literal["min", "max", "count", "sum", "dense_rank", "row_number"]
 
 
 class Steps(ABC):
@@ -78,10 +88,42 @@ class Steps(ABC):
 
     @abstractmethod
     def holds(self, column: Expr, kind: Kind) -> Expr:
-        """Return whether a column is of 32-bit floats, or of any floats or integers."""
+        """Return whether a column is of 32-bit floats, of any floats or integers, or of arrays."""
 
     @abstractmethod
     def call(self, function: Function, *values: Expr) -> Expr: ...
+
+    @abstractmethod
+    def bitwise(self, operation: Bitwise, word: Expr, other: Expr) -> Expr:
+        """An integer that is not negative is a word too."""
+
+    @abstractmethod
+    def word(self, value: int) -> Expr:
+        """Return the word for an integer from 0 up to 2^64."""
+
+    @abstractmethod
+    def row_hash(self) -> Expr:
+        """Return a word that tells rows apart by all their cells. Each engine has its own."""
+
+    @abstractmethod
+    def total(self, values: Sequence[Expr]) -> Expr:
+        """Return the sum of one or more values. Here and in the next two, none may be null."""
+
+    @abstractmethod
+    def least(self, values: Sequence[Expr]) -> Expr: ...
+
+    @abstractmethod
+    def greatest(self, values: Sequence[Expr]) -> Expr: ...
+
+    @abstractmethod
+    def reaching(self, values: Sequence[Expr], mass: Expr) -> Expr:
+        """Add up positive `values` from the least, and return the one that brings the sum to
+        `mass`. If none does, the result is null or negative."""
+
+    @abstractmethod
+    def in_order(self, names: Sequence[str], ranks: Sequence[Expr]) -> Expr:
+        """Return an array of the `names` whose rank is not null, by rank and then as given. A rank
+        is an integer from 0 to 10^12."""
 
     @abstractmethod
     def translate(self, text: Expr, characters: Mapping[str, str]) -> Expr:
@@ -99,8 +141,9 @@ class Steps(ABC):
         """Return how many of the rising `edges` are at most `value`."""
 
     @abstractmethod
-    def over(self, how: Literal["min", "max", "count"], value: Expr, *keys: Expr) -> Expr:
-        """Return, for each row, a summary of `value` over the rows that share its keys."""
+    def over(self, how: Window, value: Expr, *keys: Expr) -> Expr:
+        """Return, for each row, a summary of `value` over the rows that share its keys,
+        or its place among them from 1."""
 
     @abstractmethod
     def _case(self, branches: Sequence[tuple[Expr, Expr]], otherwise: Expr) -> Expr: ...

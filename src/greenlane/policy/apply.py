@@ -8,14 +8,15 @@ import polars as pl
 
 from greenlane.engines.batches import batches
 from greenlane.errors import InputError
-from greenlane.io.lazy import engine_of
+from greenlane.io.class_scores import class_columns
+from greenlane.io.lazy import engine_of, fetch
 from greenlane.io.roles import Roles, fitting, several
 from greenlane.io.sources import Reading, open_table
 from greenlane.io.table import Data, Table
 from greenlane.io.wide import FieldTable, by_field
 from greenlane.io.wide_names import field_columns
 from greenlane.options import ApplyOptions
-from greenlane.policy.cascade import CascadeRouter, cascade_columns, refuse_other_score
+from greenlane.policy.cascade import cascade_columns
 from greenlane.policy.columns import added_columns, prefixed
 from greenlane.policy.pool import is_for_one_pool, require_pool
 from greenlane.policy.router import Router
@@ -140,23 +141,30 @@ def check_pool(router: Router, data: Data, how: ApplyOptions) -> None:
 
 def _apply_lazily(router: Router, frame: Any, how: ApplyOptions) -> Any:
     from greenlane.engines.frames import outline, project, steps_for
-    from greenlane.policy.cascade_expressions import cascade_expressions
-    from greenlane.policy.expressions import added_expressions
+    from greenlane.policy.engine_columns import engine_columns
 
-    if spot_rule(stage := router.stage, how):
-        raise InputError(
-            "`spot_check` cannot run on a lazy frame. Apply the policy to a file or to a table in "
-            "memory."
-        )
-    steps, table = steps_for(frame), outline(frame)
-    if not table.find(how["score"] or stage.columns.score or "") and field_columns(table):
+    stage, steps, table = router.stage, steps_for(frame), outline(frame)
+    if stage.classes:
+        _refuse_new_classes(router, frame, table, how["score"])
+    elif not table.find(how["score"] or stage.columns.score or "") and field_columns(table):
         raise InputError(
             "A lazy frame with one row per document cannot be decided. Load it first, with "
             "`.collect()`, `.pl()` or `.toPandas()`, or give `apply` its file."
         )
-    if isinstance(router, CascadeRouter):
-        refuse_other_score(router.chain, how["score"])
-        added = cascade_expressions(router.chain, steps, table=table)
-    else:
-        added = added_expressions(stage, steps, score=how["score"], table=table)
+    added = engine_columns(router, steps, how, spot_rule(stage, how), table=table)
     return project(frame, steps, prefixed(added, how["prefix"], table.columns, table.name))
+
+
+def _refuse_new_classes(router: Router, frame: Any, names: Table, score: str | None) -> None:
+    """Another column that fits the policy's pattern holds a new class, or else the answers. Only
+    its cells can tell which, so then a few rows are read as they would be in memory."""
+    from greenlane.engines.frames import is_stream, table_of
+
+    columns, classes = router.stage.columns, router.stage.classes
+    pattern = columns.probs or columns.logits
+    if classes and not score and isinstance(pattern, str) and "*" in pattern:
+        own = {*map(names.find, classes.columns), columns.label}
+        if None in own - {columns.label}:  # The missing column gets a better message later.
+            return
+        if not own.issuperset(class_columns(names, pattern)):
+            router.trusting().read(names if is_stream(frame) else table_of(fetch(frame.limit(100))))

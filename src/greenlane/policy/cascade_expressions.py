@@ -16,8 +16,9 @@ def cascade_expressions(
     *,
     table: Table | None = None,
     other_scales: Sequence[Expr] = (),
-) -> dict[str, Expr]:
-    """Return the columns to add. A later stage whose score `table` lacks has not been asked."""
+) -> tuple[dict[str, Expr], Expr]:
+    """Return the columns to add, and the first stage's score. A later stage whose score `table`
+    lacks has not been asked."""
     answers: list[tuple[Expr, dict[str, Expr]]] = []  # Each with the rows that it holds for.
     reasons: list[tuple[Expr, Expr, Expr, str]] = []
     for at, (stage, worth) in enumerate(zip(chain, worth_asking(chain), strict=True)):
@@ -28,7 +29,7 @@ def cascade_expressions(
             added, why = routing.columns(score), routing.reason
             words = steps.case((why == Why.MISSING, words), otherwise=added["reason"])
         if not at:
-            place = routing.place
+            place, first_score = routing.place, routing.score
             idle = steps.case(
                 (place == len(stage.segments), Why.UNSEEN), otherwise=Why.NO_THRESHOLD
             )
@@ -50,4 +51,4 @@ def cascade_expressions(
         "reason": steps.case(*((rows, words) for rows, _, words, _ in reasons)),
         "stage": steps.case((why == Why.ACCEPTED, name)),
         "next_stage": steps.case((why == Why.MISSING, name)),
-    }
+    }, first_score

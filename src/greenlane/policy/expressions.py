@@ -1,12 +1,11 @@
 """The columns of `apply` as an engine's own expressions. `router.py` is the reference."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from greenlane.engines import reading
 from greenlane.engines.steps import Expr, Steps
-from greenlane.errors import InputError
 from greenlane.io.roles import fitting
 from greenlane.io.table import Table
 from greenlane.policy.columns import SCORE_TYPES
@@ -24,28 +23,12 @@ _NEVER = 10 * MAX_SCORE  # Above every rank. Not every engine can write infinity
 _LEARNT_SLACK = 1e-12
 
 
-def added_expressions(
-    stage: Stage,
-    steps: Steps,
-    *,
-    score: str | None = None,
-    table: Table | None = None,
-    other_scale: Expr = False,
-) -> dict[str, Expr]:
-    """Return the columns to add. `table` has the names of the data's columns, if they are known.
-
-    Where `other_scale` holds, no score is taken as valid.
-    """
-    if stage.classes is not None:
-        raise InputError(
-            "A policy for classes (`probs` or `logits`) cannot run in SQL or on a lazy frame. "
-            "Apply it to a file or to a table in memory."
-        )
-    return Routing(stage, steps, table, other_scale).columns(score or stage.columns.score or "")
-
-
 class Routing:
-    """One stage. After `columns`, `reason` is each row's Why."""
+    """One stage. After `columns`, `reason` is each row's Why and `score` its model's own score.
+
+    `table` has the names of the data's columns, if they are known. Where `other_scale` holds, no
+    score is taken as valid.
+    """
 
     def __init__(self, stage: Stage, steps: Steps, table: Table | None, other_scale: Expr) -> None:
         self.stage, self.steps, self.table, self.axis = stage, steps, table, stage.axis
@@ -53,11 +36,14 @@ class Routing:
         self.place = self._place(stage.segment_columns, [s.key for s in stage.segments])
         self.foreign: Expr = False
         self.other_scale = other_scale
+        self.margin = -_LEARNT_SLACK if stage.ranking else 0.0  # By which to clear a threshold.
+        self.upper: Expr = None  # If the score is computed: the most that it can be in memory.
+        self.of_weakest: Callable[[Expr], Expr] = lambda value: value  # In the row's record.
 
-    def columns(self, column: str) -> dict[str, Expr]:
+    def columns(self, column: str | None = None) -> dict[str, Expr]:
         stage, steps, weakest = self.stage, self.steps, None
         score, used = self._read(column)
-        if stage.segment_columns and not stage.shared_rule:
+        if stage.is_segmented and not stage.shared_rule:
             self._note(Why.UNSEEN, self.place == len(stage.segments))
         for hold in stage.holds:
             columns = [self._find(name) for name in hold.columns]
@@ -82,12 +68,13 @@ class Routing:
             if stage.unit == "cluster":
                 cost = steps.let(steps.over("max", cost, *self._clusters()[0]))
             risk = probability if self.axis.event else probability * -1.0 + 1.0
+            risk = risk + self.margin if self.margin > 0 else risk
             cheap = (risk * cost < stage.row_cost.review_cost, Why.ACCEPTED)
             others = (reason != Why.ACCEPTED, reason)
             reason = steps.let(steps.case(others, cheap, otherwise=Why.COSTLY))
         self.reason = reason
         added = {
-            "probability": steps.case((reason < Why.MISSING, probability)),
+            "probability": probability,
             "score_type": steps.case((calibrated, SCORE_TYPES[1]), otherwise=SCORE_TYPES[0]),
         }
         if stage.decides_by is not None:
@@ -96,7 +83,7 @@ class Routing:
                 (stage.rejects and reason == Why.REJECTED, DECISIONS[2]),
                 otherwise=DECISIONS[1],
             )
-            words = steps.pick(reason_texts(self.axis), reason)
+            words = steps.pick(reason_texts(self.axis, by_sets=stage.decides_by == "sets"), reason)
             words = steps.case(
                 (self.foreign, OTHER_MODEL), (self.other_scale, OTHER_SCALE), otherwise=words
             )
@@ -105,31 +92,41 @@ class Routing:
             added["reason"] = words
         return added
 
-    def _read(self, column: str) -> tuple[Expr, Expr]:
+    def _read(self, column: str | None) -> tuple[Expr, Expr]:
         """Return the score, and what the tables refer to. Where there is none they are made up."""
         steps, stage = self.steps, self.stage
-        cell = reading.score_cell(steps, self._find(column), stage.scale)
-        score = reading.score(steps, cell, stage.scale)
-        self._note(Why.MISSING, score.is_null())
-        self._note(Why.INVALID, score.is_null() & ~cell.value.is_null())
         if self.other_scale is not False:
             self._note(Why.INVALID, self.other_scale)
-        unread = [cell.unread]
-        used = score = steps.let(steps.case((score.is_null(), 0.0), otherwise=score))
+        score, used = self._scores(column)
         if stage.ranking is not None:
             ranking = stage.ranking
             numbers = [reading.number(steps, self._find(term.column)) for term in ranking.numbers]
             places = [self._category(term) for term in ranking.categories]
-            log_odds = learnt_log_odds(steps, ranking, self.axis, score, places, numbers)
+            log_odds = learnt_log_odds(steps, ranking, self.axis, used, places, numbers)
             used = steps.let(self._flip(log_odds))
-            unread += [number.unread for number in numbers]
-        for text in unread:
-            if text is not None:
-                self._note(Why.INVALID, ~text.is_null())
+            for number in numbers:
+                self._note_unread(number)
         if stage.model_id is not None and self.table and self.table.find("model_id"):
             self.foreign = self._place(["model_id"], [(stage.model_id,), ("",)]) == 2
             self._note(Why.INVALID, self.foreign)
         return score, used
+
+    def _scores(self, column: str | None) -> tuple[Expr, Expr]:
+        """Return what `_read` does, before any learnt confidence."""
+        steps, stage = self.steps, self.stage
+        cell = reading.score_cell(
+            steps, self._find(column or stage.columns.score or ""), stage.scale
+        )
+        score = reading.score(steps, cell, stage.scale)
+        self._note(Why.MISSING, score.is_null())
+        self._note(Why.INVALID, score.is_null() & ~cell.value.is_null())
+        self._note_unread(cell)
+        self.score = steps.let(steps.case((score.is_null(), 0.0), otherwise=score))
+        return self.score, self.score
+
+    def _note_unread(self, cell: reading.Number) -> None:
+        if cell.unread is not None:
+            self._note(Why.INVALID, ~cell.unread.is_null())
 
     def _category(self, term: CategoryTerm) -> Expr:
         if term.equals is None:
@@ -144,8 +141,7 @@ class Routing:
         size = steps.call("abs", cell.value)
         size = steps.let(steps.case((size <= sys.float_info.max, size)))
         self._note(Why.AMOUNT, size.is_null())
-        if cell.unread is not None:
-            self._note(Why.INVALID, ~cell.unread.is_null())
+        self._note_unread(cell)
         return steps.let(steps.case((size.is_null(), 0.0), otherwise=size))
 
     def _keep(self, rules: HouseRules) -> None:
@@ -167,24 +163,25 @@ class Routing:
     def _compare(self, score: Expr, used: Expr) -> None:
         segments = self.stage.segments
         threshold = self._ranks([segment.threshold for segment in segments])
-        slack = _LEARNT_SLACK if self.stage.ranking else 0.0
-        self._note(Why.BELOW, self._flip(used) < (threshold - slack if slack else threshold))
+        rank, margin = self._flip(score), self.margin
+        upper = rank if self.upper is None else self.upper
+        self._note(Why.BELOW, self._flip(used) < (threshold + margin if margin else threshold))
         undecided = threshold >= _NEVER
         if self.stage.rejects:
             reject = self._ranks([segment.reject_threshold for segment in segments])
-            self._note(Why.REJECTED, (reject < _NEVER) & (self._flip(used) < reject - slack))
+            most = upper if self.stage.on_own_score else self._flip(used)
+            self._note(Why.REJECTED, (reject < _NEVER) & (most < reject - abs(margin)))
             undecided = undecided & (reject >= _NEVER)
         self._note(Why.NO_THRESHOLD, undecided)
-        rank = self._flip(score)
         for row in range(max(len(segment.gaps) for segment in segments)):
             gaps = [s.gaps[row] if row < len(s.gaps) else None for s in segments]
             start = self._ranks([gap.start if gap else None for gap in gaps])
             stop = self._ranks([gap.stop if gap else None for gap in gaps])
-            self._note(Why.GAP, (rank >= start) & (rank < stop))
+            self._note(Why.GAP, (upper >= start) & (rank < stop))
 
     def _probability(self, score: Expr, used: Expr, reason: Expr) -> tuple[Expr, Expr]:
         steps, segments = self.steps, self.stage.segments
-        claimed = claim(steps, self.axis, score)
+        claimed = self._claimed(score, reason)
         tables = list(dict.fromkeys(s.probabilities for s in segments if s.probabilities))
         if not tables:
             return claimed, False
@@ -194,6 +191,10 @@ class Routing:
         row = steps.let(steps.case((row >= 0, row), otherwise=0))
         found = interpolate(steps, self.stage.knots, tables, used, row)
         return steps.case((calibrated, found), otherwise=claimed), calibrated
+
+    def _claimed(self, score: Expr, reason: Expr) -> Expr:
+        """Return the probability of a row that no table calibrates."""
+        return self.steps.case((reason < Why.MISSING, claim(self.steps, self.axis, score)))
 
     def _clusters(self) -> tuple[list[Expr], Expr]:
         """Return the ids that make up each row's cluster, and whether any is blank."""
@@ -211,7 +212,7 @@ class Routing:
         ):
             return
         ids, _ = self._clusters()
-        if stage.segment_columns and not stage.pooled:
+        if stage.is_segmented and not stage.pooled:
             ids.append(self.place)
         largest = self._per_segment([float(s.largest_cluster or _NEVER) for s in stage.segments])
         self._note(Why.CLUSTER, self.steps.over("count", ids[0], *ids) > largest)
@@ -229,13 +230,15 @@ class Routing:
             self._note(Why.UNSEEN, self._place(stage.parts.columns, kinds) == len(kinds))
         rank = steps.case((self.reasons[Why.MISSING], -_NEVER), otherwise=self._flip(score))
         lowest = shared("min", rank)
-        if stage.segment_columns:  # A record that spans segments is of a kind that was never seen.
+        self.upper = None if self.upper is None else shared("min", self.upper)
+        if stage.is_segmented:  # A record that spans segments is of a kind that was never seen.
             home = shared("min", steps.case((rank == lowest, self.place)))
             self._note(Why.UNSEEN, self.place != home)
         own = self._worst()
         rank = steps.case((own >= Why.UNSEEN, own * -_NEVER), otherwise=self._flip(used))
         least, worst = shared("min", rank), shared("max", own)
         self.reasons = {reason: worst == reason for reason in self.reasons}
+        self.of_weakest = lambda value: shared("min", steps.case((rank == least, value)))
         guessed = fitting(self.table, "part")[:1] if self.table else []
         weakest = None
         if parts := stage.parts.columns if stage.parts else guessed:
@@ -243,7 +246,7 @@ class Routing:
             texts = [
                 y for x in names for y in (" / ", steps.case((x == "", "(blank)"), otherwise=x))
             ]
-            weakest = shared("min", steps.case((rank == least, steps.concat(*texts[1:]))))
+            weakest = self.of_weakest(steps.concat(*texts[1:]))
         return steps.let(self._flip(lowest)), steps.let(self._flip(least)), weakest
 
     def _note(self, reason: Why, holds: Expr) -> None:
@@ -268,4 +271,4 @@ class Routing:
         return reading.place(self.steps, [self._find(column) for column in columns], keys)
 
     def _find(self, column: str) -> str:
-        return self.table.column(column).name if self.table else column
+        return reading.name_in(self.table, column)

@@ -24,6 +24,7 @@ from greenlane.io.class_scores import Logits
 from greenlane.io.files.streams import FileStream
 from greenlane.io.scores import Scores
 from greenlane.io.table import Table
+from greenlane.policy.class_formulas import read_classes
 from greenlane.policy.schema import Stage
 from greenlane.record import Span
 from greenlane.stats.arrays import Floats
@@ -113,6 +114,8 @@ class ScaleCheck:
 
     def _signs(self, regions: Regions) -> dict[str, Expr]:
         """Return, by the name of each other scale, whether the batch seems to be on it."""
+        if self.stage.classes:
+            return {"another kind": self._class_sign(regions)}
         (rows, _, _), (outside, low, high), *rest = regions
         many = (outside * 4 > rows + 4) | (outside * 20 > rows + 400)
         # One value among valid scores, such as -1, is a mark for "no score".
@@ -123,8 +126,7 @@ class ScaleCheck:
         return signs
 
     def _regions(self, values: Floats) -> Floats:
-        parts = (values[mask] for mask in self._masks(values))
-        return np.array([(len(x), x.min(initial=np.inf), x.max(initial=-np.inf)) for x in parts])
+        return _summary(values, self._masks(values))
 
     def _looks(self, regions: Floats) -> str | None:
         signs = self._signs(regions.tolist())
@@ -161,20 +163,34 @@ class ScaleCheck:
             found = [regions(file, math.inf) for file in files]
             self._refuse(found, column, stream.name, lambda n: files[n].where(0))
 
-    def frame(self, frame: Any, column: str) -> None:
+    def frame(self, frame: Any, score: str | None) -> None:
         """Refuse a lazy frame. All of it is run only if its first rows look wrong."""
         from greenlane.engines import frames
 
         steps, names = frames.steps_for(frame), frames.outline(frame)
-        values = self.expressions(steps, names.column(column).name)
+        column = score or self.stage.columns.score or ""
+        if frames.is_stream(frame) or not (self.stage.classes or names.find(column)):
+            return
+        values = self.expressions(steps, score, names)
         for part in (frame.limit(GLIMPSE), frame):
             if not self._looks(regions := frames.summarise(part, steps, values)):
                 return
+        if self.stage.classes:
+            raise self._class_question(frames.FRAME)
         self._refuse([regions], column, frames.FRAME, str)
 
-    def expressions(self, steps: Steps, column: str) -> list[Expr]:
+    def expressions(self, steps: Steps, score: str | None, table: Table | None) -> list[Expr]:
         """Return for each region the score, or null if it lies elsewhere or has a % sign."""
-        cell = reading.number(steps, column)
+        if classes := self.stage.classes:
+            row = read_classes(steps, classes, score, table)
+            first, second = row.values[:2]
+            if classes.kind == "probs":
+                return [second, steps.case((row.invalid, second))]
+            masks = _logit_masks(first, second, row.least, row.total)
+            return [steps.case((row.usable & mask, second)) for mask in masks]
+        cell = reading.number(
+            steps, reading.name_in(table, score or self.stage.columns.score or "")
+        )
         bare = steps.let(steps.case((cell.signed, None), otherwise=cell.value))
         return [steps.case((mask, bare)) for mask in self._masks(bare)]
 
@@ -214,30 +230,56 @@ class ScaleCheck:
 
     def classes(self, table: Table, logits: Logits) -> None:
         """Refuse probabilities or percents in place of logits, and the other way round."""
-        known, rows = self.stage.classes, table.height
-        assert known is not None
-        values = logits.values[:: rows // GLIMPSE + 1][logits.usable[:: rows // GLIMPSE + 1]]
-        if known.kind == "probs":
-            wrong = len(logits.fault.rows) > max(rows / 2, 1)
-        elif len(known.names) == 2 and not values[:, 0].any():  # One logit, for the second class.
-            top = float(values.max(initial=0))
-            fractions = top <= 1 and self._share((0.5, 0.74)) ** len(values) < _CHANCE
-            percents = top <= 100 and self._share((1 - 1e-9, 1.0)) < 0.25
-            percents &= int((values > _SURE_LOGIT).sum()) > max(len(values) / 2, 2)
-            wrong = bool((values >= 0).all()) and (fractions or percents)
+        assert self.stage.classes is not None
+        if self.stage.classes.kind == "probs":
+            regions = np.array([[table.height, 0, 0], [len(logits.fault.rows), 0, 0]])
         else:
-            sums = values.sum(axis=1)
-            whole = (np.abs(sums - 1) < 0.025) | (np.abs(sums - 100) < 2.5)
-            wrong = int((whole & (values >= 0).all(axis=1)).sum()) > max(len(sums) / 2, 1)
-        if wrong:
-            reads, looks = "logits", "probabilities or percents"
-            if known.kind == "probs":
-                reads, looks = "probabilities from 0 to 1", "something else"
-            raise InputError(
-                f"The policy reads {reads} for its classes, but most rows of {table.name} hold "
-                f"{looks}. Give them as they were at fit, or fit again on these. If they really "
-                f"are {reads}, add `scale={_scale_read(self.stage)}`."
-            )
+            step = table.height // GLIMPSE + 1
+            z = logits.values[::step][logits.usable[::step]]
+            regions = _summary(z[:, 1], _logit_masks(z[:, 0], z[:, 1], z.min(1), z.sum(1)))
+        if self._looks(regions):
+            raise self._class_question(table.name)
+
+    def _class_sign(self, regions: Regions) -> Expr:
+        """For `probs` the regions are all rows and those at fault. See also `_logit_masks`."""
+        known = self.stage.classes
+        assert known is not None
+        (rows, low, high), *rest = regions
+        counts = [count for count, _, _ in rest]
+        sign = (counts[-1] * 2 > rows) & (counts[-1] > 1)
+        if known.kind == "probs" or len(known.names) > 2:
+            return sign
+        # With 0 for the first class throughout, there is one logit, for the second.
+        paired, sure, _ = counts
+        sign, lone = sign & (paired > 0), (paired == 0) & (low >= 0.0)
+        if (share := self._share((0.5, 0.74))) < 1:
+            fewest = math.floor(math.log(_CHANCE, share)) if share > 0 else 0
+            sign |= lone & (high <= 1.0) & (rows > fewest)
+        if self._share((1 - 1e-9, 1.0)) < 0.25:
+            sign |= lone & (high <= 100.0) & (sure * 2 > rows) & (sure > 2)
+        return sign
+
+    def _class_question(self, table: str) -> InputError:
+        reads, looks = "logits", "probabilities or percents"
+        if (scale := _scale_read(self.stage)) != "logit":
+            reads, looks = "probabilities from 0 to 1", "something else"
+        return InputError(
+            f"The policy reads {reads} for its classes, but most rows of {table} hold "
+            f"{looks}. Give them as they were at fit, or fit again on these. If they really "
+            f"are {reads}, add `scale={scale}`."
+        )
+
+
+def _logit_masks(first: Expr, second: Expr, least: Expr, total: Expr) -> list[Expr]:
+    """Return the regions for rows of logits: all rows, those whose first is not 0, those whose
+    second is huge, and those that add up as probabilities or percents do."""
+    whole = ((total > 0.975) & (total < 1.025)) | ((total > 97.5) & (total < 102.5))
+    return [least <= second, first != 0.0, second > _SURE_LOGIT, whole & (least >= 0.0)]
+
+
+def _summary(values: Floats, masks: Sequence[Expr]) -> Floats:
+    parts = (values[mask] for mask in masks)
+    return np.array([(len(x), x.min(initial=np.inf), x.max(initial=-np.inf)) for x in parts])
 
 
 def _bare(table: Table, column: str) -> Floats:

@@ -1,6 +1,5 @@
 """Give each row a random number that a rerun gives it again."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,8 +12,9 @@ from greenlane.io.table import Table
 from greenlane.io.values import name
 from greenlane.io.wide import FieldTable
 from greenlane.policy.router import Router
+from greenlane.policy.schema import Stage
 from greenlane.stats.arrays import Floats, Ints
-from greenlane.stats.hashing import Words, combine
+from greenlane.stats.hashing import Words, combine, digest, digests
 
 _NO_ID = 0
 _SALT_ROWS, _SALT_CELLS = 1_000, 20_000
@@ -40,8 +40,8 @@ def draw_spots(
     router: Router, tables: Iterable[Table], *, ids: Sequence[str], score: str | None, seed: int
 ) -> SpotDraws:
     """Return the lottery of `tables`, which are gone through more than once."""
-    stage, start, by_id = router.stage, _hash(str(seed)), None
-    salt, first = _hash(f"{seed}:{list(_first_rows(tables))}"), next(iter(tables))
+    stage, start, by_id = router.stage, digest(str(seed)), None
+    salt, first = digest(f"{seed}:{list(_first_rows(tables))}"), next(iter(tables))
     if stage.unit == "cluster":
         names: Sequence[str] = stage.columns.cluster
         if isinstance(first, FieldTable) and not all(map(first.wide.find, names)):  # Row numbers.
@@ -55,16 +55,21 @@ def draw_spots(
 
 def _named(table: Table, ids: Sequence[str], start: int, *more: Words) -> Words:
     parts = [_column(table, column) for column in ids]
-    blank = np.any([part == _hash("") for part in parts], axis=0)
+    blank = np.any([part == digest("") for part in parts], axis=0)
     return np.where(blank, np.uint64(_NO_ID), combine(start, *parts, *more))
+
+
+def row_keys(stage: Stage, table: Table) -> list[str]:
+    """Return the columns that are hashed after the id and the score. An id may name a document,
+    whose rows often fail together, and each of them needs its own number."""
+    names = (*stage.columns.by, *fitting(table, "part")[:1], "item")
+    return list(filter(None, map(table.find, names)))
 
 
 def _identified(
     router: Router, table: Table, ids: Sequence[str], score: str | None, start: int
 ) -> Words:
-    """An id may name a document, whose rows often fail together. Each needs its own number."""
-    names = (*router.stage.columns.by, *fitting(table, "part")[:1], "item")
-    others = [_column(table, column) for column in names if table.find(column)]
+    others = [_column(table, column) for column in row_keys(router.stage, table)]
     return _named(table, ids, start, _bits(router.read(table, score).values), *others)
 
 
@@ -73,13 +78,12 @@ def _separate_duplicates(by_id: Words, tables: Iterable[Table]) -> None:
     repeated = np.flatnonzero(pl.Series(by_id).is_duplicated().to_numpy() & (by_id != _NO_ID))
     if not len(repeated):
         return
-    digests: list[int] = []
-    start = 0
+    texts, start = [], 0
     for table in tables:
         own = repeated[(repeated >= start) & (repeated < start + table.height)] - start
-        digests += map(_hash, _texts(table, own))
+        texts.append(digests(_texts(table, own)))
         start += table.height
-    state = combine(0, by_id[repeated], np.array(digests, np.uint64))
+    state = combine(0, by_id[repeated], np.concatenate(texts))
     copy = pl.DataFrame({"state": state}).select(pl.int_range(pl.len()).over("state"))
     by_id[repeated] = combine(0, state, copy.to_series().to_numpy().astype(np.uint64))
 
@@ -102,11 +106,7 @@ def _texts(table: Table, rows: Ints) -> list[str]:
 
 def _column(table: Table, column: str) -> Words:
     codes, names = cells.names(table, column)
-    return np.fromiter(map(_hash, names), np.uint64, len(names)).take(codes)
-
-
-def _hash(text: str) -> int:
-    return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:8])
+    return digests(names).take(codes)
 
 
 def _bits(scores: Floats) -> Words:

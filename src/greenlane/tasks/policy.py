@@ -32,6 +32,7 @@ from greenlane.policy.vectors import content_of, restored
 from greenlane.report.wording.verdict import segments_of, verdict_of
 from greenlane.results.decision import Decision
 from greenlane.results.verdict import Segment, Verdict
+from greenlane.settings import Share
 from greenlane.stats.scales import Scale
 from greenlane.tasks.deciding import Ask, Decider
 from greenlane.tasks.result import Result
@@ -151,14 +152,10 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True, metaclass=_FromSav
         self.check_model(options["model_id"])
         router = self.router.given(options["scale"])
         routed = apply_to(router, data, options)
-        # A Spark stream has no rows to look at yet.
-        if engine_of(data) and not getattr(data, "isStreaming", False):
-            from greenlane.engines.frames import outline
-
+        if engine_of(data):
             for each in routers_of(router):
-                score = options["score"] or each.stage.columns.score or ""
-                if each.scale_check and outline(data).find(score):
-                    each.scale_check.frame(data, score)
+                if each.scale_check:
+                    each.scale_check.frame(data, options["score"])
         return routed
 
     @vet_arguments()
@@ -169,15 +166,26 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True, metaclass=_FromSav
         dialect: str,
         prefix: str = "",
         scale: Scale | None = None,
+        score: str | None = None,
+        cells: Literal["array", "number"] | None = None,
+        spot_check: Share | None = None,
+        spot_floor: int | None = None,
+        id: str | Sequence[str] | None = None,
+        seed: int = 0,
     ) -> str:
         """Return one SELECT that adds the columns of `apply`, in that `dialect` of SQL.
 
         It reviews every row of a table that seems to be on another scale. Stating the policy's
         `scale` leaves that check out, and with it a second pass over the table.
+
+        `score` and the settings for spot checks are those of `apply`. `cells` is for classes 0 and
+        1 in one column, which may hold an array for both or a number for the second.
         """
         from greenlane.policy.sql import to_sql
 
-        return to_sql(self, table=table, dialect=dialect, prefix=prefix, scale=scale)
+        spots = {"spot_check": spot_check, "spot_floor": spot_floor, "id": id, "seed": seed}
+        options: dict[str, Any] = {"prefix": prefix, "scale": scale, "score": score, **spots}
+        return to_sql(self, table=table, dialect=dialect, cells=cells, **options)
 
     @vet_arguments()
     def to_mailwoman(self, *, even_bins: bool = False) -> dict[str, Any]:
