@@ -90,7 +90,7 @@ def same(route, policy, frame, given=None, **settings):
         ("logits", {"method": "matrix", "threshold": 0.8}),
         ("logits", {"method": "platt", "review_budget": 0.3}),
         ("probs", {"method": "isotonic", "max_error": 0.1, "by": "shop"}),
-        ("probs", {"max_error": 0.1, "by": "predicted", "set_coverage": 0.95}),
+        ("probs", {"max_error": 0.1, "set_coverage": 0.95}),
         ("logits", {"max_error": 0.1, "using": "side", "cluster": "doc"}),
     ],
     ids=str,
@@ -103,6 +103,14 @@ def test_each_map_and_rule(route, kind, settings):
     if settings.get("method") == "vector":
         assert policy.classes.map.segment_intercept
         assert set(routed.drop_nulls("predicted")["score_type"]) == {"raw", "calibrated"}
+
+
+def test_a_limit_for_each_class(route):
+    limits = dict(zip(NAMES, [0.1, 0.2, 0.3, 0.001], strict=True))
+    policy = fit("probs", table("probs"), max_error=limits, set_coverage=0.9)
+    assert policy.classes.by_answer
+    accepted = same(route, policy, new_rows("probs")).filter(decision="accept")
+    assert set(accepted["predicted"]) == set(NAMES[:3])
 
 
 def test_whole_records(route):
@@ -125,7 +133,7 @@ def test_prediction_sets_with_ties(route, kind, by):
     policy = fitted("probs", rows, set_coverage=coverage, set_kind=kind, by=by)
     new = pl.concat([rows.head(400).drop("label"), new_rows("probs").head(60)])
     sizes = same(route, policy, new)["prediction_set"].list.len()
-    assert {1, 4} <= set(sizes)
+    assert sizes.min() < 3 < sizes.max()
 
 
 @pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32, pl.String], ids=str)

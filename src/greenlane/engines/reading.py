@@ -32,9 +32,8 @@ def number(steps: Steps, name: str) -> Number:
     is_number, is_single = steps.holds(column, "number"), steps.holds(column, "single")
     value = steps.let(steps.case((is_number, steps.as_double(column))))
     if is_single is not False:
-        value = steps.case((is_single, _widen(steps, value, column)), otherwise=value)
+        value = _widen(steps, value, column)
     if is_number is True:
-        value = steps.let(value)
         return Number(steps.let(steps.case((~steps.call("is_nan", value), value))), False, None)
     text = steps.let(steps.case((is_number, None), otherwise=_text(steps, column)))
     digits = steps.let(steps.call("trim", text, "%" + SPACES))
@@ -61,24 +60,27 @@ def plain_number(steps: Steps, name: str, *, unread: float, fraction: bool) -> E
         value = steps.let(steps.case((is_number, value), (text != "", spelled)))
     if steps.holds(column, "single") is False:
         return value
-    return steps.let(_widen(steps, value, column, digits=0 if fraction else 7))
+    return _widen(steps, value, column, fraction=fraction)
 
 
-def _widen(steps: Steps, value: Expr, column: Expr, digits: int = 7) -> Expr:
-    """Restore the short decimals that 32-bit floats were made from, as `values.widen` does.
+def _widen(steps: Steps, value: Expr, column: Expr, *, fraction: bool = False) -> Expr:
+    """Restore the short decimals that 32-bit floats were made from, as `values.widen` does."""
 
-    `digits` is the most that they have before the point.
-    """
+    def shortened(x: Expr, scale: Expr) -> Expr:
+        short = steps.call("divide", steps.call("rint", x * scale), scale)
+        same = steps.call("as_single", short) == steps.call("as_single", x)
+        return steps.case((same, short), otherwise=x)
+
     own = steps.as_double(column)
     own = steps.case((steps.call("abs", own) < 1e7, own))
     small = steps.let(steps.case((steps.holds(column, "single"), own)))
-    scales = [1e7]
-    if digits:
-        size = steps.call("abs", small)
-        below = ((size < 10.0**power, 10.0 ** (7 - power)) for power in range(digits))
-        scales.insert(0, steps.let(steps.case(*below, otherwise=1.0)))
-    options = (steps.call("divide", steps.call("rint", small * x), x) for x in scales)
-    return steps.case(*((steps.call("as_single", x) == small, x) for x in options), otherwise=value)
+    value = steps.let(steps.case((small.is_null(), value), otherwise=shortened(small, 1e7)))
+    if fraction:
+        return value
+    size = steps.call("abs", small)
+    scales = ((size < 10.0**digits, 10.0 ** (7 - digits)) for digits in range(1, 8))
+    scale = steps.let(steps.case((size < 1.0, None), *scales))
+    return steps.let(steps.case((scale.is_null(), value), otherwise=shortened(value, scale)))
 
 
 def score_cell(steps: Steps, name: str, scale: Scale) -> Number:

@@ -44,7 +44,9 @@ class Sql:
             case bool():
                 text = str(value).upper()
             case int() | float():
-                text = str(int(value)) if isinstance(value, int) else self.dialect.double(value)
+                text = (
+                    str(int(value)) if isinstance(value, int) else self.dialect.double(float(value))
+                )
                 text = f"({text})" if text.startswith("-") else text
             case _:
                 text = self.dialect.text(str(value))

@@ -86,11 +86,10 @@ class ClassRouting(Routing):
         # Nothing is known of how the model fares in a gap.
         every = steps.let(~self.usable | (self.reason == Why.GAP))
         padding = steps.let(steps.case((self.size == 0, self.predicted), otherwise=-1))
-        for at, (member, p) in enumerate(
-            zip(self.members, self.mixture.probabilities, strict=True)
-        ):
+        for at, p in enumerate(self.mixture.probabilities):
+            member = every | self.members[at] | (padding == at)
             surprise = steps.call("floor", (steps.call("ln", p) - 1.0) * -1e9)
-            rank = steps.case((~self.usable, 0.0), (every | member | (padding == at), surprise))
+            rank = steps.case((~self.usable, 0.0), (member, surprise))
             ranks.append(steps.call("as_integer", rank))
         return steps.let(steps.in_order(self.classes.names, ranks))
 
