@@ -96,6 +96,17 @@ def test_classes_rejections_and_cascades(route, answered):
     same(route, policy, rows.head(500), spot_check=0.2, id="n")
 
 
+def test_the_deepest_query(route):
+    rows = scored().select(
+        pl.exclude("score"), p_true="score", p_false=1 - pl.col("score"), side=pl.col("n") % 7
+    )
+    rows = rows.with_columns(pl.col("side") + 3 * pl.col("correct"), item=pl.col("n"))
+    roles = {"probs": "p_*", "label": "correct", "by": ["shop", "field"], "using": "side"}
+    policy = greenlane.fit(rows, method="isotonic", review_budget=0.4, cluster=False, **roles)
+    assert policy.ranking.numbers or policy.ranking.categories
+    same(route, policy, rows, spot_check=0.1, spot_floor=5, id=["doc", "item"])
+
+
 def assert_binomial(picked, share, size=5):
     """Neighbours, and rows far apart, are picked in the numbers that independent draws give."""
     for blocks in (picked.reshape(-1, size), picked.reshape(size, -1).T):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from greenlane.engines.dialects import Duckdb, Postgresql, SqlDialect, Sqlite
+from greenlane.engines.dialects import Duckdb, SqlDialect, Sqlite
 from greenlane.engines.dialects.base import SOURCE
 from greenlane.engines.sql_steps import ROW_HASH, Sql, SqlSteps, working_names
 from greenlane.engines.steps import Expr
@@ -71,9 +71,9 @@ def select(steps: SqlSteps, table: Sequence[str], added: Mapping[str, Expr]) -> 
     if isinstance(dialect, Sqlite):
         return _joined(steps, source, results)
     stages = projections(steps, added.values(), f"{SOURCE}.")
-    if isinstance(dialect, Postgresql):
-        own = f"({_ROW}).*"
-        carried = [[f"{SOURCE} AS {_ROW}"], *([_ROW, *stage.kept] for stage in stages[1:])]
+    if len(stages) > dialect.most_starred:
+        own, row = dialect.templates["unpack"].format(_ROW), dialect.templates["row"]
+        carried = [[f"{row} AS {_ROW}"], *([_ROW, *stage.kept] for stage in stages[1:])]
     else:
         own = all_but(dialect, stages[-1].names)
         carried = [[all_but(dialect, stage.dropped)] for stage in stages]

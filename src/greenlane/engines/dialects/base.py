@@ -56,6 +56,7 @@ class SqlDialect:
     }
     fence = ""  # Keeps the planner from copying a step's expression into each place that uses it.
     exclude = "EXCEPT"  # The word that leaves columns out of `*`.
+    most_starred = math.inf  # Stages. With more, the table's columns travel as one "row".
     most_columns = math.inf  # In one SELECT.
     most_characters = math.inf  # In a query.
 

@@ -21,6 +21,8 @@ class Postgresql(SqlDialect):
         "as_single": "CAST(CAST({0} AS REAL) AS FLOAT8)",
         "trim": "BTRIM({0}, {1})",
         "parse": f"CASE WHEN LENGTH({{0}}) < 200 AND {{0}} ~ '{NUMBER}' THEN {{0}}::float8 END",
+        "row": SOURCE,
+        "unpack": "({0}).*",
         "array": "ARRAY[{0}]",
         "as_array": "(CAST({0} AS FLOAT8[]))[:]",  # A slice starts at 1, whatever the array does.
         "length": "CARDINALITY({0})",
@@ -35,6 +37,7 @@ class Postgresql(SqlDialect):
         "times": wrapped("CAST({0} AS NUMERIC) * {1}", "BIGINT"),
     }
     fence = " OFFSET 0"
+    most_starred = 0
     most_columns = 1664
 
     def text(self, text: str) -> str:

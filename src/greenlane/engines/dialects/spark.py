@@ -5,8 +5,14 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import ClassVar
 
-from greenlane.engines.dialects.base import NUMBER, REACHING_STEP, SqlDialect, wrapped
+from greenlane.engines.dialects.base import NUMBER, REACHING_STEP, SqlDialect
 from greenlane.errors import InputError
+
+
+def _wrapped(operator: str) -> str:
+    """Operators on one type cost the analyzer nothing, where each call of MOD would cost a pass."""
+    value = f"CAST({{0}} AS DECIMAL(19, 0)) {operator} CAST({{1}} AS DECIMAL(19, 0))"
+    return f"CAST((({value} + {2**63}) % {2**64} + {2**64}) % {2**64} - {2**63} AS BIGINT)"
 
 
 class Spark(SqlDialect):
@@ -22,6 +28,8 @@ class Spark(SqlDialect):
         "as_text": "(CAST({0} AS STRING) COLLATE UTF8_BINARY)",
         "trim": "BTRIM({0}, {1})",
         "parse": f"CASE WHEN {{0}} RLIKE '{NUMBER}' THEN TRY_CAST({{0}} AS DOUBLE) END",
+        "row": "STRUCT(*)",
+        "unpack": "{0}.*",
         "array": "ARRAY({0})",
         "as_array": "TRY_CAST({0} AS ARRAY<DOUBLE>)",
         "length": "ARRAY_SIZE({0})",
@@ -31,10 +39,12 @@ class Spark(SqlDialect):
         "digest": "CAST(CONV(LEFT(SHA2({0}, 256), 16), 16, -10) AS BIGINT)",
         "row_hash": "XXHASH64(CAST(STRUCT(*) AS STRING))",  # A map cannot be hashed as it is.
         "xor": "({0} ^ {1})",
-        "shift": "SHIFTRIGHTUNSIGNED({0}, {1})",
-        "plus": wrapped("CAST({0} AS DECIMAL(19, 0)) + {1}", "BIGINT"),
-        "times": wrapped("CAST({0} AS DECIMAL(19, 0)) * {1}", "BIGINT"),
+        "shift": "({0} >>> {1})",
+        "plus": _wrapped("+"),
+        "times": _wrapped("*"),
     }
+    # The analyzer gives up after 100 passes, and a stage with a star takes one more than without.
+    most_starred = 25
     variable = r"\$\{"  # Starts what is replaced before a query is parsed, even inside quotes.
 
     def name(self, name: str) -> str:
