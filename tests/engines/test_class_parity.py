@@ -283,6 +283,22 @@ def test_more_classes_than_a_call_takes_arguments(route):
     assert same(route, many_classes(130), rows)["predicted"].n_unique() > 10
 
 
+@pytest.mark.servers
+@pytest.mark.parametrize("how", ["lazy", "sql"])
+def test_spark_pushes_down_a_filter_on_the_table_but_not_on_the_decision(engines, spark, how):
+    """That would copy every step into it, and with many classes the planning would never end."""
+    policy, rows = fitted("probs", method="vector", threshold=0.8), new_rows("probs").slice(60)
+    frame = engines.lazy("spark", rows)
+    frame.createOrReplaceTempView("t")
+    sql = policy.to_sql(table="t", dialect="spark")
+    routed = policy.apply(frame) if how == "lazy" else spark.sql(sql)
+    kept = routed.filter("decision = 'accept' AND shop = 'x'")
+    plan = kept._jdf.queryExecution().executedPlan().toString()
+    assert "EqualTo(shop,x)" in plan
+    assert not any("Filter" in line and "EXP(" in line for line in plan.splitlines())
+    assert kept.count() == policy.apply(rows).filter(decision="accept", shop="x").height
+
+
 @pytest.mark.parametrize("dialect", ["sqlite", "duckdb"])
 def test_a_query_grows_in_step_with_the_classes(dialect):
     few, many = (len(many_classes(k).to_sql(table="t", dialect=dialect)) for k in (13, 130))

@@ -56,8 +56,10 @@ def project(frame: Any, steps: Steps, added: Mapping[str, Expr], *, keep: bool =
         own = [~pl.selectors.starts_with(WORKING)] * keep
         return frame.select(*own, *(value.alias(name) for name, value in added.items()))
     dialect, stages = steps.dialect, projections(steps, added.values())
-    results = named({dialect.name(name): value for name, value in added.items()})
-    last = [all_but(dialect, stages[-1].names)] * keep + results
+    results = {dialect.name(name): value for name, value in added.items()}
+    last = (
+        [all_but(dialect, stages[-1].names), *dialect.results(results)] if keep else named(results)
+    )
     lists = [[all_but(dialect, stage.dropped), *named(stage.new)] for stage in stages]
     if engine_of(frame) == "spark":
         for columns in (*lists, last):

@@ -78,7 +78,8 @@ def select(steps: SqlSteps, table: Sequence[str], added: Mapping[str, Expr]) -> 
         own = all_but(dialect, stages[-1].names)
         carried = [[all_but(dialect, stage.dropped)] for stage in stages]
     chain, last = _chain(dialect, stages, carried, source)
-    query = _select([own, *named(results)], f"(\n{chain}\nSELECT * FROM {last}\n) AS {_ADDED}")
+    rows = f"(\n{chain}\nSELECT * FROM {last}\n) AS {_ADDED}"
+    query = _select([own, *dialect.results(results)], rows)
     query += f"\nORDER BY {ORDER}" * (ORDER in stages[0].new)
     if len(query) > dialect.most_characters:
         raise InputError(

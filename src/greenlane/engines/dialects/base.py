@@ -77,6 +77,10 @@ class SqlDialect:
     def array(self, values: Sequence[str]) -> str:
         return self.templates["array"].format(", ".join(values))
 
+    def results(self, columns: Mapping[str, object]) -> list[str]:
+        """Return what to select for the added `columns`, whose names are quoted."""
+        return [f"{value} AS {name}" for name, value in columns.items()]
+
     def packed_floats(self, values: Sequence[float], index: str, exact: bool) -> str | None:
         return None
 

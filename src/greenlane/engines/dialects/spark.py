@@ -58,6 +58,12 @@ class Spark(SqlDialect):
             return f"CAST(X'{text.encode().hex()}' AS STRING)"
         return f"'{text}'"
 
+    def results(self, columns: Mapping[str, object]) -> list[str]:
+        # Spark would push a filter on the decision down through the stages, and copy each into it
+        # as often as it is used. A generator stops that, and lets filters on the table's own pass.
+        values = ",\n  ".join(f"{value} AS c{at}" for at, value in enumerate(columns.values()))
+        return [f"INLINE(ARRAY(STRUCT({values}))) AS ({', '.join(columns)})"]
+
     def packed_floats(self, values: Sequence[float], index: str, exact: bool) -> str | None:
         packed = f"CAST(SPLIT('{','.join(map(repr, values))}', ',') AS ARRAY<DOUBLE>)"
         return f"{packed}[CAST({index} AS INT)]"
