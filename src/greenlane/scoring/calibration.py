@@ -16,6 +16,7 @@ from greenlane.stats.calibration.tables import (
     Calibrator,
     CrossValidation,
     Method,
+    coarse,
     cross_validate,
     fit_band_table,
     fit_tables,
@@ -48,6 +49,8 @@ def calibrate(
     """`own` holds the model's own scores, if `checks` are ranked by learnt ones."""
     shift = -math.log(checks.error_weight)
     tally, segments, banded = checks.tally, checks.segments, checks.rows.top is not None
+    if not (own or banded or method in ("none", "isotonic")):
+        tally = coarse(tally, checks.rows.axis)
     segment = np.zeros(len(tally.level), np.intp) if tally.segment is None else tally.segment
     labels, errors = (np.bincount(segment, n, segments).round() for n in (tally.rows, tally.errors))
     axis = checks.rows.axis.standardised(tally.centers, tally.mass)

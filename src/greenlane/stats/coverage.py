@@ -6,9 +6,10 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import expit, ndtr
 
-from greenlane.stats.arrays import Bools, Floats, Ints, midranks, sum_by
+from greenlane.stats.arrays import Bools, Floats, Ints, midranks, running_total, sum_by
 from greenlane.stats.binomial import max_log_likelihood
 from greenlane.stats.dependence import mean_group_size
+from greenlane.stats.intervals import range_sums
 from greenlane.stats.logistic import Posterior, fit_logistic
 from greenlane.stats.rounding import roundest
 from greenlane.stats.scales import Axis
@@ -48,7 +49,7 @@ def coverage(tally: Tally, axis: Axis, clump: float = 1.0) -> Coverage:
     """
     checked = tally.by_level(tally.rows)
     total = checked + tally.by_level(tally.unchecked) if tally.unchecked.any() else checked
-    used = np.flatnonzero(total)
+    used = slice(None) if total.all() else np.flatnonzero(total)
     edges, checked, total = tally.edges[used], checked[used], total[used]
     if not checked.any():
         return NOTHING_CHECKED
@@ -61,7 +62,7 @@ def coverage(tally: Tally, axis: Axis, clump: float = 1.0) -> Coverage:
         shares = (labels / rows).tolist()
     else:
         starts, shares, trusted = [], [1.0], np.ones(1, bool)
-    ceiling = _ceiling(tally.edges[used], total, axis) if trusted[-1] else None
+    ceiling = _ceiling(edges, total, axis) if trusted[-1] else None
     if ceiling is not None:
         starts, shares, trusted = [*starts, ceiling], [*shares, 0.0], np.append(trusted, False)
     return Coverage(np.array([-np.inf, *starts]), np.array(shares), trusted)
@@ -129,7 +130,7 @@ def _ceiling(edges: Floats, rows: Floats, axis: Axis) -> float | None:
     score were cut off there.
     """
     top = float(edges[-1])
-    tenth = edges[max(len(edges) - 1 - int(np.searchsorted(np.cumsum(rows[::-1]), 10)), 0)]
+    tenth = edges[max(len(edges) - 1 - int(np.searchsorted(np.cumsum(rows[:-11:-1]), 10)), 0)]
     reach = 3 * (top - float(tenth))
     if axis.is_probability or (axis.scale == "logprob" and not axis.event):
         room = (1.0 if axis.is_probability and not axis.event else 0.0) - top
@@ -156,7 +157,7 @@ def dead_stop(tally: Tally, axis: Axis, clump: float = 1.0) -> float | None:
         top = (np.cumsum(errors[::-1])[::-1] - errors < _TOP_ERRORS)[tally.level]
         together = mean_group_size(tally.cluster, tally.errors * top)
         rows, errors, clump = rows / together, errors / together, max(clump / together, 1)
-    wrong = np.flatnonzero(errors)
+    wrong = np.flatnonzero(errors > 0)
     if errors.sum() < FEW_LABELS or wrong[-1] == len(rows) - 1:
         return None
     last = float(tally.edges[wrong[-1]])
@@ -183,7 +184,7 @@ def dead_stop(tally: Tally, axis: Axis, clump: float = 1.0) -> float | None:
 
 
 def _first_fitted(errors: Floats, stop: int) -> int:
-    reach = 1 + int(np.searchsorted(np.cumsum(errors[:stop][::-1]), _TOP_ERRORS))
+    reach = 1 + int(np.searchsorted(running_total(errors[:stop][::-1]), _TOP_ERRORS))
     return max(stop - max(reach, 3), 0)
 
 
@@ -212,16 +213,17 @@ def near_stop(tally: Tally, axis: Axis, clump: float = 1.0) -> float | None:
     """Return the round rank at which errors would stop dead, but for a few strays above it."""
     if not axis.is_probability or not tally.errors.any():
         return None
-    rows, errors = (np.cumsum(tally.by_level(n)[::-1]) for n in (tally.rows, tally.errors))
-    for line in _round_ranks(axis).tolist():
-        above = len(rows) - int(np.searchsorted(tally.edges, line)) - 1
-        below = int(np.searchsorted(errors, errors[above] + 2 * FEW_LABELS))
-        if above < 0 or below >= len(rows) or not errors[above]:
+    lines, (rows, errors) = _round_ranks(axis), map(tally.by_level, (tally.rows, tally.errors))
+    starts = np.searchsorted(tally.edges, lines)
+    sums = range_sums([rows, errors], starts, np.full(len(lines), len(rows))).tolist()
+    for line, start, above, strays in zip(lines.tolist(), starts.tolist(), *sums, strict=True):
+        if not 0 < strays <= FEW_LABELS:
             continue
+        reach = 1 + int(np.searchsorted(running_total(errors[:start][::-1]), 2 * FEW_LABELS))
         # The rows above hold under a twentieth of the errors that the rate just below would give.
-        if errors[above] / rows[above] < FEW_LABELS / (rows[below] - rows[above]) / 10:
+        if reach <= start and strays / above < FEW_LABELS / rows[start - reach : start].sum() / 10:
             cleared = replace(tally, errors=tally.errors * (tally.edges[tally.level] < line))
-            if errors[above] <= FEW_LABELS and dead_stop(cleared, axis, 4 * clump) == line:
+            if dead_stop(cleared, axis, 4 * clump) == line:
                 return float(line)
     return None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -47,6 +47,10 @@ def zones(axis: Axis, *, tiny: bool = True) -> tuple[Zone, ...]:
     return (grid[0], *(Zone(1, 2, size) for size in reversed(powers)), *grid[1:], Zone(1, 2, 1))
 
 
+def grid_of(axis: Axis) -> Locator:
+    return _grid(Axis("probability" if axis.is_probability else "raw", axis.event))
+
+
 @cache
 def _grid(axis: Axis) -> Locator:
     edges = np.concatenate(
@@ -56,22 +60,35 @@ def _grid(axis: Axis) -> Locator:
     return Locator(edges, bits=10)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Levels:
     """Intervals of rank. Level i starts at `edges[i]`, and `centers[i]` stands for its rows."""
 
     edges: Floats
     centers: Floats
-    locate: Locator
+    locator: Locator | None = None
+    # The ranks that exact levels were made from, and how many of them each level holds.
+    source: Floats | None = None
+    sizes: Floats | None = None
+
+    @cached_property
+    def locate(self) -> Locator:
+        return self.locator or Locator(self.edges, bits=8 if len(self.edges) < 500 else 12)
 
     @classmethod
     def exact(cls, ranks: Floats) -> "Levels":
-        distinct = np.unique(ranks) + 0.0
-        return cls(distinct, distinct, Locator(distinct, bits=8 if len(distinct) < 500 else 12))
+        distinct = np.sort(ranks)
+        if (rises := distinct[1:] > distinct[:-1]).all():
+            sizes = np.ones(len(ranks))
+        else:
+            ends = np.flatnonzero(np.append(rises, True))
+            distinct, sizes = distinct[ends], np.diff(ends, prepend=-1).astype(float)
+        distinct += 0.0
+        return cls(distinct, distinct, source=ranks, sizes=sizes)
 
     @classmethod
     def grid(cls, axis: Axis, cuts: Sequence[float] = ()) -> "Levels":
-        locate = _grid(Axis("probability" if axis.is_probability else "raw", axis.event))
+        locate = grid_of(axis)
         if not np.isin(cuts, locate.edges).all():
             locate = Locator(np.union1d(locate.edges, cuts), bits=10)
         edges = locate.edges
@@ -88,10 +105,9 @@ def choose_levels(ranks: Floats, axis: Axis, cuts: Sequence[float] = ()) -> Leve
         grid = Levels.grid(axis, cuts)
         if len(glimpse) > MAX_EXACT and _occupied(grid, glimpse) >= MIN_OCCUPIED:
             return grid
-        distinct = np.unique(ranks)
-        if len(distinct) > MAX_EXACT and _occupied(grid, distinct) >= MIN_OCCUPIED:
-            return grid
-        ranks = distinct
+        exact = Levels.exact(ranks)
+        crowded = len(exact.edges) > MAX_EXACT and _occupied(grid, exact.edges) >= MIN_OCCUPIED
+        return grid if crowded else exact
     return Levels.exact(ranks)
 
 

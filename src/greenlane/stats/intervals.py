@@ -1,6 +1,6 @@
 """Confidence bounds on error rates and on means."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,17 +29,17 @@ def interval(count: Any, rows: Any, level: float) -> tuple[Floats, Floats]:
     return 1 - upper_bound(np.subtract(rows, count), rows, side), upper_bound(count, rows, side)
 
 
-def range_sums(values: Floats, starts: Ints, stops: Ints) -> Floats:
-    """Return the sum of `values[:, start:stop]` for each pair.
+def range_sums(values: Sequence[Floats], starts: Ints, stops: Ints) -> Floats:
+    """Return the sum from each start to its stop, with a line for each array of `values`.
 
     The running totals start at the top, so that the tiny risks there are not swamped.
     """
-    if values.shape[1] > 2000 + 16 * len(starts):  # Totals are needed at the ranges' ends only.
-        ends = np.unique(np.concatenate([starts, stops, [values.shape[1]]]))
-        values = np.add.reduceat(values, ends[:-1], axis=1)
+    if len(values[0]) > 2000 + 16 * len(starts):  # Totals are needed at the ranges' ends only.
+        ends = np.unique(np.concatenate([starts, stops, [len(values[0])]]))
+        values = [np.add.reduceat(each, ends[:-1]) for each in values]
         starts, stops = np.searchsorted(ends, [starts, stops])
-    above = np.zeros((len(values), values.shape[1] + 1))
-    np.cumsum(values[:, ::-1], axis=1, out=above[:, -2::-1])
+    above = np.zeros((len(values), len(values[0]) + 1))
+    np.cumsum(np.array(values)[:, ::-1], axis=1, out=above[:, -2::-1])
     return np.asarray(above[:, starts] - above[:, stops])
 
 
@@ -65,7 +65,7 @@ def error_bounds(
     Exact for independent rows of equal weight; otherwise by betting, which holds however the
     errors gather in clusters. Unless `both` are wanted, the lower bound is left at 0.
     """
-    counts = np.array([tally.by_level(tally.rows), tally.by_level(tally.errors)])
+    counts = tally.by_level(tally.rows), tally.by_level(tally.errors)
     rows, errors = range_sums(counts, starts, stops)
     highest = np.ones((2, len(rows)))  # Of the share wrong, and of the share right.
     highest[: 1 + both] = upper_bound(np.array([errors, rows - errors][: 1 + both]), rows, level)
@@ -127,7 +127,7 @@ def variance_of_sum(tally: Tally, if_wrong: Floats, if_right: Floats) -> tuple[f
     rights = tally.rows - tally.errors
     if_wrong, if_right = tally.weighted(if_wrong), tally.weighted(if_right)
     if tally.cluster is None:
-        squares = (tally.errors * if_wrong**2 + rights * if_right**2).sum()
+        squares = (tally.errors * if_wrong) @ if_wrong + (rights * if_right) @ if_right
         units = float(tally.rows.sum())
     else:
         squares = np.square(np.bincount(tally.cluster, tally.errors * if_wrong + rights * if_right))

@@ -36,7 +36,8 @@ class Locator:
         self.edges = edges
         self._shift = 23 - bits
         self._odds = bool(edges[0] >= -1 and edges[-1] <= 1)  # Spreads out scores crowded at 1.
-        keys = self._key(edges)
+        self._signed = bool(edges[0] < 0)
+        keys = self._key(edges + 0.0)
         inner = keys[1:-1] if len(keys) > 2 else keys
         self._first, last = int(inner[0]) - 1, int(inner[-1]) + 1
         sharing = np.bincount(
@@ -49,13 +50,14 @@ class Locator:
     def _key(self, values: Floats) -> Ints:
         with np.errstate(all="ignore"):
             if self._odds:
-                room = (1 - np.abs(values)).astype(np.float32)
+                room = (1 - (np.abs(values) if self._signed else values)).astype(np.float32)
                 single = values.astype(np.float32) / np.maximum(room, 0, out=room)
             else:
                 single = values.astype(np.float32)
-        single += 0  # Turns -0.0 into 0.0.
         bits = single.view(np.int32)
-        bits ^= (bits >> 31) & 0x7FFFFFFF  # Negative floats sort backwards as integers.
+        if self._signed:  # Otherwise it is enough that negative floats come first.
+            single += 0  # Turns -0.0 into 0.0.
+            bits ^= (bits >> 31) & 0x7FFFFFFF  # They sort backwards as integers.
         bits >>= self._shift
         return bits
 

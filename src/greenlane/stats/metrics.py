@@ -1,12 +1,13 @@
 """How well a score ranks errors, and how true its claims are. Tied scores are never ordered."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import digamma, gammaincinv, ndtri
 
 from greenlane.stats import binomial
-from greenlane.stats.arrays import Floats, midranks, sum_by
+from greenlane.stats.arrays import Floats, midranks, running_total
 from greenlane.stats.intervals import interval, margin, variance_of_sum
 from greenlane.stats.isotonic import isotonic
 from greenlane.stats.tally import Tally
@@ -45,34 +46,35 @@ def loss_estimate(tally: Tally, losses: tuple[Floats, Floats], level: float) -> 
     many such outcomes, this is Student's interval.
     """
     value, total = mean_loss(tally.mass, tally.error_mass, losses), tally.mass.sum()
-    wrong, right = (((loss - value) / total)[tally.level] for loss in losses)
+    wrong, right = (tally.by_line((loss - value) / total) for loss in losses)
     side = (1 + level) / 2
     variance = (margin(*variance_of_sum(tally, wrong, right), level) / ndtri(side)) ** 2
 
-    def reach(sign: int) -> float:
-        jump = max(_jump(tally, sign * (wrong - right)), 1e-4 * np.sqrt(variance), 1e-150)
+    def reach(jump: float) -> float:
+        jump = max(jump, 1e-4 * np.sqrt(variance), 1e-150)
         count = variance / jump**2
         return float(jump * (gammaincinv(count + 1, side) - count))
 
-    return Estimate(value, max(value - reach(-1), 0.0), value + reach(1))
+    down, up = map(reach, _jumps(tally, wrong - right))
+    return Estimate(value, max(value - down, 0.0), value + up)
 
 
-def _jump(tally: Tally, change: Floats) -> float:
-    """Return the root mean square rise in a sum when the outcome of one unit turns out otherwise.
+def _jumps(tally: Tally, change: Floats) -> Iterator[float]:
+    """Yield the root mean square fall, and rise, in a sum when one unit's outcome is otherwise.
 
     `change` is, on each line, the term of a wrong row less that of a right one. With clusters,
     the jump is multiplied by the size-biased mean number of costly outcomes in a cluster, to which
     one pseudo-cluster of nothing but costly outcomes is added.
     """
-    rights = tally.rows - tally.errors
-    cheap, costly = np.where(change > 0, [rights, tally.errors], [tally.errors, rights])
-    squares = tally.weighted(cheap) @ tally.weighted(change) ** 2
-    jump = float(np.sqrt(squares / tally.mass.sum()))
-    if tally.cluster is None:
-        return jump
-    sizes, hits = (np.bincount(tally.cluster, n) for n in (tally.rows, costly))
-    whole = sizes @ sizes / sizes.sum()
-    return jump * float((hits @ hits + whole**2) / (hits.sum() + whole))
+    rights, squares = tally.rows - tally.errors, tally.weighted(tally.weighted(change) ** 2)
+    for wrong_costs in (change < 0, change > 0):
+        cheap = np.where(wrong_costs, rights, tally.errors)
+        jump = float(np.sqrt(cheap @ squares / tally.mass.sum()))
+        if tally.cluster is not None:
+            sizes, hits = (np.bincount(tally.cluster, n) for n in (tally.rows, tally.rows - cheap))
+            whole = sizes @ sizes / sizes.sum()
+            jump *= float((hits @ hits + whole**2) / (hits.sum() + whole))
+        yield jump
 
 
 def auroc_terms(tally: Tally) -> tuple[float, Floats, Floats]:
@@ -96,7 +98,7 @@ def auroc(tally: Tally, level: float) -> Estimate:
     if np.isnan(value):
         return Estimate(np.nan, np.nan, np.nan)
     value = min(max(value, 0.0), 1.0)
-    variance, units = variance_of_sum(tally, wrong[tally.level], right[tally.level])
+    variance, units = variance_of_sum(tally, tally.by_line(wrong), tally.by_line(right))
     errors = float(tally.errors.sum())
     rarer = min(errors, float(tally.rows.sum()) - errors, units)
     # A handful of errors can show no spread at all, so their number caps the precision.
@@ -107,11 +109,14 @@ def auroc(tally: Tally, level: float) -> Estimate:
 
 def risk_coverage_area(mass: Floats, errors: Floats, rows: float) -> float:
     """Return the mean error rate of the top k rows over all k, averaged over orders of ties."""
-    size, wrong = mass[::-1] * (rows / mass.sum()), errors[::-1] * (rows / mass.sum())
-    through, rate = np.cumsum(size), wrong / size
-    before, wrong_before = through - size, np.cumsum(wrong) - wrong
-    harmonic = np.diff(digamma(through + 1), prepend=digamma(1))
-    return float((wrong + (wrong_before - before * rate) * harmonic).sum() / rows)
+    # An error counts 1/k for each k from its place on, so harmonic numbers give its whole part.
+    at, scale = np.flatnonzero(errors[::-1] > 0), rows / mass.sum()
+    through, size, wrong = (
+        x[at] * scale for x in (running_total(mass[::-1]), mass[::-1], errors[::-1])
+    )
+    before, harmonic = through - size, digamma(through + 1)
+    within = 1 - before / size * (harmonic - digamma(before + 1))
+    return float(wrong @ (within + digamma(rows + 1) - harmonic) / rows)
 
 
 def brier_split(mass: Floats, errors: Floats, brier: float) -> tuple[float, float, float]:
@@ -120,6 +125,9 @@ def brier_split(mass: Floats, errors: Floats, brier: float) -> tuple[float, floa
     The recalibrated score is the isotonic fit (Dimitriadis, Gneiting and Jordan, 2021).
     """
     rate = float(errors.sum() / mass.sum())
+    # Levels without an error are always pooled with the next level above.
+    starts = np.append(0, np.flatnonzero(errors[:-1] > 0) + 1)
+    mass, errors = (np.add.reduceat(each, starts) for each in (mass, errors))
     best = mean_loss(mass, errors, squared_errors(1 - isotonic(1 - errors / mass, mass)))
     uncertainty = rate * (1 - rate)
     return max(brier - best, 0.0), max(uncertainty - best, 0.0), uncertainty
@@ -133,8 +141,14 @@ def calibration_error(tally: Tally, claim: Floats, hits: Floats) -> tuple[float,
     sampling variance of each bin (Kumar, Liang and Ma, 2019).
     """
     bins = np.minimum((claim * ECE_BINS).astype(np.intp), ECE_BINS - 1)
-    sums = [sum_by(bins, each) for each in (tally.mass, tally.mass * claim, hits)]
-    squares = sum_by(bins, tally.by_level(tally.weighted(tally.weighted(tally.rows))))
+    starts = np.append(0, np.flatnonzero(bins[1:] != bins[:-1]) + 1)  # Claims are in order.
+    totals = (
+        tally.mass,
+        tally.mass * claim,
+        hits,
+        tally.by_level(tally.weighted(tally.weighted(tally.rows))),
+    )
+    *sums, squares = (np.add.reduceat(each, starts) for each in totals)
     used = sums[0] > 0
     mass, said, seen = (each[used] for each in sums)
     share, said, seen, size = mass / mass.sum(), said / mass, seen / mass, mass**2 / squares[used]
@@ -151,7 +165,7 @@ def errors_caught(mass: Floats, errors: Floats, shares: Floats) -> tuple[Floats,
 
     The three differ only where the review stops inside a level, whose order is unknown.
     """
-    through, caught = np.cumsum(mass), np.cumsum(errors)
+    through, caught = running_total(mass), running_total(errors)
     last = np.searchsorted(through, shares * through[-1]).clip(max=len(mass) - 1)
     spared = through[last] - shares * through[-1]
     size, wrong = mass[last], errors[last]

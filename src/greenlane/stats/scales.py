@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 import numpy as np
 from scipy.special import expit
 
-from greenlane.stats.arrays import Floats, Ints
+from greenlane.stats.arrays import Floats, Ints, running_total
 
 Scale = Literal["probability", "percent", "logit", "logprob", "raw", "distance"]
 Numbers = TypeVar("Numbers", float, Floats)
@@ -43,7 +43,7 @@ def from_percent(percent: Numbers) -> Numbers:
 
 def quantile_places(mass: Floats, shares: Floats) -> Ints:
     """Return the position at which the running total of `mass` reaches each share."""
-    total = np.cumsum(mass)
+    total = running_total(mass)
     return np.asarray(np.searchsorted(total, shares * total[-1]).clip(max=len(mass) - 1))
 
 
@@ -89,7 +89,15 @@ class Axis:
         return self.makes_claim and (self.center, self.spread) == (0, 1)
 
     def clipped_share(self, rank: Floats, mass: Floats) -> float:
-        """Return the share of `mass` that is not certain, yet states more than `MAX_LOG_ODDS`."""
+        """Return the share of `mass` that is not certain, yet states more than `MAX_LOG_ODDS`.
+
+        The ranks are rising.
+        """
+        ends = (
+            np.abs(self._stated(rank[[0, 1, -2, -1]])) if len(rank) > 1000 else np.full(4, np.inf)
+        )
+        if ends[1:3].max() <= MAX_LOG_ODDS and all((ends <= MAX_LOG_ODDS) | (ends >= MAX_SCORE)):
+            return 0.0
         size = np.abs(self._stated(rank))
         clipped = (size > MAX_LOG_ODDS) & (size < MAX_SCORE) & self.makes_claim
         return float(mass @ clipped / (mass.sum() or 1))

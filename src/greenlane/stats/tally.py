@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from greenlane.stats.arrays import Bools, Floats, Ints, max_by, sum_by
 from greenlane.stats.grid import Levels
@@ -115,6 +116,22 @@ class Tally:
     def error_mass(self) -> Floats:
         return self.by_level(self.weighted(self.errors))
 
+    def by_line(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Give each line the value of its level."""
+        return values if self._lines_are_levels else values[self.level]
+
+    def coarsened(self, starts: Ints) -> "Tally":
+        """Merge the levels from each of `starts` to the next, and centre them on their mass."""
+        mass, first = np.add.reduceat(self.mass, starts), self.centers[starts]
+        centers = np.add.reduceat(self.mass * self.centers, starts) / mass
+        centers = centers.clip(first, self.centers[np.append(starts[1:], len(self.edges)) - 1])
+        if self._lines_are_levels and all(getattr(self, name) is None for name in _KEYS):
+            sums = {name: np.add.reduceat(getattr(self, name), starts) for name in _COUNTS}
+            level = np.arange(len(starts))
+            return Tally(edges=self.edges[starts], centers=centers, level=level, **sums)
+        level = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(self.edges)))
+        return replace(self, edges=self.edges[starts], centers=centers, level=level[self.level])
+
     @property
     def known_errors(self) -> Floats:
         return self.errors if self.doubtful is None else self.errors * (1 - self.doubtful)
@@ -204,6 +221,8 @@ def count_rows(
     """Tally rows, each of which stands for `count` like rows if that is given."""
     keys: dict[str, Any] = {"segment": segment, "period": period}
     keys = {name: key for name, key in keys.items() if key is not None}
+    if levels.source is rank and not keys and all(x is None for x in (cluster, count, weight)):
+        return _count_sorted(levels, rank, verdict)
     if cluster is None and count is None:
         weights = None if weight is None else np.unique(weight)
         sizes = [int(key.max()) + 1 for key in keys.values()]
@@ -227,6 +246,29 @@ def count_rows(
         weight=weight,
         **keys,
     ).trimmed()
+
+
+def _count_sorted(levels: Levels, rank: Floats, verdict: Ints) -> Tally:
+    """The sort that found the levels also counted them, so right rows need not be looked up."""
+    assert levels.sizes is not None
+    none = np.zeros(len(levels.edges))
+
+    def count(kind: int) -> Floats:
+        if not (which := verdict == kind).any():
+            return none
+        level = np.searchsorted(levels.edges, np.sort(rank.compress(which)))
+        return sum_by(level, np.ones(len(level)), len(none))
+
+    wrong, invented, unchecked = map(count, (WRONG, INVENTED, UNCHECKED))
+    return Tally(
+        edges=levels.edges,
+        centers=levels.centers,
+        level=np.arange(len(none)),
+        rows=levels.sizes if unchecked is none else levels.sizes - unchecked,
+        errors=wrong if invented is none else wrong + invented,
+        invented=invented,
+        unchecked=unchecked,
+    )
 
 
 def _count_dense(

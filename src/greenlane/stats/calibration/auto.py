@@ -5,7 +5,6 @@ logistic regression with a normal prior about a mean curve.
 """
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -21,7 +20,7 @@ _SLOPES = np.array([2.7, 1.6, 1.0, 0.6, 0.33, 0.18])
 _SLOPE_RELATIVE_SD = 0.22  # Within a model. It just reaches the neighbouring slopes.
 _LOG_SLOPE_SD = 0.5  # Across models.
 _TYPICAL_RMS = 2.5  # Stated log-odds much larger than this are usually overconfident.
-_KNEES = (20.0, 2.0)  # The log-odds beyond which a higher claim adds little.
+_KNEES = np.array([20.0, 2.0])  # The log-odds beyond which a higher claim adds little.
 # The log-odds about which slopes turn. A guess among several answers is right under half the time.
 _GUESSING = -0.6
 # Pseudo-rows from the smooth curve in the isotonic regression: over all bins, and in any one.
@@ -62,7 +61,7 @@ def fit_smooth(grid: Grid, *, anchored: bool, event: bool) -> Floats:
     offset, basis, log_prior = _models(grid, anchored=anchored, event=event)
     offset = offset[:, None]
     fit = fit_logistic(
-        offset[..., grid.filled], basis[..., grid.filled], grid.rows, grid.errors, tolerance=0.01
+        offset[..., grid.filled], basis[..., grid.filled], grid.rows, grid.errors, tolerance=0.2
     )
     weight = softmax(fit.log_evidence() + log_prior[:, None], axis=0)
     return grid.rising((weight[..., None] * expit(offset + fit.mode @ basis)).sum(axis=0))
@@ -88,26 +87,33 @@ def _models(grid: Grid, *, anchored: bool, event: bool) -> tuple[Floats, Floats,
     slope_prior = softmax(-(((np.log(_SLOPES) + 0.1 + log_excess / 2) / _LOG_SLOPE_SD) ** 2) / 2)
     priors = _ANCHORED if anchored else _UNANCHORED
 
+    lines = _SLOPES[:, None, None] * _squash(z - pivot, _KNEES[:, None])
+    lines = lines.reshape(-1, len(z)).repeat(len(priors), axis=0)
     # Each model: mean curve, one standard deviation of its slope, prior, extra log-weight.
-    models: list[tuple[Floats, Floats, _Prior, float]] = []
-    for (slope, chance), knee in product(zip(_SLOPES, slope_prior, strict=True), _KNEES):
-        line = slope * _squash(z - pivot, knee)
-        log_weight = np.log(chance / (len(_KNEES) * len(priors)))
-        models += [(pivot + line, _SLOPE_RELATIVE_SD * line, each, log_weight) for each in priors]
+    means, slopes = [pivot + lines], [_SLOPE_RELATIVE_SD * lines]
+    chosen, alike = list(priors) * (len(lines) // len(priors)), len(lines) // len(_SLOPES)
+    extra = np.log(slope_prior / alike).repeat(alike).tolist()
+
+    def add(mean: Floats, slope: Floats, prior: _Prior, log_weight: float) -> None:
+        means.append(mean[None])
+        slopes.append(slope[None])
+        chosen.append(prior)
+        extra.append(log_weight)
+
     if anchored:
         line = _squash(z, _KNEES[0])
-        models.append((line, 0.05 * line, _CALIBRATED, -log_excess / 2))
+        add(line, 0.05 * line, _CALIBRATED, -log_excess / 2)
     # Only the order of the scores means anything, and the curve may have any shape.
     level = anchored * float(np.arcsinh(z) @ grid.share) / 2
-    models.append((level + terms[1], np.zeros_like(z), _RANK_ONLY, 0.0))
+    add(level + terms[1], np.zeros_like(z), _RANK_ONLY, 0.0)
 
-    means, slopes, chosen, extra = zip(*models, strict=True)
-    sd = np.array([[p.shift, p.tilt, *[p.waves] * len(_WAVES)] for p in chosen])
-    basis = np.concatenate((np.array(slopes)[:, None], sd[..., None] * terms), axis=1)
-    return np.array(means), basis, np.add(extra, [p.log_weight for p in chosen])
+    numbers = np.array([(p.shift, p.tilt, p.waves, p.log_weight) for p in chosen])
+    sd = numbers[:, [0, 1, *[2] * len(_WAVES)], None]
+    basis = np.concatenate((np.concatenate(slopes)[:, None], sd * terms), axis=1)
+    return np.concatenate(means), basis, numbers[:, 3] + extra
 
 
-def _squash(z: Floats, knee: float) -> Floats:
+def _squash(z: Floats, knee: Floats) -> Floats:
     """Follow `z` up to about `knee`, and only its logarithm beyond."""
     squashed: Floats = knee * np.arcsinh(z / knee)
     return squashed

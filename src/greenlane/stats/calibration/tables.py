@@ -12,6 +12,7 @@ from greenlane.stats.bands import default_band_count
 from greenlane.stats.calibration.curves import calibrate_segments
 from greenlane.stats.calibration.grid import bin_numbers
 from greenlane.stats.dependence import design_effect
+from greenlane.stats.grid import grid_of
 from greenlane.stats.isotonic import isotonic
 from greenlane.stats.metrics import log_losses, mean_loss, squared_errors
 from greenlane.stats.scales import MAX_LOG_ODDS, NEGLIGIBLE, Axis, quantile_places
@@ -21,6 +22,7 @@ Method = Literal["auto", "none", "platt", "beta", "isotonic", "temperature"]
 
 _HALF_GRID = np.r_[np.arange(0.2, 4, 0.2), np.arange(4, 10, 0.5), np.arange(10, 36, 2), 40]
 _KNOT_LOG_ODDS = np.r_[-_HALF_GRID[::-1], 0, _HALF_GRID]
+_MANY_LEVELS = 8000
 _CLEAR_GAIN = 2.0  # In log-likelihood.
 _TILT = 1e-7  # Keeps a table strictly rising, and so off 0 and 1, without changing its accuracy.
 
@@ -73,6 +75,20 @@ class _Bins:
         cells, fits = self.shape[0] * self.shape[1], 1 if fold is None else int(fold.max()) + 1
         cell = self.cell if fold is None else fold * cells + self.cell
         return sum_by(cell, values, fits * cells).reshape(fits, *self.shape)
+
+
+def coarse(tally: Tally, axis: Axis) -> Tally:
+    """Merge very many levels into a few thousand, which are still finer than any smooth fit.
+
+    No merged level spans an edge of the decimal grid, or holds more than a small share of levels.
+    """
+    levels = len(tally.edges)
+    if levels <= _MANY_LEVELS:
+        return tally
+    first = np.zeros(levels + 1, bool)
+    first[:: levels // 1000] = first[np.searchsorted(tally.edges, grid_of(axis).edges)] = True
+    first[1] = first[levels - 1] = True  # The ends may be claims of certainty.
+    return tally.coarsened(np.flatnonzero(first[:-1]))
 
 
 def _bin(tally: Tally, how: Calibrator, most: int) -> _Bins:
@@ -218,7 +234,7 @@ def cross_validate(
     Segments that are not `calibrated` keep their raw score.
     """
     how = _on_best_axis(tally, how)
-    bins = _bin(tally, how, _segment_bins(how.segments) if how.segments > 1 else 512)
+    bins = _bin(tally, how, _segment_bins(how.segments) if how.segments > 1 else 256)
     fold = (
         None if tally.period is None else folds.time_folds(tally.period, tally.cluster, tally.rows)
     )

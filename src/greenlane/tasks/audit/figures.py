@@ -85,9 +85,9 @@ def _losses(tally: Tally, layout: Layout, risk: Floats, rate: float) -> dict[str
     off, sorting, _ = metrics.brier_split(tally.mass, tally.error_mass, brier.value)
     claim, hits = axis.claim(axis.flip(tally.centers)), tally.error_mass if axis.event else rights
     ece, floor, debiased = metrics.calibration_error(tally, claim, hits)
-    certain = tally.errors @ (risk == 0)[tally.level]
+    certain = tally.errors @ tally.by_line(risk == 0)
     if axis.event:
-        certain += (tally.rows - tally.errors) @ (risk == 1)[tally.level]
+        certain += (tally.rows - tally.errors) @ tally.by_line(risk == 1)
     return {
         "brier": brier.value,
         "brier_interval": span(brier.low, min(brier.high, 1)),
@@ -139,7 +139,7 @@ def _bands(
     starts, stops = np.append(places[:-1], 0), np.append(places[1:], levels)  # Last: all rows.
     counts = (tally.by_level(tally.rows), tally.by_level(tally.errors), tally.mass)
     totals = (tally.error_mass, tally.mass * risk, tally.mass * score)
-    sums = range_sums(np.array([*counts, *totals]), starts, stops)
+    sums = range_sums([*counts, *totals], starts, stops)
     rows, errors, mass = sums[:3]
     rate, claimed, mean = sums[3:] / np.where(mass > 0, mass, np.nan)
     least = most = claimed
@@ -197,7 +197,7 @@ def sweep(
     starts = np.append(np.searchsorted(tally.edges, thresholds), 0)  # Last: all rows.
     stops = np.full(len(starts), len(tally.edges))
     counts = [tally.by_level(each) for each in (tally.rows, tally.errors, tally.invented)]
-    sums = range_sums(np.array([*counts, tally.mass, tally.error_mass]), starts, stops)
+    sums = range_sums([*counts, tally.mass, tally.error_mass], starts, stops)
     accepted, errors, invented, mass, wrong = sums
     upper = error_bounds(tally, starts[:-1], stops[:-1], layout.level, both=False)[1]
     with np.errstate(invalid="ignore", divide="ignore"):

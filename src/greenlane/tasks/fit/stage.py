@@ -26,6 +26,7 @@ from greenlane.scoring.calibration import Calibration
 from greenlane.scoring.scorer import Scorer
 from greenlane.stats.arrays import Floats, sum_by
 from greenlane.stats.bands import band_cuts
+from greenlane.stats.intervals import range_sums
 from greenlane.stats.scales import MAX_SCORE, Axis
 from greenlane.stats.tally import RIGHT
 
@@ -162,5 +163,6 @@ def _profile(checks: Checks) -> tuple[tuple[float, float], ...]:
     tally = checks.everything
     mass = tally.by_level(checks.population)
     cuts = band_cuts(tally.edges, mass, 20)
-    above = np.cumsum(mass[::-1])[::-1][np.searchsorted(tally.edges, cuts)] / mass.sum()
+    starts = np.searchsorted(tally.edges, cuts)
+    above = range_sums([mass], starts, np.full(len(cuts), len(mass)))[0] / mass.sum()
     return tuple(zip(map(checks.rows.axis.flip, cuts), above.round(6).tolist(), strict=True))
