@@ -78,13 +78,11 @@ def test_isotonic_steps_keep_the_raw_order(scored):
 
 @pytest.mark.parametrize("method", ["none", "auto"])
 def test_a_base_rate_corrects_a_balanced_sample(method):
-    rng = np.random.default_rng(4)
-    outcome = np.arange(20_000) % 2
-    rows = {"score": expit(rng.normal(4 * outcome - 2, 2)), "outcome": outcome}
-    policy = greenlane.fit(rows, method=method, base_rate=0.01)
-    assert probabilities(policy, [0.9]) == pytest.approx(
-        [0.083], abs=0.001 if method == "none" else 0.008
-    )
+    rng, outcome, found = np.random.default_rng(4), np.arange(20_000) % 2, []
+    for _ in range(10):  # One fit has a standard deviation of 0.008.
+        rows = {"score": expit(rng.normal(4 * outcome - 2, 2)), "outcome": outcome}
+        found += list(probabilities(greenlane.fit(rows, method=method, base_rate=0.01), [0.9]))
+    assert np.mean(found) == pytest.approx(0.083, abs=0.001 if method == "none" else 0.006)
 
 
 def test_a_class_with_no_labels_is_named(classified):

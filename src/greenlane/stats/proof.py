@@ -9,6 +9,7 @@ at the next checkpoint. This holds the family-wise error rate within `alpha`.
 """
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 from functools import lru_cache
 
@@ -20,12 +21,16 @@ from greenlane.stats.arrays import Bools, Floats, sum_by
 from greenlane.stats.search import first_true
 from greenlane.stats.tally import Tally
 
-# (share of the rows, share of alpha). Most goes early, because from there it carries over.
-# The first two are for a score with only a small safe top; the last two recover from a bad start.
-_CHECKPOINTS = ((0.01, 0.01), (0.04, 0.03), (0.15, 0.62), (0.42, 0.24), (1.0, 0.10))
+# (share of the rows, share of alpha), for when the limit allows few errors among all the rows, and
+# for when it allows many. Most goes to the third, because from there it carries over. The first two
+# are for a score with only a small safe top; the last two recover from a bad start.
+_SCARCE = ((0.01, 0.01), (0.04, 0.05), (0.20, 0.76), (0.45, 0.10), (1.0, 0.08))
+_PLENTIFUL = ((0.01, 0.01), (0.04, 0.05), (0.15, 0.69), (0.42, 0.20), (1.0, 0.05))
+_FEW_ERRORS, _MANY_ERRORS = 20, 75
 _NEGLIGIBLE = 1e-4  # A share of alpha that is less than any checkpoint's.
-_STRETCH = 1.6  # A checkpoint may move to this multiple of its place, for a test that can pass.
-_LAST_NEAR = 0.4  # Beyond this share of the rows, it may move any distance.
+_STRETCH = (
+    1.6  # A spare checkpoint may move to this multiple of its place, for a test that can pass.
+)
 _HEADROOM = 1.6  # Clusters at the first checkpoint, over the fewest that prove with no error.
 _LADDER = 0.06  # The share of alpha for checkpoints within the top 1%, if there are rows enough.
 _FALL = 0.6  # From one rung's share to the next, for a narrow top.
@@ -46,8 +51,10 @@ def errors_allowed(rows: int, max_error: float, alpha: float) -> int:
     return first_true(lambda errors: bdtr(errors, rows, max_error) > alpha, -1, rows) - 1
 
 
-def _shares(rows: float, fewest: float, narrow: bool) -> list[tuple[float, float]]:
-    """Return `_CHECKPOINTS`, after any that fit above them at `fewest` rows, twice that, ...
+def _shares(
+    rows: float, max_error: float, fewest: float, narrow: bool
+) -> list[tuple[float, float]]:
+    """Return the checkpoints, after any that fit above them at `fewest` rows, twice that, ...
 
     If only a `narrow` top is likely to pass, such rungs run all the way, with falling shares.
     """
@@ -55,9 +62,13 @@ def _shares(rows: float, fewest: float, narrow: bool) -> list[tuple[float, float
         steps = np.arange(math.ceil(math.log2(max(rows / fewest, 1))) + 1)
         places, shares = (fewest * 2.0**steps / rows).clip(max=1), _FALL**steps
         return list(zip(places.tolist(), (shares / shares.sum()).tolist(), strict=True))
-    rungs = max(round(math.log2(max(_CHECKPOINTS[0][0] * rows / fewest, 1))), 0)
+    rungs = max(round(math.log2(max(_SCARCE[0][0] * rows / fewest, 1))), 0)
     ladder = [(fewest * 2**rung / rows, _LADDER / rungs) for rung in range(rungs)]
-    return ladder + [(place, share * (1 - _LADDER * bool(rungs))) for place, share in _CHECKPOINTS]
+    plenty = np.interp(
+        math.log(max(rows * max_error, 1)), np.log([_FEW_ERRORS, _MANY_ERRORS]), [0, 1]
+    )
+    usual = ((1 - plenty) * np.array(_SCARCE) + plenty * np.array(_PLENTIFUL)).tolist()
+    return ladder + [(place, share * (1 - _LADDER * bool(rungs))) for place, share in usual]
 
 
 @lru_cache(maxsize=4096)
@@ -68,26 +79,25 @@ def checkpoints(
 
     Errors are whole numbers, so each checkpoint sits at the first row where one more is allowed.
     """
-    points: list[tuple[int, int, float]] = []  # (row, errors allowed, amount)
-    amount = 0.0
-    for place, share in _shares(rows, rows_needed(max_error, _LADDER * alpha / 2), narrow):
-        amount += share * alpha
-        target = place * rows
-        fewer = errors_allowed(int(target), max_error, amount)
-        options = [(rows_needed(max_error, amount, e), e) for e in (fewer, fewer + 1) if e >= 0]
-        furthest = rows if place > _LAST_NEAR else _STRETCH * target
-        options = [option for option in options if option[0] <= furthest]
-        if not options:
-            continue
-        row, errors = min(options, key=lambda option: abs(math.log(option[0] / target)))
-        if points and row <= 1.1 * points[-1][0]:
-            continue
-        points.append((row, errors, amount))
-        amount = 0.0
-    if points and amount:
-        _, errors, last = points.pop()
-        points.append((rows_needed(max_error, last + amount, errors), errors, last + amount))
-    return np.array([p[0] for p in points], float), np.array([p[2] for p in points], float)
+
+    def nearest(place: float, amount: float, furthest: float, least: int = 0) -> tuple[int, int]:
+        """Return the row and the errors allowed there, which are at `least` so many; or zeros."""
+        fewer = max(errors_allowed(int(place * rows), max_error, amount), least - 1)
+        options = [(rows_needed(max_error, amount, e), e) for e in (fewer, fewer + 1) if e >= least]
+        options = [option for option in options if option[0] <= min(furthest, 1) * rows]
+        return min(options, key=lambda x: abs(math.log(x[0] / place / rows)), default=(0, 0))
+
+    spares = _shares(max(rows, 1), max_error, rows_needed(max_error, _LADDER * alpha / 2), narrow)
+    spares.remove(main := max(spares, key=lambda point: point[1]))
+    amounts: defaultdict[int, float] = defaultdict(float)
+    allowed = nearest(main[0], main[1] * alpha, 1)[1]
+    for place, share in spares:  # A later one can recover only if it allows more errors.
+        least = allowed + 1 if place > main[0] else 0
+        amounts[nearest(place, share * alpha, _STRETCH * place, least)[0]] += share * alpha
+    rest = main[1] * alpha + amounts.pop(0, 0)  # With that of the spares that found no place.
+    amounts[nearest(main[0], rest, 1)[0]] += rest
+    places = sorted(filter(None, amounts))
+    return np.array(places, float), np.array([amounts[row] for row in places])
 
 
 def cluster_checkpoints(
@@ -99,7 +109,7 @@ def cluster_checkpoints(
     before the wealth could have reached 1 / alpha with some to spare.
     """
     first = _HEADROOM * rows_needed(max_error, alpha)
-    places, shares = np.array(_shares(units, 2 * first, narrow)).T
+    places, shares = np.array(_shares(units, max_error, 2 * first, narrow)).T
     return (places * units).clip(min(first, units), units), shares * alpha
 
 

@@ -18,7 +18,7 @@ _WAVES = np.arange(2, 7)[:, None]
 
 _SLOPES = np.array([2.7, 1.6, 1.0, 0.6, 0.33, 0.18])
 _SLOPE_RELATIVE_SD = 0.22  # Within a model. It just reaches the neighbouring slopes.
-_LOG_SLOPE_SD = 0.5  # Across models.
+_LOG_SLOPE_SD = 0.45  # Across models.
 _TYPICAL_RMS = 2.5  # Stated log-odds much larger than this are usually overconfident.
 _KNEES = np.array([20.0, 2.0])  # The log-odds beyond which a higher claim adds little.
 # The log-odds about which slopes turn. A guess among several answers is right under half the time.
@@ -37,10 +37,10 @@ class _Prior:
     log_weight: float
 
 
-_ANCHORED = (_Prior(0.1, 0.03, 0.03, 0.0), _Prior(0.3, 0.1, 0.1, 0.0), _Prior(1.3, 0.55, 0.2, -0.7))
+_ANCHORED = (_Prior(0.1, 0.03, 0.03, 0.0), _Prior(0.3, 0.1, 0.1, 0.0), _Prior(1.2, 0.5, 0.2, -1.0))
 _UNANCHORED = (_Prior(2.0, 0.1, 0.05, 0.0), _Prior(2.0, 0.7, 0.25, 0.0))
-_CALIBRATED = _Prior(0.06, 0.02, 0.02, -0.5)
-_RANK_ONLY = _Prior(1.6, 1.2, 1.0, -3.0)
+_CALIBRATED = _Prior(0.06, 0.02, 0.02, -0.2)
+_RANK_ONLY = _Prior(1.6, 1.2, 1.0, -4.0)
 
 
 def fit_auto(grid: Grid, *, anchored: bool, event: bool) -> Floats:
