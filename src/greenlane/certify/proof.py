@@ -111,7 +111,7 @@ def prove(
     usable = checks.trusted if vouching is None else vouching & checks.trusted
 
     def side(limits: Sequence[Limit], least: float) -> Proof:
-        above = (tally.edges >= least)[tally.level]
+        above = tally.by_line(tally.edges >= least)
         groups = [
             _group(checks, rule, limits, key, at, usable[at], above[at]) for key, at in places
         ]

@@ -36,13 +36,14 @@ def fit_logistic(
     models, terms, bins = basis.shape
     design = basis.swapaxes(1, 2)
     if len(rows) > 1:  # Many lines share the products of their terms.
-        products = (design[..., :, None] * design[..., None, :]).reshape(models, bins, terms**2)
-    # Inflate the diagonal: huge counts round the prior away, leaving collinear terms singular.
-    inflation = 1 + 1e-14 * np.eye(terms)
+        products = (basis[:, :, None] * basis[:, None]).reshape(models, -1, bins).swapaxes(1, 2)
 
     def hessian(weight: Floats) -> Floats:
         sums = weight @ products if len(rows) > 1 else (basis * weight) @ design
-        return sums.reshape(models, -1, terms, terms) * inflation + np.eye(terms)
+        diagonal = sums.reshape(-1, terms**2)[:, :: terms + 1]
+        # Inflated, since huge counts round the prior away, leaving collinear terms singular.
+        diagonal += 1e-14 * diagonal + 1
+        return sums.reshape(models, -1, terms, terms)
 
     def evaluate(mode: Floats) -> tuple[Floats, Floats]:
         log_odds = offset + mode @ basis

@@ -61,7 +61,7 @@ def fit_smooth(grid: Grid, *, anchored: bool, event: bool) -> Floats:
     offset, basis, log_prior = _models(grid, anchored=anchored, event=event)
     offset = offset[:, None]
     fit = fit_logistic(
-        offset[..., grid.filled], basis[..., grid.filled], grid.rows, grid.errors, tolerance=0.2
+        offset[..., grid.filled], basis[..., grid.filled], grid.rows, grid.errors, tolerance=1
     )
     weight = softmax(fit.log_evidence() + log_prior[:, None], axis=0)
     return grid.rising((weight[..., None] * expit(offset + fit.mode @ basis)).sum(axis=0))
