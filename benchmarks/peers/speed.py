@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 from mapie.risk_control import BinaryClassificationController
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 from sklearn import metrics
 from sklearn.calibration import _SigmoidCalibration, _TemperatureScaling, calibration_curve
 from sklearn.isotonic import IsotonicRegression
@@ -47,9 +47,19 @@ def run(options: Namespace) -> dict[str, bool]:
         )
         return controller.calibrate(s[:n], y[:n])
 
-    def scikit_audit():
-        calibration_curve(y, s, n_bins=20, strategy="uniform")
-        return metrics.roc_auc_score(y, s), metrics.brier_score_loss(y, s), metrics.log_loss(y, s)
+    def scikit_audit(n=None):
+        calibration_curve(y[:n], s[:n], n_bins=20, strategy="uniform")
+        scorers = (metrics.roc_auc_score, metrics.brier_score_loss, metrics.log_loss)
+        return [scorer(y[:n], s[:n]) for scorer in scorers]
+
+    singles = [{"score": x} for x in s[:5000].tolist()]
+    named = [row | {"model_id": "v1"} for row in singles]
+    versioned = greenlane.fit(big[:100_000], **ROLES, max_error=0.02, model_id="v1")
+    truths = rng.integers(10, size=5000)
+    chances = softmax(2 * rng.standard_normal((5000, 10)) + 6 * np.eye(10)[truths], axis=1)
+    ten = pl.DataFrame(chances, schema=[f"p_{name}" for name in range(10)])
+    classifier = greenlane.fit(ten.with_columns(label=truths), probs="p_*", max_error=0.05)
+    tens = ten.to_dicts()
 
     rows = {  # name: (target ratio, greenlane, peer)
         "binary: isotonic fit, 5M rows": (
@@ -58,32 +68,52 @@ def run(options: Namespace) -> dict[str, bool]:
             lambda: IsotonicRegression().fit(s, y),
         ),
         "binary: automatic choice against one Platt fit, 5M rows": (
-            10,
+            25,
             lambda: greenlane.fit(big, **ROLES),
             lambda: _SigmoidCalibration().fit(log_odds, y),
         ),
         "binary: full audit against four metrics, 5M rows": (
-            10,
+            45,
             lambda: greenlane.audit(big, **ROLES).to_dict(),
             scikit_audit,
         ),
         "binary: certify against MAPIE, 500k rows": (
-            10,
+            50,
             lambda: greenlane.fit(big[:500_000], **ROLES, method="none", max_error=0.02),
             lambda: mapie(500_000),
         ),
         "binary: apply, 5M rows": (
-            2,
+            5,
             lambda: policy().apply(big.select("score")),
             lambda: isotonic.predict(s) >= 0.9,
         ),
+        "binary: automatic choice against one Platt fit, 100k rows": (
+            2,
+            lambda: greenlane.fit(big[:100_000], **ROLES),
+            lambda: _SigmoidCalibration().fit(log_odds[:100_000], y[:100_000]),
+        ),
+        "binary: full audit against four metrics, 100k rows": (
+            2,
+            lambda: greenlane.audit(big[:100_000], **ROLES).to_dict(),
+            lambda: scikit_audit(100_000),
+        ),
+        "decide with model_id, against decide without": (
+            0.67,
+            lambda: list(map(versioned.decide, named)),
+            lambda: list(map(policy().decide, singles)),
+        ),
+        "decide for 10 classes, against decide for one score": (
+            0.067,
+            lambda: list(map(classifier.decide, tens)),
+            lambda: list(map(policy().decide, singles)),
+        ),
         "binary: decide, one row at a time": (
-            5,
+            25,
             lambda: [policy().decide({"score": x}) for x in s[:5000].tolist()],
             lambda: [isotonic.predict([x]) >= 0.9 for x in s[:5000].tolist()],
         ),
         "classes: temperature, 25k x 1,000": (
-            4,
+            6,
             lambda: greenlane.fit(
                 {"z": logits, "y": label}, logits="z", label="y", method="temperature"
             ),
@@ -94,6 +124,6 @@ def run(options: Namespace) -> dict[str, bool]:
     for name, (target, ours, peer) in rows.items():
         if options.only in name:
             mine, theirs = seconds(ours), seconds(peer)
-            claim = f"{name}: {mine:.3f} s against {theirs:.3f} s, {theirs / mine:.1f}x ({target}x)"
+            claim = f"{name}: {mine:.3f} s against {theirs:.3f} s, {theirs / mine:.3g}x ({target}x)"
             targets[claim] = theirs / mine >= target
     return targets

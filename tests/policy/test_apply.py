@@ -3,7 +3,9 @@
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from scipy.special import expit, logit
 
 import greenlane
@@ -50,3 +52,14 @@ def test_apply_refuses_to_overwrite_its_own_output(scored):
     with pytest.raises(InputError, match=r"'probability'.*prefix"):
         policy.apply(routed)
     assert policy.apply(routed, prefix="new_")["new_probability"].equals(routed["probability"])
+
+
+@pytest.mark.parametrize("missing", [False, True])
+@pytest.mark.parametrize("lowest", [0.0, 0.9999])
+def test_a_long_table_gets_the_columns_of_its_parts(scored, lowest, missing):
+    policy = greenlane.fit(scored(3000), max_error=0.05)
+    score = np.random.default_rng(0).uniform(lowest, 1, 80_000)
+    score[::9000] = np.nan if missing else 1
+    rows = pl.DataFrame({"score": score})
+    parts = pl.concat(policy.apply(part) for part in rows.iter_slices(20_000))
+    assert_frame_equal(policy.apply(rows), parts)

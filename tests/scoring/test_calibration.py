@@ -115,3 +115,16 @@ def test_an_even_answer_is_reviewed_whether_its_set_was_full_or_empty(scored, sp
     assert (answer.decision, len(answer.prediction_set)) == ("review", 2 if spread < 1 else 1)
     assert policy.decide({"p": rows["score"].max()}).decision == "accept"
     assert "no promise about accepted rows" in policy.verdict.statement
+
+
+@pytest.mark.parametrize("method", ["auto", "platt", "beta"])
+def test_merging_many_levels_hardly_moves_the_fit(method, monkeypatch):
+    rng = np.random.default_rng(0)
+    truth = rng.normal(3, 2.5, 30_000)
+    score, right = expit(1.6 * truth), rng.random(len(truth)) < expit(truth)
+    score[:300] = 1.0
+    merged = greenlane.fit(table(score, right), method=method)
+    monkeypatch.setattr("greenlane.stats.calibration.tables._MANY_LEVELS", 10**9)
+    exact = greenlane.fit(table(score, right), method=method)
+    assert np.abs(probabilities(merged, score) - probabilities(exact, score)).mean() < 1e-3
+    assert merged.held_out.brier.before == pytest.approx(np.mean((score - right) ** 2), rel=1e-4)

@@ -28,3 +28,12 @@ def test_locator_agrees_with_binary_search_on_crowded_edges(seed):
     edges = np.unique(rng.normal(rng.normal(), 10.0 ** rng.integers(-9, 3), rng.integers(1, 300)))
     values = np.r_[rng.choice(edges, 3000), rng.normal(0, 3, 3000)]
     assert np.array_equal(Locator(edges)(values), np.searchsorted(edges, values, "right"))
+
+
+@pytest.mark.parametrize("top", [1.0, 50.0])
+@pytest.mark.parametrize("first", [-0.0, 0.0, 1e-320, 0.3])
+def test_locator_puts_negative_values_before_edges_that_are_not(first, top):
+    edges = np.linspace(first, top, 40)
+    edges[0] = first
+    values = np.tile(np.r_[edges, -edges, -1e20, 1e20, -5e-324], 60)
+    assert np.array_equal(Locator(edges)(values), np.searchsorted(edges, values, "right"))

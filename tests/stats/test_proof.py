@@ -102,3 +102,20 @@ def test_a_light_top_is_proved_despite_heavy_rows_below_and_only_if_safe(cluster
 
     assert np.count_nonzero(runs(LIMIT * 1.01, 500)) <= allowed_breaks(500)
     assert np.mean(runs(np.where(rank < 25, 0.5, 0.01), 20)) > 0.9
+
+
+@pytest.mark.parametrize("narrow", [False, True])
+def test_every_checkpoint_can_pass_and_together_they_spend_alpha(narrow):
+    rng = np.random.default_rng(0)
+    for rows, limit in zip(
+        rng.integers(300, 30_000, 150), rng.uniform(0.01, 0.3, 150), strict=True
+    ):
+        places, amounts = proof.checkpoints(int(rows), float(limit), 0.05, narrow)
+        assert amounts.sum() == pytest.approx(0.05)
+        assert np.all(binom.cdf(0, places, limit) <= amounts * (1 + 1e-9))
+        assert places.max() <= rows
+
+
+def test_scarce_checks_spend_no_alpha_where_it_could_recover_nothing():
+    places, amounts = proof.checkpoints(330, 0.02, 0.05)
+    assert (places.tolist(), amounts.tolist()) == ([149], pytest.approx([0.05]))
