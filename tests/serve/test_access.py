@@ -131,3 +131,9 @@ def test_a_malformed_turn_is_explained(body, client_of):
     headers = {"Content-Type": "application/json"}
     answer = client_of().post("/api/turns", content=body, headers=headers)
     assert (answer.status_code, answer.json()["detail"][:4]) == (422, "body")
+
+
+def test_no_checker_goes_by_the_leads_name(client_of):
+    answer = client_of().post("/api/turns", json={"checker": " (lead) "})
+    assert answer.status_code == 422
+    assert "kept for the lead" in answer.json()["detail"]

@@ -53,6 +53,26 @@ def test_nothing_but_scans_under_the_folder_is_served(client_of, folder):
     assert client_of().get("/api/scan?file=may/two.pdf").status_code == 404
 
 
+@pytest.mark.filterwarnings("ignore")  # Pillow warns of some damage, and reads on.
+@pytest.mark.parametrize("kind", ["tif", "gif"])
+def test_a_scan_cut_off_anywhere_is_shown_or_explained(kind, client_of, folder):
+    first, second = (Image.new("L", (8, 8), shade) for shade in (255, 0))
+    first.save(path := folder / f"cut.{kind}", save_all=True, append_images=[second])
+    whole, client, statuses = path.read_bytes(), client_of(files=folder), set()
+    for length in range(len(whole), 0, -len(whole) // 50):
+        path.write_bytes(whole[:length])
+        statuses.add(client.get(f"/api/scan?file={path.name}").status_code)
+    assert statuses == {200, 400}
+
+
+@pytest.mark.parametrize(("kind", "white"), [(np.int32, 60_000), (np.float32, 1)])
+def test_a_scan_of_32_bits_keeps_its_ink(kind, white, client_of, folder):
+    levels = np.repeat([white / 4, white], 512).reshape(32, 32).astype(kind)
+    Image.fromarray(levels).save(folder / "wide.tif")
+    shown = Image.open(io.BytesIO(client_of(files=folder).get("/api/scan?file=wide.tif").content))
+    assert np.asarray(shown.convert("L"))[[4, 28], 4] == pytest.approx([64, 255], abs=3)
+
+
 def test_a_row_names_its_file_page_and_box(folder):
     place = Scans(folder).place
     found = place({"page": "2", "box": "0.1 0.2 0.3 0.4"}, "may/two#2")

@@ -16,6 +16,7 @@ from greenlane.lane.journal import Journal
 from greenlane.lane.verdicts import UNDO
 from greenlane.serve.events import Handed, Opinion, Seconded, Settled, Timed
 from greenlane.serve.messages import (
+    LEAD,
     LONGEST_CHECK,
     Handout,
     Refusal,
@@ -28,7 +29,6 @@ from greenlane.serve.roster import Roster
 from greenlane.serve.rows import locate, opinion_of, shown
 from greenlane.serve.scans import Scans
 
-LEAD = "(lead)"
 LEASE = 300.0  # Seconds without a sign of life, after which a checker's rows go to others.
 Holder = tuple[str, str]  # A checker's name and device.
 _SAID = pl.Schema(

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
+LEAD = "(lead)"  # The name under which a dispute is settled.
 LONGEST_CHECK = 300  # Seconds. A longer one was a break.
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60, pattern=r"^\P{Cc}*$")
@@ -33,6 +34,14 @@ class Turn(Message):
     device: Name = Field("api", description="Tells apart two people who give one name.")
     verdicts: list[RowVerdict] = Field([], max_length=500)
     want: int = Field(3, ge=0, le=20, description="Top up to so many items. 0 gives all back.")
+
+    @field_validator("checker")
+    @classmethod
+    def _is_not_the_leads(cls, name: str) -> str:
+        """Verdicts under that name pass for the lead's, and nobody's disagreement counts."""
+        if name == LEAD:
+            raise ValueError("that name is kept for the lead. Give your own")
+        return name
 
 
 class ScanPlace(Message):

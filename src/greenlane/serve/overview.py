@@ -6,9 +6,8 @@ from typing import Any
 from pydantic import Field
 
 from greenlane.lane.journal import Journal
-from greenlane.serve.desk import LEAD
 from greenlane.serve.events import Opinion, Seconded, Settled, Timed
-from greenlane.serve.messages import Message, RowToCheck
+from greenlane.serve.messages import LEAD, Message, RowToCheck
 from greenlane.serve.rows import VERDICT_CODES, shown
 from greenlane.serve.scans import Scans
 from greenlane.stats.intervals import interval

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from greenlane.errors import InputError
 from greenlane.io.roles import plain_name
 from greenlane.serve.messages import ScanPlace
@@ -67,28 +69,35 @@ def _box(text: str) -> tuple[float, float, float, float] | None:
 
 def picture(path: Path, page: int) -> Picture:
     """Draw a page afresh, so that a browser is never given the file itself."""
-    import pypdfium2 as pdfium
-    from PIL import Image, ImageOps
-
     try:
-        if path.suffix.lower() == ".pdf":
-            with _pdfium_lock, pdfium.PdfDocument(path) as document:
-                document.init_forms()
-                pages, sheet = len(document), document[page - 1]
-                bitmap = sheet.render(scale=_LONG_SIDE / max(sheet.get_size()))
-                image = bitmap.to_pil().copy()
-                bitmap.close()
-        else:
-            with Image.open(path, formats=_FORMATS) as file:
-                pages = getattr(file, "n_frames", 1)
-                file.seek(page - 1)
-                image = ImageOps.exif_transpose(file)
-    except (OSError, EOFError, ValueError, pdfium.PdfiumError, Image.DecompressionBombError):
+        return _drawn(path, page)
+    except Exception:  # Pillow's decoders meet damage with errors of any kind.
         raise InputError(
             f"Page {page} of {path.name} cannot be shown. It may be missing, damaged or locked."
         ) from None
+
+
+def _drawn(path: Path, page: int) -> Picture:
+    import pypdfium2 as pdfium
+    from PIL import Image, ImageOps
+
+    if path.suffix.lower() == ".pdf":
+        with _pdfium_lock, pdfium.PdfDocument(path) as document:
+            document.init_forms()
+            pages, sheet = len(document), document[page - 1]
+            bitmap = sheet.render(scale=_LONG_SIDE / max(sheet.get_size()))
+            image = bitmap.to_pil().copy()
+            bitmap.close()
+    else:
+        with Image.open(path, formats=_FORMATS) as file:
+            pages = getattr(file, "n_frames", 1)
+            file.seek(page - 1)
+            image = ImageOps.exif_transpose(file)
     if image.mode.startswith("I;16"):
         image = image.point(lambda level: level / 256)
+    elif image.mode in ("I", "F"):  # These have no fixed level for white.
+        white = float(np.asarray(image).max()) or 1
+        image = image.point(lambda level: level * (255 / white))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert("RGB")
