@@ -35,7 +35,7 @@ def show_tags(policy: greenlane.Policy, held: pl.DataFrame) -> None:
             f"{after.mean_score:>12.1%}  {before.brier:.4f} to {after.brier:.4f}"
         )
     if left := (applied["score_type"] == "raw").sum():
-        print(f"Spans left raw, as their tag has too few labels: {left:,}.")
+        print(f"Spans left raw, as their tag has too few checks: {left:,}.")
 
 
 def show_curve(graded: pl.DataFrame) -> None:

@@ -206,7 +206,7 @@ def test_large_and_unnamed_clusters(route, by):
     policy = greenlane.fit(checked(), score="s", cluster="doc", by=by, max_error=0.1)
     doc = np.random.default_rng(1).integers(0, 150, 500)
     rows = checked(500, 1).select("s", "field", doc=pl.Series(doc).replace(0, None))
-    assert "cluster is unnamed or larger than those checked" in reasons(same(route, policy, rows))
+    assert "document is unnamed or larger than those checked" in reasons(same(route, policy, rows))
 
 
 @pytest.mark.parametrize("by", [None, "field", ["field", "shop"]], ids=str)

@@ -37,7 +37,7 @@ def sample(
 
     Args:
         files: The pool: all the rows to be decided, the same in every round.
-        size: How many rows to draw; with --unit cluster, how many records.
+        size: How many rows to draw; with --unit cluster, how many documents.
         output: Where to write the worksheet, such as round1.xlsx. The default is CSV on standard
             output.
         checked: Every earlier worksheet from this pool, filled in. Settings are recalled from them.

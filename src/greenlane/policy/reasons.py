@@ -31,8 +31,8 @@ DECISION_OF = tuple({Why.ACCEPTED: 0, Why.REJECTED: 2}.get(why, 1) for why in Wh
 _SHARED = (
     "score is beyond the threshold for rejecting",
     "an error would cost more than a review",
-    "prediction set is not one clear label",
-    "cluster is unnamed or larger than those checked",
+    "prediction set is not one clear class",
+    "document is unnamed or larger than those checked",
     "amount is missing, zero or larger than the proof covers",
     "a value is blank",
     "document lacks a required field",
@@ -46,7 +46,7 @@ _SHARED = (
 _OF_CONFIDENCE = ("score is at or above the threshold", "score is below the threshold", *_SHARED)
 _OF_RISK = ("risk is at or below the threshold", "risk is above the threshold", *_SHARED)
 _OF_DISTANCE = ("score is at or below the threshold", "score is above the threshold", *_SHARED)
-_OF_SETS = ("prediction set is one clear label", *_OF_CONFIDENCE[1:])
+_OF_SETS = ("prediction set is one clear class", *_OF_CONFIDENCE[1:])
 
 
 def reason_texts(axis: Axis, *, by_sets: bool = False) -> tuple[str, ...]:

@@ -103,7 +103,7 @@ def audit(
             level,
         )
     skipped = {
-        name: "no labels" if name in fitted else "not calibrated"
+        name: "no checks" if name in fitted else "not calibrated"
         for name in (*saved.questions, *data.questions)
         if name not in judged
     }

@@ -74,7 +74,7 @@ class Questions(Result, frozen=True, kw_only=True):
             question = fitted[0]
         if question not in fitted:
             lead = "No question is named" if question is None else f"{question!r} has no policy"
-            remedy = "Fit again with more labels."
+            remedy = "Fit again with more checks."
             if fitted:
                 remedy = (
                     f"Choose among {listed(fitted)}, as in `question={fitted[0]}` when loading or "

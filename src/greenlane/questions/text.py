@@ -92,7 +92,7 @@ def _notes(question: Question) -> list[str]:
     elif tried is not None and question.head is None:
         notes.append(
             f"A head was not clearly better (log loss {_change(tried)}), so it was dropped. "
-            "Fitting without `features` makes better use of the labels."
+            "Fitting without `features` makes better use of the checks."
         )
     return notes
 

@@ -205,7 +205,7 @@ def _note(draw: Draw) -> str:
     design = draw.design
     text = (
         f"These are worksheets from a pool of {words.count(design.rows, design.noun)}"
-        f"{' (one to a cluster)' * design.thinned}, with "
+        f"{' (one to a document)' * design.thinned}, with "
         f"{draw.checked:,} checks done and {design.total:,} planned. "
         "Rates are weighted to the pool."
     )
