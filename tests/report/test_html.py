@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from collections import Counter
 from typing import ClassVar
 
 import matplotlib
@@ -142,13 +143,16 @@ def test_settings_are_spelled_for_the_caller(audit, parse):
     assert "--show-rows" in parse(write_page(audit, flags=True)).texts
 
 
-def test_many_segments_stay_under_a_megabyte(parse):
+@pytest.mark.parametrize("padding", ["", "long name " * 60], ids=["short names", "long names"])
+def test_many_segments_cost_a_megabyte_at_most_beside_their_names(parse, padding):
     rows = np.arange(4000)
-    names = [f"{row // 2} {'long name ' * 60}" for row in rows]
+    names = [f"{padding}{row // 2}" for row in rows]
     result = greenlane.audit({"score": rows / 4000, "correct": rows % 3 > 0, "s": names}, by="s")
     html = result.to_html()
-    assert len(html.encode()) < MEGABYTE
-    assert "The first 200 of 2,000" in parse(html).text
+    texts = Counter(parse(html).texts)
+    assert {texts[name] for name in names if padding} <= {2}  # For the lead and for the analyst.
+    assert set(names) <= texts.keys()
+    assert len(html.encode()) < MEGABYTE + 2 * 2000 * len(padding)
 
 
 def test_many_classes_stay_under_a_megabyte(parse):

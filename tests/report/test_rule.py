@@ -82,7 +82,7 @@ def texts(tag, html):
 def rules_on(html):
     """Yield each stage's first paragraph, its table by segment, and its last paragraph."""
     section = re.search("<h2>The rule</h2>(.*?)</section>", html, re.DOTALL)[1]
-    said = texts("p", section)
+    said = texts("p", re.sub('<p class="small">.*?</p>', "", section))
     for lead, table, rest in zip(said[::2], section.split("<table")[1:], said[1::2], strict=True):
         head, *lines = (texts("th", x) + texts("td", x) for x in table.split("<tr>")[1:])
         lines = [dict(zip(head, line, strict=True)) for line in lines]
@@ -185,6 +185,36 @@ def test_the_rule_on_a_page_gives_the_policys_decisions(kind, files, command):
     assert hours == pytest.approx((rows["decision"] != "review").sum() / 100, abs=0.051)
 
 
+def test_a_rule_with_2000_segments_and_long_names_is_whole(files, command):
+    rng, column, long = np.random.default_rng(0), "the score " * 20 + "itself", "x" * 300
+    names = np.repeat([f"{long[: 300 * (at % 100 == 0)]}shop {at} ltd" for at in range(2000)], 14)
+    score = rng.uniform(0.5, 1, len(names)).round(2)
+    right = rng.random(len(names)) < score**0.3
+    pl.DataFrame({"shop": names, column: score, "correct": right}).write_csv("shops.csv")
+    line = "fit shops.csv --by shop --review-cost 1 --error-cost 8 -o policy.json --html fit.html"
+    assert not command(line, "--score", column).err
+    page = (files / "fit.html").read_text()
+    (rule,) = rules_on(page)
+    assert rule[1].keys() == set(names)
+    assert {"accept", "review"} <= set(decisions("shops.csv"))
+    assert list(by_hand(*rule, read("shops.csv"))) == decisions("shops.csv")
+    assert len(page.encode()) < 1_200_000
+
+
+def test_a_held_segment_has_no_threshold_in_the_table(files, command):
+    command(f"fit checked.csv {LIMIT} --by field{ALONE} -o first.json")
+    rows = pl.read_csv("checked.csv")
+    rows.with_columns(correct=pl.col("correct") & (pl.col("field") != "date")).write_csv("bad.csv")
+    command(f"monitor first.json bad.csv{ALONE} -o policy.json --html monitor.html")
+    command(f"audit bad.csv --policy first.json{ALONE} --html audit.html")
+    for name in ("monitor", "audit"):
+        assert "The rule that no longer holds" in texts("h2", (files / f"{name}.html").read_text())
+    (rule,) = rules_on(greenlane.load("policy.json").to_html())
+    assert rule[1]["date"]["Accept"] == "nothing (held)"
+    assert "accept" in decisions("new.csv")
+    assert list(by_hand(*rule, read("new.csv"))) == decisions("new.csv")
+
+
 def test_a_cascades_page_gives_its_decisions(files):
     small, large = simulated(2, 6000), simulated(3, 6000)
     rows = small.select(score_small="score", correct_small="correct").with_columns(
@@ -218,6 +248,12 @@ def test_a_rule_that_is_no_threshold_offers_none(settings, files, command):
     assert "greenlane apply" in lead
     assert not re.search(r"\d", table[None]["Accept"])
     assert "<input" not in page
+
+
+def test_one_segments_threshold_is_not_given_as_that_of_all(files, command, parse):
+    costs = "--of all --review-cost 5 --error-cost paid --by field"
+    command(f"fit checked.csv {LIMIT} {costs}{ALONE} --html fit.html")
+    assert "No single one accept by cost " in parse((files / "fit.html").read_text()).text
 
 
 def test_a_classifiers_page_gives_a_threshold_only_on_its_own_probability(files, classified):

@@ -62,7 +62,7 @@ def certify(
         statement = [reason("unproved_draw" if len(cuts) == 1 else "unproved_anywhere", *why)]
         steps = worksheets.next_steps(draw, proof)  # No looser limit: each try would spend alpha.
     else:
-        obstacle, steps, needed = _obstacle(proof)
+        obstacle, steps, needed = _obstacle(proof, seen.labels)
         statement, looser = [obstacle], _provable_limit(proof, limit)
         steps = _lacking(checks) + steps + [reason("looser_limit", looser=looser)] * bool(looser)
     plain = rule.max_error and not (
@@ -75,7 +75,7 @@ def certify(
         steps += [reason("watch")] * (not assumes)
         assumes = _assumptions(proof, seen)
     elif proof.rejection and checks.filled_from is None:
-        obstacle, more, _ = _obstacle(proof.rejection)
+        obstacle, more, _ = _obstacle(proof.rejection, seen.labels)
         statement, steps = [*statement, obstacle], steps + [x for x in more if x not in steps]
     if accepts or rejecting:
         statement += _exceptions(proof)
@@ -215,8 +215,12 @@ def _provable_limit(proof: Proof, limit: Limit) -> float | None:
     return prospects.provable_limit(proves, limit.bound)
 
 
-def _obstacle(proof: Proof) -> tuple[Reason, list[Reason], int | None]:
-    """Return why the most hopeful group proves nothing, what to do, and the labels needed."""
+def _obstacle(proof: Proof, checked: int) -> tuple[Reason, list[Reason], int | None]:
+    """Return why the most hopeful group proves nothing, what to do, and the checks needed.
+
+    The group may hold only some of the `checked` rows: those of a segment, or those that taught
+    nothing. The need is for all, of which the group keeps its share.
+    """
     groups = proof.groups
     hopes = [
         outlook(proof.checks, each).ceiling(proof.limits) if len(each.labels.edges) else 0.0
@@ -234,7 +238,7 @@ def _obstacle(proof: Proof) -> tuple[Reason, list[Reason], int | None]:
     undrawn |= bool(proof.rule.min_recall or proof.rule.min_precision)  # Worksheets will not do.
     caution = reason("settle_first" if undrawn else "do_not_refit")
     if limit.among == "errors" and (errors := group.labels.known_errors.sum()) < limit.fewest:
-        needed = int(float(f"{2 * rows * limit.fewest / errors:.2g}")) if errors else None
+        needed = _rounded(2 * checked * limit.fewest / errors) if errors else None
         steps = [reason("labels_may_help", needed=needed) if errors else reason("find_errors")]
         why = reason("few_errors", errors=errors, least=limit.fewest)
         return unproved(why), [*steps, caution], needed
@@ -256,14 +260,18 @@ def _obstacle(proof: Proof) -> tuple[Reason, list[Reason], int | None]:
     )
     if best.labels_needed is not None:
         why = few if short else reason("could_be_luck", seen)
-        steps = [reason("labels_may_help", needed=best.labels_needed), caution]
-        return unproved(why), steps + remedies, int(best.labels_needed)
+        needed = _rounded(best.labels_needed * checked / rows)
+        return unproved(why), [reason("labels_may_help", needed=needed), caution, *remedies], needed
     why = seen if whole else reason("even", seen)
     step = reason(
         "many_labels_may_help" if sum(hopes) >= WORTHWHILE else "labels_will_not_help",
         most=sum(hopes),
     )
     return unproved(reason("besides", why, few) if short else why), [step], None
+
+
+def _rounded(estimate: float) -> int:
+    return int(float(f"{estimate:.2g}"))
 
 
 def _too_few(group: Group, limit: Limit) -> tuple[Reason, list[Reason]]:

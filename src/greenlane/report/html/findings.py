@@ -10,7 +10,7 @@ from greenlane.report.html.terms import Nouns
 from greenlane.report.plots.chart import Chart
 from greenlane.report.plots.groups import error_range, worst_first
 from greenlane.report.text.common import WEIGHTED, any_weighted, between
-from greenlane.report.wording.audit import CORRECTED, band_name, summary_of
+from greenlane.report.wording.audit import CORRECTED, band_name, judged, summary_of
 from greenlane.report.wording.rule import by_hand
 from greenlane.results.audit import AuditFindings, Example
 from greenlane.words import count, percent, score
@@ -72,7 +72,7 @@ def ranking(audit: AuditFindings, charts: Mapping[str, Chart], terms: Nouns) -> 
             )
         )
     plots = [charts[kind] for kind in ("errors_caught", "error_rate") if kind in charts]
-    return Section(f"Does the score point to the {terms.errors}?", [*blocks, Pair(plots)])
+    return Section(f"Does {judged(audit)} point to the {terms.errors}?", [*blocks, Pair(plots)])
 
 
 def calibration(audit: AuditFindings, chart: Chart, terms: Nouns) -> Section:
@@ -91,11 +91,12 @@ def calibration(audit: AuditFindings, chart: Chart, terms: Nouns) -> Section:
         "Checked",
         "Says",
         "Events" if terms.event else "Right",
-        "Score is",
+        "It is" if audit.is_corrected else "Score is",
     ]
-    table = without_blanks(header, rows, "Each group of scores", words=("Score is",))
+    title = f"Each group of {'probabilities' if audit.is_corrected else 'scores'}"
+    table = without_blanks(header, rows, title, words=header[-1:])
     return Section(
-        "Does the score mean what it says?",
+        f"Does {judged(audit)} mean what it says?",
         [
             Text(summary_of(audit).calibration, strong=True),
             *[Text(CORRECTED)] * audit.is_corrected,

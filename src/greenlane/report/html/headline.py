@@ -6,12 +6,19 @@ from greenlane.policy.schema import Rule, Stage
 from greenlane.report.html.sheet import Headline, Tile, Tone
 from greenlane.report.html.terms import Nouns
 from greenlane.report.text.common import between
-from greenlane.report.wording.audit import limit_lines, loss_of, summary_of
+from greenlane.report.wording.audit import (
+    broken_in,
+    limit_lines,
+    loss_of,
+    step_after_check,
+    summary_of,
+)
 from greenlane.report.wording.rule import accepts, by_hand
+from greenlane.report.wording.verdict import turn_round
 from greenlane.results.audit import AuditFindings, AuditProof, Costs, Cut, PolicyCheck
 from greenlane.results.verdict import Verdict
 from greenlane.stats.scales import Axis
-from greenlane.words import count, if_backwards, is_weighted, money, percent, setting
+from greenlane.words import count, is_weighted, money, percent, setting
 
 _USEFUL = ("strong", "good")
 
@@ -30,7 +37,7 @@ def threshold_tile(stage: Stage, terms: Nouns) -> Tile:
     cuts = [segment.threshold for segment in stage.segments]
     if not by_hand(stage):
         how = accepts(stage, next((cut for cut in cuts if cut is not None), None))
-        return Tile("Threshold", "No single one", f"accept {how}")
+        return Tile("Threshold", "No single one", f"accept {'by cost' if stage.row_cost else how}")
     if len(set(cuts)) == 1:
         weakest = ", in every part" * (terms.unit == "cluster")
         beside = stage.rule_columns or any(segment.gaps for segment in stage.segments)
@@ -97,8 +104,7 @@ def backwards(top: Headline, axis: Axis) -> Headline:
         status="Check the score",
         title="The score runs backwards",
         statement=f"The rows that it calls safest go wrong most often. {top.statement}",
-        next_step="Check that the right columns were used, and which way the score runs. "
-        + if_backwards(axis),
+        next_step=turn_round(axis),
     )
 
 
@@ -125,33 +131,25 @@ def _refusal(verdict: Verdict, rule: Rule, terms: Nouns) -> Headline:
 def of_check(check: PolicyCheck, level: float, terms: Nouns) -> Headline:
     """Return the first screen for a saved policy that was tried on new rows."""
     limit = "promise" if check.limits else f"{setting(check.max_error or 0)} limit"
-    watch = f"Keep checking accepted {terms.rows} at random, and give them to `greenlane monitor`."
-    outcomes: dict[str | None, tuple[Tone, str, str, str]] = {
-        "proved": ("good", "Proved again", f"The {limit} still holds", watch),
-        "undecided": ("wait", "Undecided", f"These checks cannot settle the {limit}", watch),
-        "broken": (
-            "bad",
-            "Broken",
-            f"The {limit} no longer holds",
-            f"Go back to reviewing these {terms.rows}, and run `greenlane fit` on fresh checks.",
-        ),
+    outcomes: dict[str | None, tuple[Tone, str, str]] = {
+        "proved": ("good", "Proved again", f"The {limit} still holds"),
+        "undecided": ("wait", "Undecided", f"These checks cannot settle the {limit}"),
+        "broken": ("bad", "Broken", f"The {limit} no longer holds"),
         None: (
             "plain",
             "No error limit is promised",
             f"The policy accepts {percent(check.accepted_share)} of these {terms.rows}",
-            "To test it against a limit, add `max_error=2%`.",
         ),
     }
-    tone, status, title, step = outcomes[check.status]
+    tone, status, title = outcomes[check.status]
     statement = (
         f"Of the checked {terms.rows}, the policy accepts {check.accepted:,}, with "
         f"{count(check.errors, terms.error)} among them."
     )
     statement = " ".join([statement, *limit_lines(check)])
     found = counts_note(check.error_rate, check.errors, check.accepted)
-    if broken := [name for name, each in check.segments.items() if each.status == "broken"]:
-        more = f" and {len(broken) - 5:,} more" * (len(broken) > 5)
-        statement += f" The limit is broken in {', '.join(broken[:5])}{more}."
+    if where := broken_in(check):
+        statement += f" The limit is broken in {where}."
     return Headline(
         tone=tone,
         status=status,
@@ -162,7 +160,7 @@ def of_check(check: PolicyCheck, level: float, terms: Nouns) -> Headline:
             Tile(f"{terms.errors.capitalize()} let through", percent(check.error_rate), found),
             Tile("At most", percent(check.error_upper), f"with {setting(level)} confidence"),
         ],
-        next_step=step,
+        next_step=step_after_check(check, terms.row),
     )
 
 

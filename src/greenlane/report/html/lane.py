@@ -1,6 +1,6 @@
 """A lane's page."""
 
-from greenlane.report.html.sheet import Headline, Pair, Section, Sheet, TableBlock, Tile, Tone
+from greenlane.report.html.sheet import Headline, Pair, Section, Sheet, TableBlock, Text, Tile, Tone
 from greenlane.report.plots import charts_of
 from greenlane.report.text import lane as grids
 from greenlane.report.wording import lane as said
@@ -20,10 +20,13 @@ def sheet(lane: LaneFindings) -> Sheet:
         ("Checkers", grids.checkers(lane), (0,)),
     ):
         sections += [Section(title, [TableBlock(header=header, rows=rows, left=left)])] * bool(rows)
+    worse = said.worsenings(lane, every=True)
+    if rest := worse[_SHOWN_WORSE:]:
+        sections.append(Section("What else got worse", [*map(Text, rest)]))
     return Sheet(
         subject=f"Lane {lane.path or 'in memory'}",
         headline=_headline(lane),
-        notes=said.worsenings(lane, every=True)[:_SHOWN_WORSE],
+        notes=worse[:_SHOWN_WORSE],
         sections=sections,
     )
 
@@ -55,6 +58,6 @@ def _headline(lane: LaneFindings) -> Headline:
         title=title,
         statement=said.promise(lane),
         tiles=tiles,
-        next_step=f"{said.what_is_missing(lane.waiting)} Run `{step}`.".strip(),
+        next_step=f"{said.what_is_missing(lane.waiting)} Run `{step}`".strip(),
         small_print=[text for text in (said.work(lane), said.GUARANTEE) if text],
     )

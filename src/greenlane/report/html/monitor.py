@@ -14,7 +14,7 @@ from greenlane.words import count, percent, setting
 _STATES: dict[str, tuple[Tone, str, str]] = {
     "ok": ("good", "No alarm", "Nothing shows that the promise is broken"),
     "alarm": ("bad", "Alarm", "The promise no longer holds"),
-    "insufficient": ("wait", "Not known yet", "These checks cannot clear the promise yet"),
+    "insufficient": ("wait", "Not known yet", "These checks cannot tell whether the promise holds"),
 }
 
 
@@ -32,7 +32,7 @@ def sheet(result: MonitorFindings) -> Sheet:
         notes=result.notes,
         sections=[
             *sections,
-            *rule.sections(result.routing),
+            *rule.sections(result.routing, broken=result.status == "alarm"),
             methods.what_would_change(terms),
             methods.workings(_how_computed(result, terms)),
             for_analysts(result),

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from greenlane.report.plots.chart import Chart, short
+from greenlane.report.plots.chart import Chart
 
 Tone = Literal["good", "wait", "bad", "plain"]
-_MOST_ROWS, _LONGEST_CELL = 200, 200  # These keep the page small enough to mail.
-_OPEN_ROWS = 15
+_OPEN_ROWS = 15  # A longer table scrolls in a box of its own.
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,6 @@ class TableBlock:
     @property
     def long(self) -> bool:
         return len(self.rows) > _OPEN_ROWS
-
-    @property
-    def shown(self) -> Sequence[Sequence[str]]:
-        rows = self.rows[:_MOST_ROWS]
-        return rows if self.prose else [[short(cell, _LONGEST_CELL) for cell in r] for r in rows]
 
 
 @dataclass(frozen=True, kw_only=True)

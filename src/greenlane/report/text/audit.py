@@ -10,12 +10,15 @@ from greenlane.report.text.page import Page
 from greenlane.report.wording.audit import (
     CORRECTED,
     band_name,
+    broken_in,
+    judged,
     limit_lines,
     loss_of,
-    step_after,
+    step_after_check,
     summary_of,
 )
-from greenlane.report.wording.rule import SHARE, StageRule, rules_of
+from greenlane.report.wording.rule import by_hand, rules_of
+from greenlane.report.wording.verdict import step_before_saving, turn_round
 from greenlane.results.audit import (
     USUAL_THRESHOLDS,
     AuditFindings,
@@ -32,8 +35,14 @@ _SHOWN_CUTS = 7
 def write(audit: AuditFindings, page: Page) -> None:
     event, noun = audit.event_rate is not None, "document" if audit.unit == "cluster" else "row"
     errors, end = "events" if event else "errors", "bottom" if audit.axis.sign > 0 else "top"
+    if audit.policy:  # How the policy fares is the news, whatever its probabilities are worth.
+        _policy(audit.policy, noun, page)
+        for rule in rules_of(audit.routing) if audit.routing else ():
+            common.rule(rule, page)
+        page.gap()
+        page.say(CORRECTED * audit.is_corrected)
     page.say(
-        f"Does the score put the {errors} at the {end}? {summary_of(audit).ranking}",
+        f"Does {judged(audit)} put the {errors} at the {end}? {summary_of(audit).ranking}",
         style="strong",
         hang=2,
     )
@@ -41,13 +50,6 @@ def write(audit: AuditFindings, page: Page) -> None:
     page.gap()
     _facts(audit, noun, page)
     page.notes(audit.notes)
-    if audit.policy:
-        page.gap()
-        _policy(audit.policy, noun, page)
-        for rule in rules_of(audit.routing) if audit.routing else ():
-            _rule(rule, page)
-        page.gap()
-        page.say(CORRECTED * audit.is_corrected)
     if audit.proof:
         page.gap()
         _proof(audit, noun, page)
@@ -63,6 +65,8 @@ def write(audit: AuditFindings, page: Page) -> None:
         _comparison(audit, page)
     _groups("Segment (worst first)", audit.segments, audit, page)
     _groups("Period", audit.periods, audit, page)
+    if audit.proof and audit.routing:
+        common.rest_of_rule(audit.routing, page)
     page.gap()
     if audit.policy is None or audit.sweep_given:
         _sweep(audit, page)
@@ -115,30 +119,16 @@ def _facts(audit: AuditFindings, noun: str, page: Page) -> None:
 def _proof(audit: AuditFindings, noun: str, page: Page) -> None:
     proof = audit.proof
     assert proof is not None
-    lead = None
-    if proof.threshold is not None:
-        lead = common.accept_at(on_scale(proof.threshold, audit.scale), audit.axis)
-    elif not proof.thresholds:
-        lead = "By the learnt confidence"
+    assert audit.routing is not None
     loss = loss_of(proof.money_saved, audit)
-    common.verdict(replace(proof.verdict, next_step=loss or step_after(proof)), lead, noun, page)
+    step = loss or step_before_saving(audit.routing, proof.verdict)
+    step = turn_round(audit.axis) if audit.ranking == "backwards" else step
+    shown = replace(proof.verdict, next_step=step)
+    common.verdict(shown, common.accepts_by(audit.routing), noun, page)
     saved = [f"{proof.hours_saved:,.1f} hours"] if proof.hours_saved else []
     saved += [f"{money(proof.money_saved)} in money"] if proof.money_saved and not loss else []
     if saved:
         page.say(f"Saved against reviewing everything: {' and '.join(saved)}.")
-
-
-def _rule(rule: StageRule, page: Page) -> None:
-    columns = {name: cells for name, cells in rule.columns.items() if name != SHARE}
-    rows = list(zip(*columns.values(), strict=True))
-    page.gap()
-    page.say(f"Its rule: {rule.lead}")
-    page.table(
-        list(columns), rows if page.detail else rows[: common.SHOWN_SEGMENTS], range(len(columns))
-    )
-    if not page.detail and len(rows) > common.SHOWN_SEGMENTS:
-        page.say(f"... and {len(rows) - common.SHOWN_SEGMENTS:,} more (`detail`).")
-    page.say(rule.exceptions)
 
 
 def _policy(check: PolicyCheck, noun: str, page: Page) -> None:
@@ -153,15 +143,15 @@ def _policy(check: PolicyCheck, noun: str, page: Page) -> None:
     if check.limits and check.max_error is not None:
         page.say(f"With the {setting(check.max_error)} limit too, the promise is {check.status}.")
     elif check.max_error is not None:
-        broken = [name for name, each in check.segments.items() if each.status == "broken"]
-        where = f" in {', '.join(broken[:5])}" if broken else ""
+        where = f" in {names}" if (names := broken_in(check)) else ""
         says = {
             "proved": "is proved again on these rows, if their verdicts are true",
-            "broken": f"is broken{where}: fit again on fresh checks",
+            "broken": f"is broken{where}",
             "undecided": "is neither proved nor refuted by these rows alone",
         }[check.status or "undecided"]
         style = {"proved": "good", "broken": "bad"}.get(check.status or "", "strong")
         page.say(f"The {setting(check.max_error)} limit {says}.", style=style)
+    page.say(f"Next: {step_after_check(check, noun)}")
 
 
 def _bands(audit: AuditFindings, page: Page) -> None:
@@ -200,7 +190,7 @@ def _sweep(audit: AuditFindings, page: Page) -> None:
     cuts = list(audit.sweep) if page.detail or audit.sweep_given else _chosen(audit)
     cuts = cuts[:: -audit.axis.sign]
     names = [on_scale(cut.threshold, audit.scale) + " proved" * bool(cut.proved) for cut in cuts]
-    lead = "Accept up to" if audit.axis.sign < 0 else "Accept from"
+    lead = common.threshold_heading(audit.axis)
     if audit.is_corrected:
         lead = lead.replace("Accept", "Probability")
     elif (
@@ -251,7 +241,8 @@ def _groups(title: str, groups: Mapping[str, Figures], audit: AuditFindings, pag
     if not page.detail and len(names) > common.SHOWN_SEGMENTS + 1:
         sizeable = [name for name in names if groups[name].rows >= 10] or names
         names = names[-common.SHOWN_SEGMENTS :] if periods else sizeable[: common.SHOWN_SEGMENTS]
-    cuts = audit.proof.thresholds if audit.proof and not periods else {}
+    plain = audit.routing and by_hand(audit.routing.stage)
+    cuts = audit.proof.thresholds if audit.proof and plain and not periods else {}
     header = [
         title,
         "Rows",
@@ -273,7 +264,7 @@ def _groups(title: str, groups: Mapping[str, Figures], audit: AuditFindings, pag
         for name, each in ((name, groups[name]) for name in names)
     ]
     page.gap()
-    page.table(header + ["Threshold"] * bool(cuts), rows)
+    page.table(header + [common.threshold_heading(audit.axis)] * bool(cuts), rows)
     if hidden := len(groups) - len(names):
         page.say(f"... and {hidden:,} {'earlier' if periods else 'more'}.")
 

@@ -4,11 +4,19 @@ from collections.abc import Iterable
 
 from greenlane.io.keys import segment_name
 from greenlane.io.roles import Columns, several
-from greenlane.policy.schema import SideColumns, Stage
+from greenlane.policy.schema import SideColumns, Stage, StoredPolicy
 from greenlane.report.text.page import Page
+from greenlane.report.wording.rule import (
+    BESIDE_THRESHOLD,
+    SHARE,
+    StageRule,
+    by_hand,
+    gaps,
+    rules_of,
+)
 from greenlane.results.verdict import Verdict
 from greenlane.stats.scales import Axis
-from greenlane.words import is_weighted, listed, money, percent
+from greenlane.words import is_weighted, listed, money, on_scale, percent
 
 SHOWN_SEGMENTS = 8
 WEIGHTED = (
@@ -70,8 +78,49 @@ def verdict(outcome: Verdict, threshold: str | None, noun: str, page: Page) -> N
     page.say(f"Next: {outcome.next_step}")
 
 
-def accept_at(threshold: str, axis: Axis) -> str:
-    return f"Accept at {threshold} and {axis.side}"
+def accepts_by(policy: StoredPolicy) -> str | None:
+    """Say what accepts a row, with a number only if it is a threshold on the file's own score."""
+    stage, rule = policy.stage, policy.rule
+    if stage.row_cost and not (rule and rule.limits_accepting):
+        return "By each one's cost"
+    if rule and not rule.has_threshold:
+        return "By the prediction sets"
+    if not stage.on_own_score:
+        return "By the learnt confidence" if stage.ranking else "By the corrected probability"
+    if stage.threshold is None:
+        return None
+    return (
+        f"Accept at {on_scale(stage.threshold, stage.scale)} and {stage.axis.side}"
+        + " for the weakest part" * (stage.unit == "cluster")
+        + " (raw top probability)" * bool(stage.classes)
+    )
+
+
+def threshold_heading(axis: Axis) -> str:
+    return "Accept from" if axis.sign > 0 else "Accept up to"
+
+
+def rule(whole: StageRule, page: Page) -> None:
+    columns = {name: cells for name, cells in whole.columns.items() if name != SHARE}
+    rows = list(zip(*columns.values(), strict=True))
+    page.gap()
+    page.say(f"Its rule: {whole.lead}")
+    page.table(list(columns), rows if page.detail else rows[:SHOWN_SEGMENTS], range(len(columns)))
+    if not page.detail and len(rows) > SHOWN_SEGMENTS:
+        page.say(f"... and {len(rows) - SHOWN_SEGMENTS:,} more (`detail`).")
+    page.say(whole.exceptions)
+
+
+def rest_of_rule(policy: StoredPolicy, page: Page) -> None:
+    """Write what a reader would get wrong who went by the accepting thresholds alone."""
+    stage = policy.stage
+    if not stage.is_segmented:
+        for gap in gaps(stage, stage.segments[0]):
+            page.say(f"Scores {gap} have next to no checks, so they are reviewed.")
+    elif by_hand(stage):
+        for whole in rules_of(policy):
+            if whole.columns.keys() & BESIDE_THRESHOLD:
+                rule(whole, page)
 
 
 def side_columns(side: SideColumns, page: Page) -> None:

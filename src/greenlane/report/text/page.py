@@ -1,4 +1,4 @@
-"""Lay out paragraphs and tables in 80 columns. Users' text cannot steer the terminal."""
+"""Lay out paragraphs and tables in 80 columns or fewer. Users' text cannot steer the terminal."""
 
 import re
 import textwrap
@@ -9,6 +9,7 @@ from itertools import zip_longest
 from greenlane.options import all_options
 
 WIDTH = 80
+_NARROWEST = 8  # A column of text is wrapped no further.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _OWN_FLAGS = (
     "batch check checked decide detail dialect even_bins features html json new output policy "
@@ -17,6 +18,7 @@ _OWN_FLAGS = (
 _SETTINGS = "|".join([*all_options(), *_OWN_FLAGS.split()])
 # msgspec quotes the fields of a file in the same way, as in "unknown field `seed`".
 _SETTING = re.compile(rf"(?<!field )`({_SETTINGS})(?:=([^`]*))?`")
+_COMMAND = re.compile("`greenlane [^`]*`")
 _STYLES = {"strong": "1", "good": "1;32", "bad": "1;31", "warning": "33"}
 
 
@@ -61,6 +63,7 @@ class Page:
     detail: bool = False
     flags: bool = False  # Name settings as the command line does.
     color: bool = False
+    width: int = WIDTH
     lines: list[str] = field(default_factory=list)
 
     def text(self) -> str:
@@ -80,14 +83,18 @@ class Page:
         verbatim: bool = False,
     ) -> None:
         """Add a paragraph. `style` is strong, good, bad or warning."""
+        text = printable(as_flags(text) if self.flags and not verbatim else text)
+        # A command stays on one line: pasted from two, it would run without its last options.
+        text, commands = _COMMAND.subn(lambda found: found[0].replace(" ", "\0"), text)
         wrapped = textwrap.wrap(
-            printable(as_flags(text) if self.flags and not verbatim else text),
-            WIDTH,
+            text,
+            self.width,
             initial_indent=" " * indent,
             subsequent_indent=" " * (indent + hang),
+            break_long_words=not commands,
             break_on_hyphens=False,
         )
-        self.lines += [self._styled(line, style) for line in wrapped]
+        self.lines += [self._styled(line.replace("\0", " "), style) for line in wrapped]
 
     def notes(self, notes: Sequence[str]) -> None:
         for note in notes:
@@ -96,14 +103,25 @@ class Page:
     def table(
         self, header: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)
     ) -> None:
-        """Add a table. The columns in `left` hold text and wrap if it is too wide."""
+        """Add a table. If it is too wide, the text in the columns `left` wraps.
+
+        If that is not enough, its last columns follow as a table of their own.
+        """
         cells = [[printable(cell) for cell in row] for row in (header, *rows)]
         widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-        while sum(widths) + 2 * (len(widths) - 1) > WIDTH and left:
-            widest = max(left, key=widths.__getitem__)
-            if widths[widest] <= 8:
+        while sum(widths) + 2 * (len(widths) - 1) > self.width:
+            widest = max(left, key=widths.__getitem__, default=None)
+            if widest is not None and widths[widest] > _NARROWEST:
+                widths[widest] = min(widths[widest] - 1, self.width)
+            elif len(widths) > 2:
+                half = len(widths) // 2 + 1
+                for kept in ([*range(half)], [0, *range(half, len(widths))]):
+                    self.gap()
+                    first, *others = ([row[at] for at in kept] for row in (header, *rows))
+                    self.table(first, others, [kept.index(at) for at in left if at in kept])
+                return
+            else:
                 break
-            widths[widest] = min(widths[widest] - 1, WIDTH)
         for number, row in enumerate(cells):
             for line in zip_longest(*map(_wrapped, row, widths), fillvalue=""):
                 padded = []

@@ -1,6 +1,7 @@
 """A policy as text: its rule and promise, and what calibration gained."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from greenlane.io.keys import segment_name
 from greenlane.policy.router import Router
@@ -8,32 +9,21 @@ from greenlane.policy.schema import StoredPolicy
 from greenlane.report.text import classes, common
 from greenlane.report.text.common import figure
 from greenlane.report.text.page import Page
-from greenlane.report.wording.rule import gaps
-from greenlane.report.wording.verdict import runs_backwards, segments_of, verdict_of
-from greenlane.words import count, if_backwards, on_scale, percent, rate
+from greenlane.report.wording.rule import accepts, by_hand
+from greenlane.report.wording.verdict import runs_backwards, segments_of, turn_round, verdict_of
+from greenlane.words import count, on_scale, percent, rate
 
 
 def write(policy: StoredPolicy, page: Page) -> None:
     stage = policy.stage
     noun = stage.noun
     if runs_backwards(policy):
-        page.say(f"The score runs backwards. {if_backwards(stage.axis)}", style="bad")
+        page.say("The score runs backwards.", style="bad")
     common.holds(stage, page)
     if verdict := verdict_of(policy):
-        lead = None
-        if stage.row_cost and not (policy.rule and policy.rule.limits_accepting):
-            lead = "By each one's cost"
-        elif stage.ranking:
-            lead = "By the learnt confidence"
-        elif policy.rule and not policy.rule.has_threshold:
-            lead = "By the prediction sets"
-        elif stage.threshold is not None:
-            lead = common.accept_at(on_scale(stage.threshold, stage.scale), stage.axis)
-            lead += " for the weakest part" * (stage.unit == "cluster")
-            if stage.classes:
-                own = stage.classes.ranked_by == "model"
-                lead += " (raw top probability)" if own else " (calibrated)"
-        common.verdict(verdict, lead, noun, page)
+        if runs_backwards(policy):
+            verdict = replace(verdict, next_step=turn_round(stage.axis))
+        common.verdict(verdict, common.accepts_by(policy), noun, page)
         page.gap()
         seen = verdict.evidence
         calibrated = stage.classes and stage.classes.ranked_by == "calibrated"
@@ -53,9 +43,7 @@ def write(policy: StoredPolicy, page: Page) -> None:
         common.side_columns(stage.side_columns, page)
     if stage.is_segmented:
         _segments(policy, page)
-    else:
-        for gap in gaps(stage, stage.segments[0]):
-            page.say(f"Scores {gap} have next to no checks, so they are reviewed.")
+    common.rest_of_rule(policy, page)
     page.gap()
     page.notes(policy.notes)
     common.guessed(stage.columns, page)
@@ -72,7 +60,8 @@ def _calibration(policy: StoredPolicy, page: Page) -> None:
         return
     text = f"Calibrated on {count(stage.labels, 'check')} (method {stage.method})."
     if held := stage.held_out:
-        rows = {"rows": "rows", "clusters": "documents", "time": "later rows"}[held.split]
+        rows = "documents" if held.split == "clusters" else f"{stage.noun}s"
+        rows = "later " * (held.split == "time") + rows
         changes = (
             f"{name} {figure(each.after)}"
             + f" (was {figure(each.before)})" * (each.before is not None)
@@ -112,13 +101,14 @@ def _segments(policy: StoredPolicy, page: Page) -> None:
         kind = "calibrated" if calibrated[segment.key] else "raw"
         rows.append([segment_name(segment.key), f"{segment.labels:,}", f"{segment.errors:,}", kind])
         if policy.rule and segment.evidence:
-            cut = "learnt" if stage.ranking else on_scale(segment.threshold, stage.scale)
-            cut = cut if policy.rule.has_threshold else "by sets"
+            cut = on_scale(segment.threshold, stage.scale)
+            cut = cut if by_hand(stage) else accepts(stage, segment.threshold)
             rows[-1] += [percent(segment.evidence.accepted_share), segment.why or cut]
             if stage.rejects:
                 rows[-1].insert(5, percent(segment.evidence.rejected_share))
     page.gap()
-    header = [*header, "Accepted", *["Rejected"] * stage.rejects, "Threshold"][: len(rows[0])]
+    last = common.threshold_heading(stage.axis) if by_hand(stage) else "Accept"
+    header = [*header, "Accepted", *["Rejected"] * stage.rejects, last][: len(rows[0])]
     page.table(header, rows, (0, 3, len(header) - 1)[: len(header) // 2])
     if hidden := len(segments) - len(shown):
         page.say(f"... and {hidden:,} more (`detail`).")

@@ -1,9 +1,9 @@
 """The words for an audit's two verdicts."""
 
 from greenlane.report.wording import Speaker
-from greenlane.report.wording.verdict import WATCH, limit_name
-from greenlane.results.audit import AuditFindings, AuditProof, Band, PolicyCheck, Summary
-from greenlane.words import if_backwards, money, on_scale, percent, score, score_range
+from greenlane.report.wording.verdict import limit_name
+from greenlane.results.audit import AuditFindings, Band, PolicyCheck, Summary
+from greenlane.words import count, if_backwards, money, on_scale, percent, score, score_range
 
 TEMPLATES = {
     "no_errors": "Cannot tell: there are no {error}s to rank.",
@@ -36,10 +36,7 @@ _OF_EVENTS = {
     "too high": "overstates the risk",
     "too low": "understates the risk",
 }
-_FIT_FIRST = (
-    "To save this rule, run `greenlane fit` with the same file, columns and limits, and "
-    "`output=policy.json`. Then `greenlane apply` decides new rows with it."
-)
+_SHOWN_LIMITS, _SHOWN_BROKEN = 8, 5
 CORRECTED = (
     "These figures are about the policy's corrected probabilities. Those are not the scores in the "
     "file, and none of them is a threshold."
@@ -52,9 +49,23 @@ def band_name(band: Band, audit: AuditFindings) -> str:
     return score_range(band.low, band.high, audit.scale)
 
 
-def step_after(proof: AuditProof) -> str:
-    """An audit saves no policy, so there is nothing to apply or to watch yet."""
-    return proof.verdict.next_step.replace(WATCH, _FIT_FIRST)
+def judged(audit: AuditFindings) -> str:
+    """Name the number whose ranking and calibration the audit measured."""
+    return "the policy's probability" if audit.is_corrected else "the score"
+
+
+def step_after_check(check: PolicyCheck, noun: str) -> str:
+    if check.status is None:
+        return "To test it against a limit, add `max_error=2%`."
+    if check.status == "broken":
+        return f"Go back to reviewing these {noun}s, and run `greenlane fit` on fresh checks."
+    return f"Keep checking accepted {noun}s at random, and give them to `greenlane monitor`."
+
+
+def broken_in(check: PolicyCheck) -> str:
+    names = [name for name, each in check.segments.items() if each.status == "broken"]
+    rest = len(names) - _SHOWN_BROKEN
+    return ", ".join(names[:_SHOWN_BROKEN]) + f" and {rest:,} more" * (rest > 0)
 
 
 def loss_of(saved: float | None, audit: AuditFindings) -> str:
@@ -84,13 +95,17 @@ def loss_of(saved: float | None, audit: AuditFindings) -> str:
 def limit_lines(check: PolicyCheck) -> list[str]:
     """Say how each limit fares, the worst first and no more than a screen holds."""
     lines, order = [], ("broken", "undecided", "proved")
-    for each in sorted(check.limits, key=lambda each: order.index(each.status))[:8]:
+    limits = sorted(check.limits, key=lambda each: order.index(each.status))
+    for each in limits[:_SHOWN_LIMITS]:
         where = "" if each.segment is None else f" in {each.segment!r}"
         seen = f"{percent(each.rate)} here, and at most {percent(each.upper)}"
         if each.among in ("errors", "rejected"):
             rate = None if each.rate is None else 1 - each.rate
             seen = f"{percent(rate)} here, and at least {percent(1 - each.upper)}"
         lines.append(f"The {limit_name(each.among, each.bound)}{where} is {each.status}: {seen}.")
+    if rest := [each.status for each in limits[_SHOWN_LIMITS:]]:
+        counts = ", ".join(f"{rest.count(name):,} {name}" for name in order if name in rest)
+        lines.append(f"That leaves {count(len(rest), 'limit')}: {counts}.")
     return lines
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from greenlane.report.wording import Speaker
 from greenlane.report.wording.verdict import REFIT, limit_name
-from greenlane.results.monitor import MonitorFindings
+from greenlane.results.monitor import Doubt, MonitorFindings
 from greenlane.stats.scales import Axis
 from greenlane.words import count
 
@@ -28,7 +28,8 @@ TEMPLATES = {
     "seen": "{errors:count {loss}} ({rate:rate {errors} {checks}}{by}) in {checks:count check} of "
     "{checked}s",
     "no_sign": "There is no sign that the {limit} is broken: {0}.",
-    "not_cleared": "There is no alarm, but the {limit} is not cleared: {0} ({why}).",
+    "not_cleared": "There is no alarm, but these checks cannot tell whether the {limit} holds "
+    "({why}). They found {0}.",
     "segments_left": "More checks are needed to judge {left:,} of {segments:count segment}.",
     "segments_unseen": "More checks are needed to judge {left:,} of {segments:count segment}, "
     "{unseen:,} with no check at all.",
@@ -41,9 +42,9 @@ TEMPLATES = {
     "refit": REFIT,
     "start_checking": "Check {needed:,} or more at random: `greenlane apply --spot-check 2%` "
     "marks some.",
-    "checks_needed": "It takes {needed:,} independent checks of equal weight to say ok.",
-    "keep_checking": "Keep checking {drawn} {noun}s at random, and run this again on all the "
-    "checks.",
+    "checks_needed": "To say ok takes checks of at least {needed:,} different {units}s{uneven}.",
+    "keep_checking": "Keep checking {drawn} {noun}s at random{reviews}, and run this again on all "
+    "the checks.",
     "false_alarms": "While the limit holds" + _FALSE_ALARMS,
     "false_alarms_by_segment": "While the limit holds in every segment" + _FALSE_ALARMS,
     "even_checks": _ASSUMES + "and that they fail independently.",
@@ -79,12 +80,16 @@ def reservation(found: MonitorFindings) -> str:
 
 
 def monitor_words(found: MonitorFindings) -> dict[str, Any]:
+    why = found.overall.why
     speaker = Speaker(
         TEMPLATES,
         Axis(),
         **terms_of(found),
         by=f" by {found.amount!r}" * bool(found.amount),
         drawn="rejected" if found.among == "rejected" else "accepted",
+        reviews=", as well as all that are reviewed" * (found.among == "errors"),
+        units="document" if why == Doubt.FEW_CLUSTERS else terms_of(found)["checked"],
+        uneven=", and more if some stand for more rows than others" * (why != Doubt.FEW_CHECKS),
         alpha=1 - found.confidence_level,
         needed=found.checks_needed,
     )

@@ -1,14 +1,18 @@
 """A policy's rule as a reader would apply it by hand, on the scale of the file's own scores."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+import msgspec
 
 from greenlane.io.keys import segment_name
 from greenlane.policy.schema import Stage, StoredPolicy, StoredSegment
 from greenlane.report.wording.verdict import segments_of
 from greenlane.stats.scales import MAX_SCORE, RANGES
-from greenlane.words import listed, on_scale, percent, score
+from greenlane.words import on_scale, percent, score
 
 SHARE = "Skipped review when fitted"
+BESIDE_THRESHOLD = _REJECT, _GAPS, _AMOUNT = "Reject", "Except scores", "Largest amount"
 _APPLY = "No threshold on a column of the file gives this rule, so let `greenlane apply` decide."
 
 
@@ -66,7 +70,21 @@ def gaps(stage: Stage, segment: StoredSegment) -> list[str]:
     return found
 
 
+def _names(values: Iterable[str]) -> str:
+    """Unlike a message, a rule gives every name in full."""
+    return ", ".join(map(repr, values))
+
+
+def _is_held(stage: Stage, segment: StoredSegment) -> bool:
+    key = dict(zip(stage.segment_columns, segment.key, strict=False))
+    return any(
+        not hold.columns or tuple(map(key.get, hold.columns)) in hold.keys for hold in stage.holds
+    )
+
+
 def _cells(stage: Stage, segment: StoredSegment, why: str | None) -> dict[str, str | None]:
+    if _is_held(stage, segment):
+        segment, why = msgspec.structs.replace(segment, regions=(), gaps=()), "held"
     reject, seen, acts = None, segment.evidence, bool(segment.regions)
     if segment.reject_threshold is not None:
         beyond = "below" if stage.axis.sign > 0 else "above"
@@ -79,9 +97,9 @@ def _cells(stage: Stage, segment: StoredSegment, why: str | None) -> dict[str, s
     return {
         "Segment": segment_name(segment.key) if stage.is_segmented else None,
         "Accept": accepts(stage, segment.threshold) + f" ({why})" * bool(why),
-        "Reject": reject,
-        "Except scores": "; ".join(gaps(stage, segment)),
-        "Largest amount": score(largest) if acts and largest else None,
+        _REJECT: reject,
+        _GAPS: "; ".join(gaps(stage, segment)),
+        _AMOUNT: score(largest) if acts and largest else None,
         "Most rows in a document": str(most) if acts and most else None,
         SHARE: percent(seen.decided_share) if seen else None,
     }
@@ -101,10 +119,10 @@ def _lead(stage: Stage) -> str:
         own = "the model's highest class probability" if stage.classes else "each field's score"
     text = f"Go by {own}, as the file has it."
     if stage.is_segmented:
-        by = listed(stage.segment_columns) or "the likeliest class"
+        by = _names(stage.segment_columns) or "the likeliest class"
         text += f" A {stage.noun}'s segment is given by {by}."
     if stage.unit == "cluster" or any(each.largest_cluster for each in stage.segments):
-        text += f" Rows with the same {listed(columns.cluster)} are one document"
+        text += f" Rows with the same {_names(columns.cluster)} are one document"
         if stage.unit == "cluster":
             text += ", and its riskiest score decides them all"
         elif stage.is_segmented and not stage.pooled:
@@ -119,23 +137,24 @@ def _exceptions(stage: Stage, *, last: bool) -> str:
     if stage.is_segmented and not stage.shared_rule:
         found.append("is of a segment that is not listed")
     if stage.parts:
-        found.append(f"has a kind of {listed(stage.parts.columns)} that was never checked")
+        found.append(f"has a kind of {_names(stage.parts.columns)} that was never checked")
     for hold in stage.holds:
-        keys = listed(map(segment_name, hold.keys), len(hold.keys))
         if not hold.columns:
-            return f"For now every {noun} is held for review, whatever the table says."
-        found.append(f"is held, with {segment_name(hold.columns)!r} among {keys}")
+            return f"For now every {noun} is held for review."
+        keys = _names(map(segment_name, hold.keys))
+        keys += " in any case or spacing, or a blank" * hold.any_spelling
+        found.append(f"has a {segment_name(hold.columns)!r} that is held ({keys})")
     if stage.amount:
         found.append(f"has an amount in {stage.amount!r} that is blank, 0 or over the largest")
         found[-1] += " (ignore its sign)"
     if stage.row_cost:
         found.append(f"has a blank in {stage.row_cost.column!r}")
     if not stage.rows_stand_alone and any(each.largest_cluster for each in stage.segments):
-        found.append("belongs to no document or to one with more rows")
+        found.append("belongs to no document or to one with more rows than the table allows")
     if rules and rules.nonblank:
-        found.append(f"has a blank in {listed(rules.nonblank, len(rules.nonblank))}")
+        found.append(f"has a blank in {_names(rules.nonblank)}")
     if rules and rules.required:
-        names = listed(rules.required, len(rules.required))
+        names = _names(rules.required)
         found.append(f"belongs to a document whose {rules.field!r} lacks any of {names}")
     rest = (
         f"Review every other {noun}." if last else f"Every other {noun} goes on to the next model."

@@ -1,17 +1,20 @@
 """The words for a policy's certificate. Saved policies hold these codes, so none is dropped."""
 
+import shlex
+
 import msgspec
 
 from greenlane.policy.schema import OTHERS, Among, Evidence, Rule, Stage, StoredPolicy
 from greenlane.record import Reason, reason
 from greenlane.report.wording import Speaker
 from greenlane.results.verdict import Segment, Verdict
+from greenlane.stats.scales import Axis
 from greenlane.words import if_backwards, setting
 
 REFIT = "Find the cause, check rows from after it is mended, and fit again."
-WATCH = (
-    "Decide new rows with `greenlane apply` and `spot_check=2%`, check those that it marks, and "
-    "give them to `greenlane monitor`."
+_FIT_FIRST = (
+    "To save this rule, run `greenlane fit` with the same file, columns and limits, and "
+    "`output=policy.json`. Then `greenlane apply` decides new rows with it."
 )
 _PROMISE = "With {confidence_level:setting} confidence, {promise}"
 _LIMITS = {
@@ -130,7 +133,9 @@ _ASSUMPTIONS = {
     "one_try": "the draw and the limit were not picked by trying several",
 }
 _NEXT_STEPS = {
-    "watch": WATCH,
+    "watch": "Decide new rows with `greenlane apply` and `spot_check=2%`. Check those that it "
+    "marks{reviews}, write yes or no in a column {verdicts!r}, and give the whole file to "
+    "`greenlane monitor`.",
     "check_top": "Check a random draw of the top scores (`greenlane sample`) and blank the rest, "
     "or state `all_checked=True` if every one really was checked.",
     "add_limit": "For a proved limit, add `max_error=2%`.",
@@ -175,18 +180,37 @@ _NEXT_STEPS = {
     "cascade_needs_more": "More checks or a looser limit may help. `greenlane compare` shows what "
     "each model could accept alone.",
     "try_lane": "Or, if people can check part of each batch, start a lane, which keeps a limit on "
-    "all rows from its first batch: "
-    "`greenlane lane new work.lane --max-error {max_error:setting}`.",
+    "all {noun}s from its first batch: `{new_lane}`",
     "refit": REFIT,
     "watch_the_rest": "Meanwhile, keep checking the rows that are still accepted.",
 }
 TEMPLATES = _STATEMENTS | _OBSTACLES | _ASSUMPTIONS | _NEXT_STEPS
 
 
-def _speaker(policy: StoredPolicy) -> Speaker:
+def _new_lane(policy: StoredPolicy, rule: Rule) -> str:
+    """Return the command for a lane whose limit counts what this rule's does."""
+    stage, columns = policy.stage, policy.stage.columns
+    settings = {
+        "max-error": [setting(rule.max_error or 0)],
+        "confidence-level": [setting(rule.confidence_level)] * (rule.confidence_level != 0.95),
+        "unit": ["cluster"] * (stage.unit == "cluster"),
+        "amount": [rule.amount or ""],
+        "by": stage.segment_columns if rule.promise == "each" else (),
+        "scale": ["distance"] * (stage.scale == "distance"),
+    }
+    if not columns.fields:  # With a row for each document, these columns are not the file's.
+        settings["cluster"] = columns.cluster
+        stated = "score" not in columns.guessed and policy.cascade is None
+        settings["score"] = [columns.score or ""] * stated
+    flags = (f"--{name} {shlex.quote(x)}" for name, each in settings.items() for x in each if x)
+    return " ".join(["greenlane lane new work.lane", *flags])
+
+
+def _speaker(policy: StoredPolicy, **reworded: str) -> Speaker:
     stage, event, rule = policy.stage, policy.stage.axis.event, policy.rule or Rule()
     limits = [_LIMITS[rule.of]] * bool(rule.max_error) + [_LIMITS["errors"]] * bool(rule.min_recall)
     promise, templates = ", and ".join(limits[:: -1 if rule.segment_limits else 1]), TEMPLATES
+    templates = templates | reworded
     if rule.segment_limits:
         promise = promise.replace("{max_error:setting}", "this share")
         templates = templates | dict.fromkeys(["proved", "proved_each"], _PROMISE + ": {each}.")
@@ -203,6 +227,9 @@ def _speaker(policy: StoredPolicy) -> Speaker:
         ),
         cluster=" and ".join(stage.columns.cluster),
         fate="have the event" if event else "are wrong",
+        reviews=" and those that it sends to review" * bool(rule.min_recall),
+        verdicts=stage.columns.outcome or stage.columns.correct or "correct",
+        new_lane=_new_lane(policy, rule),
         mishap="the event" if event else "an error",
     )
 
@@ -227,6 +254,11 @@ def limit_names(rule: Rule) -> str:
         limit = ", ".join(each) or setting(rule.max_error)
         found.insert(0, f"a limit of {limit}" + " of all rows" * (rule.of == "all"))
     return " and ".join(found)
+
+
+def step_before_saving(policy: StoredPolicy, verdict: Verdict) -> str:
+    """Return the next step for a rule that is in no file, and so cannot be applied or watched."""
+    return _speaker(policy, watch=_FIT_FIRST).paragraph(verdict.reasons["next_step"])
 
 
 def verdict_of(policy: StoredPolicy) -> Verdict | None:
@@ -255,6 +287,13 @@ def _effects(stage: Stage, seen: Evidence) -> list[Reason]:
     if seen.decided_share and seen.errors_caught is not None:
         found.append(reason("catches", share=seen.errors_caught))
     return found
+
+
+def turn_round(axis: Axis) -> str:
+    """Return the one next step for a score that runs backwards."""
+    return "Check that the right columns were used, and which way the score runs. " + if_backwards(
+        axis
+    )
 
 
 def runs_backwards(policy: StoredPolicy) -> bool:

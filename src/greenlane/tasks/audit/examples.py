@@ -50,4 +50,5 @@ def _examples(rows: Rows, positions: Ints, columns: Sequence[str]) -> tuple[Exam
 
 
 def _text(value: object) -> str:
-    return (value if isinstance(value, str) else cells.name(value))[:_MOST_CHARACTERS]
+    text = value if isinstance(value, str) else cells.name(value)
+    return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"
