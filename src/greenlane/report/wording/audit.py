@@ -83,7 +83,9 @@ def loss_of(saved: float | None, audit: AuditFindings) -> str:
     if not best:
         return text + f"No {kind} that was tried saves money, so reviewing everything is cheaper."
     where = f"{on_scale(best[0].threshold, audit.scale)} and {audit.axis.side}"
-    where = "in each segment together" if audit.curves else f"is {where}, which"
+    some = 0 < len(audit.curves) < len(audit.segments)
+    each = f"each of the {len(audit.curves)} largest segments" if some else "each segment"
+    where = f"in {each} together" if audit.curves else f"is {where}, which"
     return text + (
         f"The best {kind} {where} saves {money(sum(cut.money_saved or 0 for cut in best))}. "
         f"To choose by money, give `greenlane fit` also "
