@@ -1,6 +1,8 @@
 """A file that is streamed gives what the same file gives when it is read whole."""
 
 import gzip
+import itertools
+import json
 import re
 import sqlite3
 from contextlib import closing
@@ -16,6 +18,7 @@ from greenlane.checks.columns import gather
 from greenlane.checks.worksheets.roles import as_drawn
 from greenlane.engines.batches import batches
 from greenlane.io.files import file_parts, streams
+from greenlane.io.files.handover import hand_over
 
 
 @pytest.fixture
@@ -68,7 +71,7 @@ def audit(path, **settings):
     return lambda: figures(greenlane.audit(path, **settings).to_dict())
 
 
-@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "ndjson"])
 @pytest.mark.parametrize(
     "roles",
     [
@@ -167,14 +170,19 @@ def test_a_partitioned_folder(both, rows):
 def test_files_that_cannot_be_streamed_are_read_whole(both, rows):
     rows.write_csv("a.csv")
     rows.drop("note").write_csv("b.csv")
-    Path("c.csv.gz").write_bytes(gzip.compress(Path("a.csv").read_bytes()))
+    rows.write_parquet("c.parquet")
+    Path("c.parquet.gz").write_bytes(gzip.compress(Path("c.parquet").read_bytes()))
     Path("d.csv").write_text(rows.write_csv(), encoding="utf-16")
-    rows.write_ndjson("e.jsonl")
-    for files in (["a.csv", "b.csv"], "c.csv.gz", "d.csv", "e.jsonl"):
+    rows.write_json("e.json")
+    for files in (["a.csv", "b.csv"], "c.parquet.gz", "d.csv", "e.json"):
         streamed, whole = both(lambda files=files: [x.height for x in batches(files, {})])
         assert streamed == whole == [12_000 if isinstance(files, list) else 6000]
-    heights, _ = both(lambda: [x.height for x in batches("a.csv", {})])
-    assert (sum(heights), len(heights) > 5) == (6000, True)
+    rows.write_ndjson("f.jsonl")
+    for name in ("a.csv", "f.jsonl"):
+        Path(name + ".gz").write_bytes(gzip.compress(Path(name).read_bytes()))
+    for name in ("a.csv", "a.csv.gz", "f.jsonl", "f.jsonl.gz"):
+        heights, _ = both(lambda name=name: [x.height for x in batches(name, {})])
+        assert (sum(heights), len(heights) > 5) == (6000, True)
 
 
 @pytest.mark.parametrize(
@@ -185,6 +193,11 @@ def test_files_that_cannot_be_streamed_are_read_whole(both, rows):
         ("in.csv", "out.parquet", {"cluster": "lot"}, ""),
         ("in.parquet", "out.arrow", {"cluster": "lot", "unit": "cluster"}, ""),
         ("in.parquet", "out.jsonl", {}, ""),
+        ("in.csv", "out.json", {}, ""),
+        ("in.csv", "out.jsonl", {"by": "shop"}, ""),
+        ("in.ndjson", "-", {"by": "shop"}, "--spot-check 0.1% --spot-floor 9 --id lot"),
+        ("in.ndjson", "out.csv", {"cluster": "lot"}, "--spot-check 5%"),
+        ("in.ndjson", "out.parquet", {"using": "shop"}, ""),
         ("in.parquet", "out.csv.gz", {"using": "shop"}, ""),
     ],
 )
@@ -305,3 +318,191 @@ def test_a_policy_finds_the_header_by_its_own_score(both, rows):
     policy = greenlane.fit(rows, score="z", correct="fine", max_error=0.05)
     Path("in.csv").write_text("Export,March\n" + rows.write_csv())
     assert both(lambda: greenlane.audit("in.csv", policy=policy).rows) == (6000, 6000)
+
+
+LATE = {  # A key's usual value, and that of a few late rows.
+    "to_float": ("7", "0.50"),
+    "to_text": ("1.50", '"n/a"'),
+    "to_big": ("7", "123456789012345678901234567890"),
+    "beyond_float": ("0.5", "9007199254740993"),
+    "long": ("0.25", "0.12345678901234567890123"),
+    "long_whole": ("0.25", "12345678901234567890.5"),
+    "to_filled": ("null", "true"),
+    "flag_or_nan": ("true", "NaN"),
+    "flag_or_number": ("true", "2"),
+    "tags": ('["a", "b"]', '["a", 1]'),
+    "late_tags": ("null", '["a|b"]'),
+    "nested": ('{"a": [1.10, {"b": null}]}', '"=1+1"'),
+    "half": ('"Zürich"', '"\\ud83d"'),
+}
+
+
+def json_lines(late, count=3000):
+    """Return lines whose `late` members differ from the usual ones near the end."""
+    lines = []
+    for row in range(count):
+        is_late = row in (count - 400, count - 2)
+        members = [f'"{key}": {LATE[key][is_late]}' for key in late]
+        members += ['"last": {"x": 1}'] * is_late
+        lines.append("{" + ", ".join([f'"score": {row * 37 % 1000 / 1000}', *members]) + "}")
+    return lines
+
+
+def applied(command, source, output, flags=""):
+    def apply():
+        Path(output).unlink(missing_ok=True)
+        done = command(f"apply policy.json {source} -o {output} {flags}")
+        if done.status or not output.endswith(".parquet"):
+            return done, None if done.status else Path(output).read_bytes()
+        return done, (pl.read_parquet_schema(output), pl.read_parquet(output).write_json())
+
+    return apply
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.csv", "out.parquet"])
+@pytest.mark.parametrize("late", [list(LATE), [x for x in LATE if "long" not in x], ["long_whole"]])
+def test_json_lines_whose_keys_and_types_show_late(both, rows, command, late, output):
+    greenlane.fit(rows, max_error=0.1).save("policy.json")
+    lines = json_lines(late)
+    lines[900:900] = ["", "  ", "{ }", '{"score":\n0.5}', '{"score": 1} {"score": 0}']
+    Path("in.jsonl").write_text("\ufeff" + "\r\n".join(lines), encoding="utf-8")
+    streamed, whole = both(applied(command, "in.jsonl", output), 6000)
+    assert "3,004 rows" in whole[0].out
+    assert streamed == whole
+    content = streamed[1][1] if output == "out.parquet" else streamed[1].decode()
+    for key in {"to_big", "beyond_float", "long", "long_whole"} & set(late):
+        assert content.count(LATE[key][1]) == 2
+    if output == "out.jsonl":
+        assert content.split("\n")[-2].startswith(lines[-1][:-1] + ',"probability":')
+
+
+@pytest.mark.parametrize("gap", ["\n", ",\n", ""])
+def test_values_that_span_lines_may_span_parts(both, rows, command, gap):
+    greenlane.fit(rows, max_error=0.1).save("policy.json")
+    first, *rest = json_lines(["nested"], 500)
+    Path("in.json").write_text(first + "\n" + gap.join(x.replace(" ", "\n") for x in rest))
+    streamed, whole = both(applied(command, "in.json", "out.jsonl"))
+    assert streamed == whole
+    assert len(list(map(json.loads, whole[1].splitlines()))) == 500
+    assert len(both(lambda: list(batches("in.json", {})))[0]) > 3
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        (b'{"score": 0.9,}', "line 2501: not valid JSON"),
+        (b'{"score": 0.9', "line 2502: not valid JSON"),
+        (b"[0.9]", "line 2501: .* is not an object"),
+        (b'{"score": "high"}', "line 2501, column 'score': 'high'"),
+        (b'{"score": true}', "line 2501, column 'score': 'true'"),
+        (b'{"score": 0.9, "reason": 1}', "already has 'reason'"),
+        (b'{"score": 0.9, "Score": 1, "model_id": "other"}', "other"),
+        (b'{"score": "\xff"}', "line 2501: .* not valid in this encoding"),
+        (b'{"x":' + b"[" * 101 + b"]" * 101 + b"}", "nested more than 100"),
+    ],
+    ids=range(9),
+)
+def test_a_late_fault_in_json_lines(both, rows, command, line, said):
+    greenlane.fit(rows, max_error=0.1, model_id="own").save("policy.json")
+    lines = [x.encode() for x in json_lines([])]
+    Path("in.jsonl").write_bytes(b"\n".join([*lines[:2500], line, *lines[2500:]]))
+    streamed, whole = both(applied(command, "in.jsonl", "out.parquet", "--encoding utf-8"))
+    assert re.search(said, whole[0].err)
+    assert streamed == whole
+    assert sorted(path.name for path in Path().iterdir()) == ["in.jsonl", "policy.json"]
+
+
+def test_paths_that_whole_parts_lack(both, rows, command):
+    lines = [
+        json.dumps({"ok": ok, "guess": {"p": score, "shop": shop} if row > 1500 else {}})
+        for row, (score, ok, shop) in enumerate(rows.select("score", "correct", "shop").rows())
+    ]
+    lines[:700] = ['{"ok": true}'] * 700
+    Path("in.jsonl").write_text("\n".join(lines))
+    roles = {"score": "guess/p", "correct": "ok", "max_error": 0.1}
+    streamed, whole = both(audit("in.jsonl", by="guess.shop", **roles))
+    assert whole["rows"] == 4499
+    assert streamed == whole
+    greenlane.fit("in.jsonl", using="guess/shop", **roles).save("policy.json")
+    streamed, whole = both(applied(command, "in.jsonl", "out.csv"))
+    assert "6,000 rows" in whole[0].out
+    assert streamed == whole
+    streamed, whole = both(audit("in.jsonl", score="guess/q", correct="ok"))
+    assert "no column 'guess/q'" in streamed
+    assert "no column 'guess/q'" in whole
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.csv", "out.parquet"])
+def test_gzipped_json_files_with_other_keys(both, rows, command, output):
+    greenlane.fit(rows, max_error=0.1).save("policy.json")
+    for name, late in (("a", ["tags"]), ("b", ["to_text", "to_float"])):
+        Path(f"{name}.jsonl.gz").write_bytes(gzip.compress("\n".join(json_lines(late)).encode()))
+    Path("c.jsonl.gz").write_bytes(gzip.compress(b'{"score": 0.5}\n'))
+    streamed, whole = both(applied(command, "*.jsonl.gz", output), 4000)
+    assert "a.jsonl.gz has no column" in whole[0].out
+    assert streamed == whole
+    assert len(both(lambda: list(batches("*.jsonl.gz", {})))[0]) > 9
+    Path("b.jsonl.gz").write_bytes(Path("b.jsonl.gz").read_bytes()[:-50])
+    streamed, whole = both(applied(command, "*.jsonl.gz", output))
+    assert "b.jsonl.gz is damaged" in whole[0].err
+    assert streamed == whole
+
+
+def test_lines_that_are_appended_during_the_work_are_left_for_the_next_run(both):
+    def heights():
+        Path("log.jsonl").write_text("\n".join([*json_lines([]), ""]))
+        stream = streams.stream_for("log.jsonl", {})
+        with Path("log.jsonl").open("a") as log:
+            log.write('{"score": 0.5, "unseen": 1}\n' * 999)
+        return stream and [sum(x.height for x in y) for y in (stream, batches("log.jsonl", {}))]
+
+    assert both(heights)[0] == [3000, 3999]
+
+
+@pytest.mark.parametrize("changed", [None, 0, 2999, 5999])
+def test_checks_in_a_large_output_are_compared_part_by_part(both, rows, command, changed):
+    greenlane.fit(rows, max_error=0.1).save("policy.json")
+    some = pl.when(pl.int_range(6000).is_in([0, 2999, 3000, 5999])).then(pl.lit("yes"))
+    (rows := rows.with_columns(correct=some)).write_csv("in.csv")
+    if changed is not None:
+        rows[changed, "correct"] = "no"
+
+    def apply():
+        rows.select("score", "correct").write_csv("out.csv")
+        return command("apply policy.json in.csv -o out.csv").status
+
+    assert both(apply, 200) == ((0, 0) if changed is None else (2, 2))
+
+
+def test_a_failed_writer_stops_the_reader():
+    def write(items):
+        next(items)
+        raise OSError("full")
+
+    with pytest.raises(OSError, match="full"):
+        hand_over(itertools.count(), write)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="It needs a device that is full.")
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet", "out.arrow"])
+def test_a_full_disk_is_named(both, rows, command, output):
+    greenlane.fit(rows, max_error=0.1).save("policy.json")
+    rows.write_csv("in.csv")
+    Path(output).symlink_to("/dev/full")
+    for done in both(lambda: command(f"apply policy.json in.csv -o {output}")):
+        assert f"Cannot write {output}: No space left" in done.err
+
+
+def test_a_sample_of_json_lines_keeps_long_numbers(both):
+    Path("in.jsonl").write_text("\n".join(json_lines(["long", "to_big", "tags"])))
+    streamed, whole = both(lambda: greenlane.sample("in.jsonl", size=200, seed=1), 4000)
+    assert whole["long"].dtype == pl.String
+    assert streamed.equals(whole)
+
+
+def test_spot_checks_of_json_lines_do_not_depend_on_late_types(both, rows, command):
+    greenlane.fit(rows, max_error=0.1).save("policy.json")
+    Path("in.jsonl").write_text("\n".join(json_lines(["tags", "to_text"])))
+    streamed, whole = both(applied(command, "in.jsonl", "out.csv", "--spot-check 20%"), 4000)
+    assert b",true," in whole[1]
+    assert streamed == whole

@@ -10,7 +10,7 @@ import pytest
 from rich.cells import cell_len
 
 import greenlane
-from greenlane.cli import output
+from greenlane.cli import progress_bar
 from greenlane.cli.output import PrintOptions, working
 
 COLOR = re.compile(r"\x1b\[[0-9;]*m")
@@ -81,7 +81,7 @@ def test_an_ascii_stream_gets_escapes_in_place_of_an_error(monkeypatch, hostile_
 @pytest.mark.parametrize("no_color", ["", "1"])
 def test_long_work_shows_progress_and_clears_it(monkeypatch, no_color):
     monkeypatch.setenv("NO_COLOR", no_color)
-    monkeypatch.setattr(output, "_PATIENCE", 0)
+    monkeypatch.setattr(progress_bar, "_PATIENCE", 0)
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     with working("Auditing"):
         assert terminal.progressed.wait(60)
@@ -91,7 +91,7 @@ def test_long_work_shows_progress_and_clears_it(monkeypatch, no_color):
 
 @pytest.mark.parametrize(("stream", "patience"), [(Terminal, 60), (io.StringIO, 0)])
 def test_quick_work_and_pipes_get_no_progress(monkeypatch, stream, patience):
-    monkeypatch.setattr(output, "_PATIENCE", patience)
+    monkeypatch.setattr(progress_bar, "_PATIENCE", patience)
     monkeypatch.setattr(sys, "stderr", stream())
     with working("Auditing"):
         pass

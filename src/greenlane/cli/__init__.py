@@ -10,6 +10,7 @@ from contextlib import suppress
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 import greenlane
+from greenlane.cli.progress_bar import erase
 from greenlane.errors import InputError
 from greenlane.io.files.temporary import remove_all
 
@@ -85,8 +86,7 @@ def _drop_output() -> None:
 def _stop(number: int, _: object) -> None:
     """Leave at once. An exception would be a crash if it were raised inside a call from Polars."""
     remove_all()
-    with suppress(OSError):
-        os.write(2, b"\x1b[?25h" * os.isatty(2))  # The spinner hides the cursor.
+    erase()
     os._exit(128 + number)
 
 

@@ -2,9 +2,8 @@
 
 import os
 import sys
-import threading
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 import msgspec
 from cyclopts import Parameter
 
+from greenlane.cli.progress_bar import watching
 from greenlane.errors import InputError
 from greenlane.io.files.streams import input_paths
 from greenlane.io.files.write import write_atomic
@@ -21,8 +21,6 @@ from greenlane.tasks.result import Result
 
 if TYPE_CHECKING:
     from greenlane.tasks.policy import Policy
-
-_PATIENCE = 1.0  # Seconds of silence before progress is shown.
 
 
 @Parameter(name="*", group="Output")
@@ -105,30 +103,6 @@ def emit(page: Page, stream: TextIO) -> None:
     print(page.text().encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
-@contextmanager
-def working(label: str) -> Iterator[None]:
-    """Show a spinner and the time taken on a terminal, if the work lasts."""
-    if not _is_terminal(sys.stderr):
-        yield
-        return
-    done = threading.Event()
-
-    def spin() -> None:
-        if done.wait(_PATIENCE):
-            return
-        from rich.console import Console
-        from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
-
-        columns = (SpinnerColumn(), label, TimeElapsedColumn())
-        console = Console(stderr=True)
-        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
-            progress.add_task(label, total=None)
-            done.wait()
-
-    spinner = threading.Thread(target=spin, daemon=True)
-    spinner.start()
-    try:
-        yield
-    finally:
-        done.set()
-        spinner.join()
+def working(label: str) -> AbstractContextManager[None]:
+    """Show the progress of the work inside, if standard error is a terminal."""
+    return watching(label) if _is_terminal(sys.stderr) else nullcontext()

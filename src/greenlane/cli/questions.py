@@ -19,6 +19,7 @@ from greenlane.cli.options import Output, with_flags
 from greenlane.cli.output import PrintOptions, emit, page_for, working
 from greenlane.errors import InputError
 from greenlane.io.files.write import suffix_of, write_atomic
+from greenlane.io.progress import counted
 from greenlane.options import LimitOptions, QuestionOptions
 from greenlane.questions.examples import json_values
 from greenlane.words import count
@@ -101,7 +102,9 @@ def apply(
         raise InputError(f"{features} has shape {vectors.shape}. Give {count(len(items), 'row')}.")
     model = None if decide is None else _function("decide", decide)
     with working("Applying"):
-        for number, item in enumerate(items, 1):
+        for number, item in enumerate(
+            counted(items, "asking the model" if model else "calibrating", "text"), 1
+        ):
             try:
                 text = _text(item) if model and _is_wrapped(item) else item
                 vector = vectors[number - 1] if isinstance(vectors, np.ndarray) else None

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,14 +45,11 @@ def refuse_to_lose_checks(
             by_hand = appended or (has_spot_checks and place not in added)
             if not by_hand or next(iter(new)).find(column):
                 continue
-        old = _cells(batches(path, roles), column)
-        filled = (old != "").arg_true()
         # A full column before those of `apply` came from its input, which still has it.
-        carried = is_from_apply and not appended and len(filled) == len(old)
-        if filled.is_empty() or (carried and not (has_spot_checks and column in known)):
+        may_go = is_from_apply and not appended and not (has_spot_checks and column in known)
+        if may_go and all((old != "").all() for old in _cells(batches(path, roles), column)):
             continue
-        now = _cells(new, column)
-        if len(now) <= filled[-1] or not now.gather(filled).equals(old.gather(filled)):
+        if not _carries(_cells(new, column), _cells(batches(path, roles), column)):
             raise InputError(
                 f"{path} has checks in its column {column!r} that would be lost, so it is not "
                 "replaced. Choose another name, or delete the file."
@@ -70,14 +67,28 @@ def _sheet_from_apply(path: str | os.PathLike[str], new: Iterable[Table]) -> Rol
     return {}
 
 
-def _cells(tables: Iterable[Table], column: str) -> pl.Series:
-    """Return the column as text that does not depend on the kind of file."""
-    parts = []
+def _carries(new: Iterator[pl.Series], old: Iterator[pl.Series]) -> bool:
+    """Return whether each filled cell of `old` is in the same row of `new`. Both come in parts."""
+    ahead, skipped = pl.Series(dtype=pl.String), 0  # `new` is read only as far as it is needed.
+    for part in old:
+        if len(filled := (part != "").arg_true()):
+            while len(ahead) <= skipped + filled[-1]:
+                if (more := next(new, None)) is None:
+                    return False
+                passed = min(skipped, len(ahead))
+                ahead, skipped = pl.concat([ahead[passed:], more]), skipped - passed
+            if not ahead[skipped:].gather(filled).equals(part.gather(filled)):
+                return False
+        skipped += len(part)
+    return True
+
+
+def _cells(tables: Iterable[Table], column: str) -> Iterator[pl.Series]:
+    """Yield the column as text that does not depend on the kind of file."""
     for table in tables:
         if not table.find(column):
-            return pl.Series(dtype=pl.String)
+            return
         codes, names = cells.names(table, column)
         texts = pl.Series(names, dtype=pl.String)
         numbers = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        parts.append(numbers.cast(pl.String).zip_with(numbers.is_not_null(), texts).gather(codes))
-    return pl.concat(parts)
+        yield numbers.cast(pl.String).zip_with(numbers.is_not_null(), texts).gather(codes)

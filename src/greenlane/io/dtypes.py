@@ -18,22 +18,23 @@ def is_score_like(title: str) -> bool:
     return bool(_SCORE.fullmatch(title_key(title)))
 
 
-def typed(text: pl.Series, decimal_comma: bool) -> pl.Series:
-    """Return the column in the best type that holds it.
+def typed(text: pl.Series, decimal_comma: bool, dtype: pl.DataType | None = None) -> pl.Series:
+    """Return the column in the best type that holds it, or in `dtype` if that is known to.
 
     >>> [typed(pl.Series(x), False).dtype for x in (["1.1"], ["1.10"], ["1.10", "1.1"], ["007"])]
     [Float64, Decimal(precision=38, scale=2), String, String]
     """
-    if text.dtype != pl.String or not text.count():
+    dtype = dtype or best_type(text, decimal_comma)
+    if dtype == text.dtype:
         return text
-    dtype = next(holders(text, decimal_comma))
-    return text.to_frame().select(converted(pl.first(), dtype)).to_series()
-
-
-def converted(text: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if dtype == pl.Boolean:
         return text == "true"
-    return text if dtype == pl.String else text.str.replace(",", ".", literal=True).cast(dtype)
+    return (text.str.replace(",", ".", literal=True) if decimal_comma else text).cast(dtype)
+
+
+def best_type(text: pl.Series, decimal_comma: bool) -> pl.DataType:
+    is_filled_text = text.dtype == pl.String and text.count()
+    return next(holders(text, decimal_comma)) if is_filled_text else text.dtype
 
 
 def holders(text: pl.Series, decimal_comma: bool) -> Iterator[pl.DataType]:

@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from greenlane.errors import InputError
+from greenlane.io import progress
 from greenlane.io.table import Table
 
 WORKING = "_greenlane_"  # Starts the name of every intermediate column.
@@ -40,6 +40,18 @@ def fetch(frame: Any) -> pl.DataFrame:
     return pl.DataFrame(frame.toArrow() if engine == "spark" else frame)
 
 
+def collected(scan: pl.LazyFrame, rows: Callable[[], int], label: str) -> pl.DataFrame:
+    """Return the rows of a scan, counting them for any watcher. `rows` gives about how many."""
+    if progress.WATCHER.get() is None:
+        return scan.collect()
+    parts = []
+    with progress.step(label, rows()) as step:
+        for part in scan.collect_batches():
+            parts.append(part)
+            step.advance(part.height)
+    return pl.concat(parts) if parts else scan.collect()
+
+
 class DeferredTable(Table):
     """A table that loads a column when it is first asked for, so that the others cost nothing.
 
@@ -50,15 +62,18 @@ class DeferredTable(Table):
         self, load: Callable[[Sequence[str]], pl.DataFrame], columns: Sequence[str], height: int
     ) -> None:
         super().__init__(None, columns, height)
-        self._load = cache(load)
+        self._load, self._loaded = load, dict[str, pl.Series]()
 
     def frame(self) -> pl.DataFrame:
-        return self._taken(self._load(tuple(self.columns)))
+        return self._rows(self.columns)
 
     def _column(self, index: int) -> pl.Series:
-        return self._taken(self._load((self.columns[index],))).to_series()
+        return self._rows([self.columns[index]]).to_series()
 
-    def _taken(self, frame: pl.DataFrame) -> pl.DataFrame:
+    def _rows(self, columns: Sequence[str]) -> pl.DataFrame:
+        if missing := [name for name in columns if name not in self._loaded]:
+            self._loaded.update(zip(missing, self._load(missing), strict=True))
+        frame = pl.DataFrame({name: self._loaded[name] for name in columns})
         return frame if self.data is None else frame[self.data]
 
     def _take(self, rows: np.ndarray) -> np.ndarray:

@@ -1,8 +1,10 @@
 """Turn Python objects, arrays and tensors into columns."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date, datetime
+from itertools import repeat
+from operator import indexOf, is_
 from typing import Any
 
 import numpy as np
@@ -33,7 +35,7 @@ def _from_objects(values: list[Any]) -> pl.Series:
         values = [_plain(value) for value in values]
         kinds = set(map(type, values)) - {type(None)}
     if kinds <= {int, float}:
-        largest = max((abs(value) for value in values if type(value) is int), default=0)
+        largest = max(abs(x) for x in values if type(x) is int) if int in kinds else 0
         if largest < (2**53 if float in kinds else 2**63):
             return pl.Series(values, dtype=pl.Int64 if kinds == {int} else pl.Float64)
     elif kinds == {bool} or kinds == {date}:
@@ -47,6 +49,25 @@ def _from_objects(values: list[Any]) -> pl.Series:
     except (UnicodeEncodeError, TypeError):  # Half an emoji, from text that was cut short.
         whole = [text and text.encode(errors="replace").decode() for text in map(as_text, values)]
         return pl.Series(whole, dtype=pl.String)
+
+
+def deciding_values(values: list[Any]) -> set[int]:
+    """Return the positions of a few JSON values to which `series` gives the type of them all."""
+    kinds = list(map(type, values))
+    rows = {kind: kinds.index(kind) for kind in set(kinds)}
+
+    def of(kind: type) -> Iterator[Any]:
+        return iter(values) if len(rows) == 1 else (x for x in values if type(x) is kind)
+
+    deciding = [
+        max(of(int), key=abs) if int in rows else None,
+        next((x for x in of(float) if x == x), None) if float in rows else None,  # NaN is a blank.
+        next((x for x in of(list) if set(map(type, x)) - {str}), None) if list in rows else None,
+    ]
+    for value in deciding:
+        if value is not None:
+            rows[type(value)] = indexOf(map(is_, values, repeat(value)), True)
+    return set(rows.values())
 
 
 def _plain(value: Any) -> Any:

@@ -65,6 +65,7 @@ class Table:
     fields: tuple[str, ...] = ()  # Set if each row is one field of a row of the user's.
     dialect: Dialect | None = None  # Set for text files, whose cells are all text.
     is_excerpt = False  # The data has other rows too, so a count of faults here is a lower bound.
+    dtypes: Mapping[str, pl.DataType] = {}  # For text columns: types that hold those rows too.
 
     def __init__(self, data: Any, columns: Iterable[str], height: int) -> None:
         self.data = data
@@ -124,7 +125,9 @@ class Table:
         frame, dialect = self.frame(), self.dialect
         if dialect is None:
             return frame
-        return pl.DataFrame({x.name: typed(x, dialect.decimal_comma) for x in frame})
+        return pl.DataFrame(
+            {x.name: typed(x, dialect.decimal_comma, self.dtypes.get(x.name)) for x in frame}
+        )
 
     def objects(self, index: int) -> list[Any] | None:
         """Return a column's cells, if they are held as Python objects, each of its own type."""
@@ -156,13 +159,13 @@ class Table:
 
     def _at(self, path: str) -> pl.Series | None:
         if path not in self._inner:
-            found = (
-                follow(self._column(index), steps) if cells is None else among(cells, steps)
-                for index, steps in self._roots(path)
-                for cells in [self.objects(index)]
-            )
+            found = (self._follow(index, steps) for index, steps in self._roots(path))
             self._inner[path] = next((column for column in found if column is not None), None)
         return self._inner[path]
+
+    def _follow(self, index: int, steps: list[str]) -> pl.Series | None:
+        cells = self.objects(index)
+        return follow(self._column(index), steps) if cells is None else among(cells, steps)
 
     def _paths_near(self, path: str) -> list[str]:
         return [

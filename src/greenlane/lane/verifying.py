@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from greenlane.io.progress import counted
 from greenlane.lane import events, intake
 from greenlane.lane.accounts import Account
 from greenlane.lane.amending import amend
@@ -27,7 +28,8 @@ class Verified:
 
 def verify(journal: Journal) -> Verified:
     replay, faults = _Replay(journal), []
-    for turn, (event, kind, batch) in enumerate(journal.ledger.log(), 1):
+    log = counted(journal.ledger.log(), "replaying", "event")
+    for turn, (event, kind, batch) in enumerate(log, 1):
         found = (
             ["an earlier event is missing"]
             if event != turn

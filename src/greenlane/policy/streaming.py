@@ -1,18 +1,16 @@
 """Apply a policy to files, and write the result without holding them whole."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-
-import polars as pl
 
 from greenlane.engines.file_counting import FileSource
 from greenlane.engines.overwriting import refuse_to_lose_checks
 from greenlane.io.files.layout import Wanted
 from greenlane.io.files.streams import FileStream, open_stream
-from greenlane.io.files.write import refuse_input, write_table
-from greenlane.io.files.write_batches import takes_batches, write_batches
+from greenlane.io.files.write import refuse_input, suffix_of, write_table
+from greenlane.io.files.write_batches import COLUMNAR, JSON, Batch, takes_batches, write_batches
 from greenlane.io.roles import fitting
 from greenlane.io.sources import Reading
 from greenlane.io.table import Data, Table
@@ -23,14 +21,13 @@ from greenlane.policy.apply import (
     columns_for,
     header_names,
     open_rows,
+    require_score,
     spot_draws,
     spot_rule,
 )
 from greenlane.policy.cascade import routers_of
 from greenlane.policy.columns import refuse_clashes
 from greenlane.policy.router import Router
-
-Batch = tuple[Table, Mapping[str, pl.Series]]
 
 
 @dataclass
@@ -56,26 +53,20 @@ def apply_to_file(
     router: Router, files: Data, how: ApplyOptions, output: str, inputs: Collection[Path]
 ) -> Written:
     """Write the rows with their added columns to `output`, which may be none of `inputs`."""
-    written, stream = (
-        Written(),
-        open_stream(
-            files,
-            Wanted(header_names(router.stage, how)),
-            Reading(sheet=how["sheet"], encoding=how["encoding"]),
-        ),
-    )
+    written, stream, suffix = Written(), None, suffix_of(output)
+    if takes_batches(output):
+        reading = Reading(sheet=how["sheet"], encoding=how["encoding"])
+        wanted = Wanted(header_names(router.stage, how))
+        stream = open_stream(files, wanted, reading, digits=suffix in COLUMNAR)
     named = [each.stage.columns for each in routers_of(router)]
     truth = [name for own in named for name in (own.correct, own.outcome, own.label)]
-    if (
-        stream
-        and takes_batches(output, from_text=stream.first.dialect is not None)
-        and not open_rows(router.stage, stream.first, how).fields
-    ):
+    if stream and not open_rows(router.stage, stream.first, how).fields:
         refuse_input(output, stream.paths)
         refuse_to_lose_checks(output, stream, truth)
         check_pool(router, files, how)
-        routed = (written.add(batch, how["prefix"]) for batch in _routed(router, stream, how))
-        write_batches(routed, output, [*inputs, *stream.paths])
+        routed = _routed(router, stream, how, typed=suffix in (*COLUMNAR, *JSON))
+        counted = (written.add(batch, how["prefix"]) for batch in routed)
+        write_batches(counted, output, [*inputs, *stream.paths])
         written.notes = stream.notes
     else:
         table = open_rows(router.stage, files, how)
@@ -92,7 +83,10 @@ def apply_to_file(
     return written
 
 
-def _routed(router: Router, stream: FileStream, how: ApplyOptions) -> Iterator[Batch]:
+def _routed(
+    router: Router, stream: FileStream, how: ApplyOptions, *, typed: bool
+) -> Iterator[Batch]:
+    """With `typed`, the output tells numbers from text, which depends on all of a column."""
     stage, everything, start = router.stage, None, 0
     sized = stage.reads_records or any(each.largest_cluster for each in stage.segments)
     spot, score = spot_rule(stage, how), how["score"] or stage.columns.score
@@ -108,7 +102,11 @@ def _routed(router: Router, stream: FileStream, how: ApplyOptions) -> Iterator[B
         )
         everything = columns_for(router, held, how, 0, numbers)
         refuse_clashes(list(everything), stream.first.columns, stream.name, how["prefix"])
-    for table in stream:
+    elif not how["score"]:
+        require_score(stage, stream.first)  # Before a pass is spent on the types.
+    dtypes = stream.text_types() if typed else {}
+    for table in stream.batches("deciding"):
+        table.dtypes = dtypes
         if everything is not None:
             yield table, {name: x.slice(start, table.height) for name, x in everything.items()}
         else:

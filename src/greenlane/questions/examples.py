@@ -12,6 +12,7 @@ import numpy as np
 from greenlane import words
 from greenlane.errors import InputError
 from greenlane.io import cells
+from greenlane.io.progress import counted
 from greenlane.questions import shapes
 from greenlane.questions.policy import Decide
 from greenlane.questions.question import Question
@@ -65,7 +66,7 @@ class LabelSet:
         if callable(answers):
             return [
                 answers(each.text, {**self.definitions, **each.wording}) if each.labels else None
-                for each in self.examples
+                for each in counted(self.examples, "asking the model", "text")
             ]
         saved = json_values(answers) if isinstance(answers, str | os.PathLike) else list(answers)
         if len(saved) != len(self.examples):

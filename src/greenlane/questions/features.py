@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from greenlane.errors import InputError
+from greenlane.io.progress import counted
 from greenlane.questions.question import Question
 from greenlane.stats.arrays import Floats
 
@@ -47,7 +48,7 @@ def computed(features: Any, texts: list[Any]) -> Any:
     """Return `features`, having called it on each text if it is a function."""
     if not callable(features):
         return features
-    rows = [features(text) for text in texts]
+    rows = [features(text) for text in counted(texts, "computing features", "text")]
     if rows and isinstance(rows[0], Mapping):
         return {name: [row.get(name) for row in rows] for name in rows[0]}
     return rows

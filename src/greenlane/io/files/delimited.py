@@ -16,6 +16,7 @@ from greenlane.errors import InputError
 from greenlane.io.files import quoting
 from greenlane.io.files.layout import HEADER_ROWS, RowFilter, Wanted
 from greenlane.io.files.text import Decoded
+from greenlane.io.lazy import collected
 from greenlane.io.limits import MAX_CELL, check_cells, check_columns, check_lines
 from greenlane.io.table import Dialect, Table, continued
 from greenlane.io.values import trim
@@ -26,6 +27,7 @@ BOM = b"\xef\xbb\xbf"
 _SEPARATORS = "\t;,|"  # In order of preference: a name may well hold a comma, but hardly a tab.
 _LONGEST_HEADER = 20_000  # As much of a line as is searched for names.
 _SMALL = 1 << 20  # Bytes up to which spare columns cost no time.
+_COUNTED = 50_000_000  # Bytes from which parsing takes long enough to show its progress.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,14 +128,18 @@ def _parse(body: bytes, header: _Header, quoted: bool, name: str, line: int) -> 
     # Later rows may end in more separators. As Boolean, their empty columns take least room.
     dtypes = [pl.String] * widest + [pl.Boolean] * (32 if len(body) < _SMALL else 2)
     with suppress(pl.exceptions.PolarsError):
-        cells = pl.read_csv(
+        scan = pl.scan_csv(
             body,
             has_header=False,
             separator=separator,
             quote_char='"' if quoted else None,
             schema={str(place): dtype for place, dtype in enumerate(dtypes)},
             missing_columns="insert",
-        )[1:]
+        )
+        if len(body) < _COUNTED:
+            cells = scan.collect()[1:]
+        else:
+            cells = collected(scan, lambda: body.count(b"\n"), f"reading {name}")[1:]
         spare = (column.drop_nulls().cast(pl.String) for column in cells[:, width:])
         if not any((column.str.strip_chars() != "").any() for column in spare):
             return cells[:, :width]

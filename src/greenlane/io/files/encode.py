@@ -5,7 +5,7 @@ import csv
 import io
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -14,14 +14,15 @@ from typing import Any
 import polars as pl
 
 from greenlane.errors import InputError
-from greenlane.io.dtypes import typed
+from greenlane.io import progress
+from greenlane.io.dtypes import best_type, typed
 from greenlane.io.files.records import JsonTable
 from greenlane.io.objects import as_text
 from greenlane.io.table import Dialect, Table
 
 SHEET_COLUMNS = 16_384
 
-_BATCH = 250_000
+_SLICE_CELLS = 1_000_000  # So few that the memory of one slice's text serves again for the next.
 _SHEET_ROWS, _SHEET_TEXT = 1_048_575, 32_767
 _FORMULA = r"^\s*[=+\-@]"
 _INERT = r"^\s*[+-][\d\s.,()/%\p{Sc}-]*( \p{L}+)?$"  # An amount, a telephone number or a dash.
@@ -48,24 +49,23 @@ def to_csv(table: Table, added: pl.DataFrame, dialect: Dialect) -> Iterator[byte
         stored = table.texts()
     else:
         stored = table.frame() if table.dialect else table.to_polars()
-    carried = [flat(column) for column in stored]
     from_text = table.dialect and not table.dialect.mixed
-    carried = carried if from_text else list(map(_not_formula, carried))
-    header, frame = _joined(table, carried, [_not_formula(flat(column)) for column in added])
+    carried = list(map(flat if from_text else _csv_cells, stored))
+    header, frame = _joined(table, carried, list(map(_csv_cells, added)))
     header = [dialect.titles.get(title, title) for title in header]
     if not from_text:
         header = _not_formula(pl.Series(header, dtype=pl.String)).to_list()
     bare = not dialect.quoted and not any(
-        column.str.contains(f"[{dialect.separator}\r\n]").any()
-        for column in frame.select(pl.col(pl.String))
+        column.cast(pl.String).str.contains(f"[{dialect.separator}\r\n]").any()
+        for column in frame.select(pl.selectors.string() | pl.selectors.enum())
     )
     (top := io.StringIO()).write("\ufeff" * dialect.bom)
     csv.writer(top, delimiter=dialect.separator, lineterminator=dialect.newline).writerow(header)
     codec = "utf-8" if dialect.encoding == "ascii" else dialect.encoding
     encode = codecs.getincrementalencoder(codec)().encode
     yield encode(top.getvalue())
-    for batch in frame.iter_slices(_BATCH):
-        batch.write_csv(
+    for rows in _slices(*frame.shape):
+        frame[rows].write_csv(
             body := io.BytesIO(),
             include_header=False,
             separator=dialect.separator,
@@ -76,31 +76,80 @@ def to_csv(table: Table, added: pl.DataFrame, dialect: Dialect) -> Iterator[byte
         yield body.getvalue() if codec == "utf-8" else encode(body.getvalue().decode())
 
 
-def to_json(table: Table, added: pl.DataFrame, *, lines: bool) -> Iterator[bytes]:
-    """Yield JSON Lines or an array. Objects that came from JSON keep their text."""
-    if isinstance(table, JsonTable) and not set(added.columns) & set(table.columns):
-        texts = pl.Series([record.text for record in table.data], dtype=pl.String)
-        inner = texts.str.replace_all(r"\s*[\r\n]\s*", " ").str.strip_chars().str.slice(1)
-        members = [inner.str.strip_suffix("}").str.strip_chars().replace("", None)]
+def _csv_cells(column: pl.Series) -> pl.Series:
+    """An Enum with harmless names is written as it is, which spares a look at every row."""
+    if isinstance(column.dtype, pl.Enum):
+        names = column.dtype.categories
+        if "" not in names and not names.str.contains(_FORMULA).any():
+            return column
+    return _not_formula(flat(column))
+
+
+def _slices(height: int, width: int) -> Iterator[slice]:
+    if width:
+        size = max(_SLICE_CELLS // width, 10_000)
+        for start in progress.slices(height, size, "writing"):
+            yield slice(start, start + size)
+
+
+def to_json_lines(table: Table, added: pl.DataFrame) -> Iterator[bytes]:
+    """Yield JSON Lines. Objects that came from JSON keep their text."""
+    is_json = isinstance(table, JsonTable) and not set(added.columns) & set(table.columns)
+    if isinstance(table, JsonTable) and is_json:
+        carried, bare = table.spelt().to_frame(), set()
     else:
         stored = table.frame() if table.dialect else table.to_polars()
         carried = stored.drop(added.columns, strict=False)
-        members = [_member(column, table.dialect) for column in carried]
-    members += [_member(column, None) for column in added]
-    frame = pl.DataFrame({str(i): member for i, member in enumerate(members)})
-    gap = "\n" if lines else ",\n"
-    yield b"" if lines else b"[\n"
-    for index, batch in enumerate(frame.iter_slices(_BATCH)):
-        rows = batch.select("{" + pl.concat_str(pl.all(), separator=",", ignore_nulls=True) + "}")
-        yield ((gap if index else "") + rows.to_series().str.join(gap).item()).encode()
-    yield b"\n" * bool(frame.height) + (b"" if lines else b"]\n")
+        bare = {column.name for column in carried if _is_typed_text(table, column)}
+    yield b""  # In place of a header.
+    for rows in _slices(table.height, 4 * (carried.width + added.width)):  # Keys take room too.
+        members = [
+            _inside(x) if is_json else _member(x, is_bare=x.name in bare) for x in carried[rows]
+        ]
+        members += map(_member, added[rows])
+        if members[0].has_nulls():  # An empty object takes no comma.
+            members[:2] = pl.select(pl.concat_str(members[:2], separator=",", ignore_nulls=True))
+        members[0] = "{" + members[0]
+        pl.DataFrame({str(i): member for i, member in enumerate(members)}).write_csv(
+            body := io.BytesIO(), include_header=False, line_terminator="}\n", quote_style="never"
+        )
+        yield body.getvalue()
 
 
-def _member(column: pl.Series, dialect: Dialect | None) -> pl.Series:
-    """Return `"name":value` for each row."""
+def _is_typed_text(table: Table, column: pl.Series) -> bool:
+    """Return whether a column of a text file holds numbers or Booleans."""
+    if table.dialect is None or column.dtype != pl.String:
+        return False
+    dtype = table.dtypes.get(column.name) or best_type(column, table.dialect.decimal_comma)
+    return dtype != pl.String
+
+
+def _inside(objects: pl.Series) -> pl.Series:
+    """Return on one line what is between each object's braces, or null if nothing is."""
+    inner = objects.str.strip_chars()
+    if inner.str.contains_any(["\r", "\n"]).any():
+        inner = inner.str.replace_all(r"\s*[\r\n]\s*", " ")
+    return inner.str.strip_prefix("{").str.strip_suffix("}").str.strip_chars().replace("", None)
+
+
+def as_array(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield blocks of whole JSON Lines as one array."""
+    yield b"[\n"
+    gap = b""
+    for block in filter(None, lines):
+        yield gap + block[:-1].replace(b"\n", b",\n")
+        gap = b",\n"
+    yield gap[1:] + b"]\n"
+
+
+def _member(column: pl.Series, *, is_bare: bool = False) -> pl.Series:
+    """Return `"name":value` for each row. With `is_bare`, the texts are numbers or Booleans."""
     key = json.dumps(column.name, ensure_ascii=False) + ":"
-    if dialect and column.dtype == pl.String != typed(column, dialect.decimal_comma).dtype:
+    if is_bare:
         return key + column.str.replace(",", ".", literal=True).fill_null("null")
+    if isinstance(column.dtype, pl.Enum):
+        each = _member(column.dtype.categories.alias(column.name))
+        return each.gather(column.to_physical()).fill_null(key + "null")
     column = flat(column) if column.dtype in (pl.Object, pl.Binary) else column
     encoded = column.alias("x").to_frame().to_struct().struct.json_encode()
     values = encoded.str.strip_prefix('{"x":').str.strip_suffix("}")
@@ -109,12 +158,17 @@ def _member(column: pl.Series, dialect: Dialect | None) -> pl.Series:
     return key + values
 
 
-def to_columnar(table: Table, added: pl.DataFrame, *, arrow: bool) -> Iterator[bytes]:
-    """Yield Parquet or Arrow."""
+def columnar_frame(table: Table, added: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows as Parquet or Arrow holds them."""
     frame = pl.DataFrame(
         {x.name: flat(x) if x.dtype == pl.Object else x for x in table.to_polars()}
     )
-    frame = frame.with_columns(added.get_columns())
+    return frame.with_columns(added.get_columns())
+
+
+def to_columnar(table: Table, added: pl.DataFrame, *, arrow: bool) -> Iterator[bytes]:
+    """Yield Parquet or Arrow."""
+    frame = columnar_frame(table, added)
     (frame.write_ipc if arrow else frame.write_parquet)(content := io.BytesIO())
     yield content.getvalue()
 
@@ -170,7 +224,8 @@ def to_xlsx(
         else:
             sheet.write_string(row, place, text)
 
-    for place, (title, column) in enumerate(zip(header, frame, strict=True)):
+    columns = list(zip(header, frame, strict=True))
+    for place, (title, column) in enumerate(progress.counted(columns, "writing", "column")):
         put(0, place, title)
         width = min(max(len(title) + 2, 12), 40)
         as_typed = any(entry.is_free_text and place == entry.place for entry in entries)

@@ -1,11 +1,9 @@
 """Tell the kind of each file by its content, and stack their tables."""
 
-import gzip
 import io
 import re
-import zlib
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
@@ -14,13 +12,16 @@ from typing import TypeVar
 import polars as pl
 
 from greenlane.errors import InputError
+from greenlane.io import progress
+from greenlane.io.files.compression import GZIP, Unpacking
 from greenlane.io.files.delimited import BOM, ends_lines_with_cr, read_delimited
 from greenlane.io.files.layout import Wanted
 from greenlane.io.files.paths import File, Patterns, find_files
 from greenlane.io.files.records import JsonTable, read_json
 from greenlane.io.files.text import to_utf8
 from greenlane.io.files.workbook import SheetTable, read_workbook
-from greenlane.io.limits import check_columns, check_unpacked, most_unpacked
+from greenlane.io.lazy import collected
+from greenlane.io.limits import check_columns
 from greenlane.io.services.responses import join_shards
 from greenlane.io.table import Dialect, Table, unique_names
 from greenlane.io.values import title_key
@@ -28,7 +29,7 @@ from greenlane.words import listed
 
 Read = TypeVar("Read")
 
-_GZIP, _ARROW = b"\x1f\x8b", b"ARROW1"
+_ARROW = b"ARROW1"
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[\[\]{])')
 _DOCUMENTS = (b"%PDF", b"\x89PNG", b"\xff\xd8\xff")
 _NO_TABLE = "is not a table. Give CSV, xlsx, Parquet or JSON."
@@ -40,13 +41,20 @@ def read_files(
 ) -> Table:
     """Return the rows of all the files as one table."""
     tables, files = [], find_files(patterns)
-    for file in files:
-        table = _read_content(file.read(), file.name, wanted, sheet, encoding)
-        table.name, table.paths = file.name, () if file.path == "-" else (Path(file.path),)
-        table.notes += file.notes
-        tables.append(table)
+    label = f"reading {joint_name([file.name for file in files])}"
+    with progress.step(label, len(files) if len(files) > 1 else None) as step:
+        for file in files:
+            table = _read_content(file.read(), file.name, wanted, sheet, encoding)
+            table.name, table.paths = file.name, () if file.path == "-" else (Path(file.path),)
+            table.notes += file.notes
+            tables.append(table)
+            step.advance(table.height, 1)
     tables = list(map(partitioned, join_shards(tables), files))
     return tables[0] if len(tables) == 1 else stacked_tables(tables, wanted)
+
+
+def joint_name(names: Sequence[str]) -> str:
+    return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
 
 
 def partitioned(table: Table, file: File) -> Table:
@@ -63,13 +71,13 @@ def is_parquet(top: bytes, name: str) -> bool:
 
 
 def is_plain_text(top: bytes, name: str) -> bool:
-    """Return whether a file that starts so is delimited text that can be cut at any line feed."""
-    is_binary = top.startswith((_GZIP, _ARROW, *_WORKBOOKS, *_DOCUMENTS)) or b"\0" in top
-    is_other = is_binary or is_parquet(top, name) or _is_json(top, name)
-    return bool(top.removeprefix(BOM).strip()) and not (is_other or ends_lines_with_cr(top))
+    """Return whether a file that starts so is text that can be cut at any line feed."""
+    is_binary = top.startswith((GZIP, _ARROW, *_WORKBOOKS, *_DOCUMENTS)) or b"\0" in top
+    is_other = is_binary or is_parquet(top, name) or ends_lines_with_cr(top)
+    return bool(top.removeprefix(BOM).strip()) and not is_other
 
 
-def _is_json(top: bytes, name: str) -> bool:
+def is_json(top: bytes, name: str) -> bool:
     return bool(_JSON.match(top) or re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name.lower()))
 
 
@@ -77,7 +85,8 @@ def _read_content(
     content: bytes, name: str, wanted: Wanted, sheet: str | None, encoding: str | None
 ) -> Table:
     """Return the table in one file, of whatever kind."""
-    content = _gunzip(content, name) if content.startswith(_GZIP) else content
+    if content.startswith(GZIP):
+        content = Unpacking(io.BytesIO(content), name).read_all()
     if content.startswith(_WORKBOOKS):
         return read_workbook(content, name, wanted, sheet)
     if content.startswith(_ARROW) or is_parquet(content, name):
@@ -90,23 +99,11 @@ def _read_content(
         raise InputError(f"{name} is empty. It needs a header and rows.")
     if top.partition(b"\n")[0].count(b"\0") > 1:
         raise InputError(f"{name} {_NO_TABLE}")
-    if not _is_json(top, name):
+    if not is_json(top, name):
         return read_delimited(text, name, wanted)
     table = read_json(text.content, name, wanted)
     table.notes = text.notes + table.notes
     return table
-
-
-def _gunzip(packed: bytes, name: str) -> bytes:
-    unpacked = io.BytesIO()
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
-            while unpacked.tell() <= most_unpacked(len(packed)) and (block := file.read(1 << 24)):
-                unpacked.write(block)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{name} is damaged ({error}). Compress or copy it again.") from None
-    check_unpacked(unpacked.tell(), len(packed), name)
-    return unpacked.getvalue()
 
 
 def columnar(read: Callable[[], Read], name: str) -> Read:
@@ -119,34 +116,48 @@ def columnar(read: Callable[[], Read], name: str) -> Read:
 
 
 def _read_columnar(content: bytes, name: str) -> Table:
-    is_arrow = content.startswith(_ARROW)
-    frame = columnar(lambda: pl.read_ipc(content) if is_arrow else pl.read_parquet(content), name)
+    def read() -> pl.DataFrame:
+        if content.startswith(_ARROW):
+            return pl.read_ipc(content)
+        scan = pl.scan_parquet(content)
+        return collected(scan, lambda: scan.select(pl.len()).collect().item(), f"reading {name}")
+
+    frame = columnar(read, name)
     check_columns(frame.width, name)
     table = Table.of(frame)
     table.where = lambda row: f"{name}, row {row + 1}"
     return table
 
 
-def stacked_tables(tables: list[Table], wanted: Wanted) -> Table:
-    """Return the tables one under another, with columns matched by name."""
+def matched_columns(
+    files: Sequence[tuple[str, Sequence[str]]], wanted: Wanted
+) -> tuple[list[dict[str, str]], list[str]]:
+    """Given each file's name and columns, return their shared spellings, and notes on any gaps."""
     spelled: dict[str, str] = {}
     renames = [
-        {own: spelled.setdefault(title_key(own), own) for own in unique_names(table.columns)}
-        for table in tables
+        {own: spelled.setdefault(title_key(own), own) for own in unique_names(columns)}
+        for _, columns in files
     ]
-    notes = [note for table in tables for note in table.notes]
-    for table, rename in zip(tables, renames, strict=True):
+    notes = []
+    for (file, _), rename in zip(files, renames, strict=True):
         if missing := [name for name in spelled.values() if name not in rename.values()]:
-            problem = f"{table.name} has no column {listed(missing)}, which another file has"
+            problem = f"{file} has no column {listed(missing)}, which another file has"
             if wanted.fit(missing)[:2] != (0, 0):
                 raise InputError(f"{problem}. Give the files the same columns.")
             notes.append(f"{problem}; it is blank there.")
+    return renames, notes
+
+
+def stacked_tables(tables: list[Table], wanted: Wanted) -> Table:
+    """Return the tables one under another, with columns matched by name."""
+    renames, gaps = matched_columns([(table.name, table.columns) for table in tables], wanted)
+    notes = [note for table in tables for note in table.notes] + gaps
     same_keys = all(own == name for rename in renames for own, name in rename.items())
     is_unique = all(len(set(rename.values())) == len(rename) for rename in renames)
     if same_keys and all(isinstance(table, JsonTable) for table in tables):
         stacked: Table = JsonTable.of_records([entry for table in tables for entry in table.data])
     elif is_unique and all(isinstance(table, SheetTable) for table in tables):
-        cells: dict[str, list[object]] = {name: [] for name in spelled.values()}
+        cells: dict[str, list[object]] = {name: [] for x in renames for name in x.values()}
         for table, rename in zip(tables, renames, strict=True):
             held = dict(zip(rename.values(), table.data, strict=True))
             for name, column in cells.items():
@@ -169,7 +180,7 @@ def stacked_tables(tables: list[Table], wanted: Wanted) -> Table:
         index = bisect_right(starts, row) - 1
         return tables[index].where(row - starts[index])
 
-    stacked.name = f"{tables[0].name} and {len(tables) - 1} more"
+    stacked.name = joint_name([table.name for table in tables])
     stacked.paths = tuple(path for table in tables for path in table.paths)
     stacked.notes, stacked.where = tuple(notes), where
     stacked.dialect = _shared([table.dialect for table in tables])

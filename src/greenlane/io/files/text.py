@@ -1,6 +1,7 @@
 """Turn a file's bytes into UTF-8."""
 
 import codecs
+from contextlib import suppress
 from typing import NamedTuple
 
 from greenlane.errors import InputError
@@ -18,8 +19,12 @@ class Decoded(NamedTuple):
 def to_utf8(content: bytes, name: str, encoding: str | None, first_line: int = 1) -> Decoded:
     """Decode `content`, which starts on `first_line` of the file."""
     # UTF-16 without a byte-order mark can be all ASCII bytes too, but half of them are NUL.
-    if not encoding and content.isascii() and b"\0" not in content:
-        return Decoded(content, "ascii")
+    if not encoding and b"\0" not in content:
+        if content.isascii():
+            return Decoded(content, "ascii")
+        with suppress(UnicodeDecodeError):  # Text in cp1252 is hardly ever valid UTF-8.
+            content.decode()
+            return Decoded(content, "utf-8")
     import chardet
 
     found = encoding or chardet.detect(

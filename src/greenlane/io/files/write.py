@@ -13,6 +13,7 @@ from typing import BinaryIO
 import polars as pl
 
 from greenlane.errors import InputError
+from greenlane.io import progress
 from greenlane.io.files import encode
 from greenlane.io.files.kinds import refuse_other_kind
 from greenlane.io.files.records import JsonTable
@@ -106,15 +107,23 @@ def write_table(
             table = copy.copy(table)
             table.dialect = replace(dialect, encoding="utf-8", bom=True)
             blocks = encoded(table, added, path)
-    write_blocks(blocks, path, [*inputs, *table.paths])
+    write_blocks(packed(blocks, path), path, [*inputs, *table.paths])
+
+
+def packed(blocks: Iterable[bytes], path: str | os.PathLike[str]) -> Iterable[bytes]:
+    """Return the blocks from `encoded` as an array, and compressed, if the name asks for that."""
+    if suffix_of(path) == ".json":
+        blocks = encode.as_array(blocks)
+    if str(path).lower().endswith(".gz"):
+        return (gzip.compress(block, compresslevel=6, mtime=0) for block in blocks if block)
+    return blocks
 
 
 def write_blocks(
     blocks: Iterable[bytes], path: str | os.PathLike[str], inputs: Collection[Path]
 ) -> None:
-    if str(path).lower().endswith(".gz"):
-        blocks = (gzip.compress(block, compresslevel=6, mtime=0) for block in blocks if block)
     if str(path) == "-":
+        progress.make_way()
         sys.stdout.flush()
         sys.stdout.buffer.writelines(blocks)
         sys.stdout.buffer.flush()
@@ -129,7 +138,7 @@ def suffix_of(path: str | os.PathLike[str]) -> str:
 def encoded(
     table: Table, columns: Mapping[str, pl.Series], path: str | os.PathLike[str]
 ) -> Iterator[bytes]:
-    """Return the blocks of the file. In CSV and JSON Lines, the first holds no row."""
+    """Return the blocks of the file, for `packed`. In CSV and JSON, the first holds no row."""
     added, suffix, dialect = (
         pl.DataFrame(dict(columns)),
         suffix_of(path),
@@ -139,7 +148,7 @@ def encoded(
         case ".csv" | ".txt" | ".tsv":
             return encode.to_csv(table, added, _restyled(dialect, table, path))
         case ".jsonl" | ".ndjson" | ".json":
-            return encode.to_json(table, added, lines=suffix != ".json")
+            return encode.to_json_lines(table, added)
         case ".parquet" | ".arrow" | ".feather":
             return encode.to_columnar(table, added, arrow=suffix != ".parquet")
         case ".xlsx":

@@ -1,52 +1,70 @@
 """Write a table that arrives in batches, whole or not at all."""
 
 import os
+import re
+import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from greenlane.errors import InputError
-from greenlane.io.dtypes import converted, holders
-from greenlane.io.files.temporary import scratch
-from greenlane.io.files.write import encoded, suffix_of, write_atomic, write_blocks
+from greenlane.io.files.encode import columnar_frame
+from greenlane.io.files.handover import hand_over
+from greenlane.io.files.write import encoded, packed, suffix_of, write_atomic, write_blocks
 from greenlane.io.table import Table, continued
 
-Batches = Iterable[tuple[Table, Mapping[str, pl.Series]]]
-"""Tables with the same columns, each with the columns to add to it."""
+Batch = tuple[Table, Mapping[str, pl.Series]]
+"""A table, with the columns to add to it. The batches of one file have the same columns."""
 
-_COLUMNAR = (".parquet", ".arrow", ".feather")
-_LINES = (".jsonl", ".ndjson")
+COLUMNAR = (".parquet", ".arrow", ".feather")
+JSON = (".jsonl", ".ndjson", ".json")
 
 
-def takes_batches(path: str | os.PathLike[str], *, from_text: bool) -> bool:
+def takes_batches(path: str | os.PathLike[str]) -> bool:
     """Return whether a format can be written before all the rows are known."""
-    suffix = suffix_of(path)
-    if suffix in _COLUMNAR:
+    if (suffix := suffix_of(path)) in COLUMNAR:
         return not str(path).lower().endswith(".gz")
-    # Whether a text column is written as numbers in JSON depends on all its cells.
-    return suffix in ("", ".csv", ".tsv", ".txt") or (suffix in _LINES and not from_text)
+    return suffix in ("", ".csv", ".tsv", ".txt", *JSON)
 
 
-def write_batches(batches: Batches, path: str | os.PathLike[str], inputs: Collection[Path]) -> None:
-    if suffix_of(path) in _COLUMNAR:
+def write_batches(
+    batches: Iterable[Batch], path: str | os.PathLike[str], inputs: Collection[Path]
+) -> None:
+    def write(file: BinaryIO, batches: Iterable[Batch]) -> None:
+        if suffix_of(path) in COLUMNAR:
+            frames = (columnar_frame(table, pl.DataFrame(dict(added))) for table, added in batches)
+            hand_over(frames, partial(_sink, file, suffix_of(path) == ".parquet"))
+        else:
+            hand_over(batches, lambda each: file.writelines(packed(_blocks(each, path), path)))
+
+    if str(path) != "-" and not (os.path.exists(x := Path(path).expanduser()) and x.is_fifo()):
         write_atomic(
-            path, partial(_write_columnar, batches, Path(path)), inputs=inputs, is_table=True
+            path, lambda file: write(file, _flushing(batches, file)), inputs=inputs, is_table=True
         )
-    elif str(path) != "-":
-        write_blocks(_blocks(batches, path), path, inputs)
-    else:  # A fault in the last batch must not leave a pipe with most of a table.
-        with tempfile.TemporaryFile() as spool:
-            spool.writelines(_blocks(batches, path))
-            spool.seek(0)
-            write_blocks(iter(partial(spool.read, 1 << 20), b""), path, inputs)
+        return
+    with tempfile.TemporaryFile() as spool:  # A late fault must not leave it most of a table.
+        write(spool, batches)
+        spool.seek(0)
+        write_blocks(iter(partial(spool.read, 1 << 20), b""), path, inputs)
 
 
-def _blocks(batches: Batches, path: str | os.PathLike[str]) -> Iterator[bytes]:
+def _flushing(batches: Iterable[Batch], file: BinaryIO) -> Iterator[Batch]:
+    """Send what is written to the disk as the work goes on, and not all at its end."""
+    for batch in batches:
+        yield batch
+        if sys.platform == "linux":
+            with suppress(OSError):  # It is only advice.
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def _blocks(batches: Iterable[Batch], path: str | os.PathLike[str]) -> Iterator[bytes]:
     dialect = None
     for number, (table, added) in enumerate(batches):
         table.dialect = dialect = continued(dialect, table.dialect)
@@ -59,20 +77,15 @@ def _blocks(batches: Batches, path: str | os.PathLike[str]) -> Iterator[bytes]:
             ) from None
 
 
-def _write_columnar(batches: Batches, path: Path, file: BinaryIO) -> None:
-    """Keep the batches on disk until all are seen, since a text column's type depends on all."""
-    with scratch(path.expanduser()) as folder:  # Not in /tmp, which may be held in memory.
-        folder.mkdir(0o700)
-        parts: list[Path] = []
-        types: dict[int, list[pl.DataType]] = {}
-        for table, added in batches:
-            frame = table.frame()
-            for place, column in enumerate(frame):
-                if table.dialect and column.count():
-                    own = list(holders(column, table.dialect.decimal_comma))
-                    types[place] = [dtype for dtype in types.get(place, own) if dtype in own]
-            parts.append(folder / str(len(parts)))
-            frame.hstack(pl.DataFrame(dict(added))).write_ipc(parts[-1], compression="lz4")
-        casts = [converted(pl.nth(place), dtypes[0]) for place, dtypes in types.items()]
-        rows = pl.scan_ipc(parts, glob=False, hive_partitioning=False).with_columns(casts)
-        (rows.sink_parquet if suffix_of(path) == ".parquet" else rows.sink_ipc)(file)
+def _sink(file: BinaryIO, is_parquet: bool, frames: Iterator[pl.DataFrame]) -> None:
+    schema = (first := next(frames)).schema
+    frames = chain(iter([first]), frames)
+    del first
+    # The source may ignore its arguments, as this query selects, filters and limits nothing.
+    rows = register_io_source(lambda *_: frames, schema=schema)
+    try:
+        (rows.sink_parquet if is_parquet else rows.sink_ipc)(file)
+    except pl.exceptions.ComputeError as error:  # Polars reports a full disk as faulty Parquet.
+        if not (found := re.search(r"\(os error ([0-9]+)\)", str(error))):
+            raise
+        raise OSError(int(found[1]), os.strerror(int(found[1]))) from None

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from greenlane.checks.worksheets.reading import top_classes
 from greenlane.engines.batches import batches
 from greenlane.errors import InputError
 from greenlane.io import cells
+from greenlane.io.files.json_lines import JsonPart
 from greenlane.io.keys import Key, limit_segments, read_segments, segment_name
 from greenlane.io.roles import Columns, Roles
 from greenlane.io.scores import read_scores
@@ -125,7 +127,8 @@ class PoolReader:
         """Return a batch that holds the wanted places, and all before them in their slices."""
         if self.only is not None:
             return self.only
-        frames, pieces, segments, mark = [], [], [], 0
+        held: list[Any] = []  # Frames, or lists of JSON records.
+        pieces, segments, mark = [], [], 0
         for batch in self._batches(batches(self.data, self.reading)):
             rows: list[Ints] = [np.zeros(0, np.intp)]
             for key in sorted(batch.units.keys() & wanted.keys()):
@@ -136,14 +139,18 @@ class PoolReader:
                 rows.append(units[near])
                 segments += [key] * len(near)
             kept = np.concatenate(rows)
-            frames.append(batch.table.take(kept).frame())
+            taken = batch.table.take(kept)
+            held.append(taken.data if isinstance(taken, JsonPart) else taken.frame())
             pieces.append((batch.rank[kept], batch.key[kept], batch.answer[kept]))
         if (mark - self.mark) % 2**64:
             raise InputError(
                 f"{self.first.name} gave other rows, or another order, when it was read again. "
                 "Draw from a fixed copy of it, or name its rows with `id=COLUMN`."
             )
-        table = Table.of(pl.concat(frames, how="vertical_relaxed"))
+        if isinstance(self.first, JsonPart):
+            table: Table = self.first.survey.part(list(chain.from_iterable(held)), self.first.name)
+        else:
+            table = Table.of(pl.concat(held, how="vertical_relaxed"))
         table.name, table.dialect, table.paths = (
             self.first.name,
             self.first.dialect,
