@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from greenlane.io.table import Table
 from greenlane.stats.arrays import Floats
 
 FRAME, ROW = "the frame", "A row of the frame"  # An engine's rows have no numbers to be named by.
+Summary = Literal["count", "min", "max"]
 _FLOATS = {"double": "number", "float": "single"}
 
 
@@ -71,15 +72,36 @@ def project(frame: Any, steps: Steps, added: Mapping[str, Expr], *, keep: bool =
     return frame.project(", ".join(last))
 
 
+def grouped(frame: Any, keys: Sequence[str], **summaries: tuple[Summary, str | None]) -> Any:
+    """Return a frame with a row for each combination of `keys`, or with one row if there are none.
+
+    Each summary is of a column. A count of None is that of the rows.
+    """
+    if (engine := engine_of(frame)) == "polars":
+        found = {
+            name: pl.len() if column is None else getattr(pl.col(column), how)()
+            for name, (how, column) in summaries.items()
+        }
+        return frame.group_by(keys).agg(**found) if keys else frame.select(**found)
+    quoted = DIALECTS[str(engine)].name
+    texts = [
+        f"{how}({'*' if column is None else quoted(column)}) AS {quoted(name)}"
+        for name, (how, column) in summaries.items()
+    ]
+    if engine == "spark":
+        from pyspark.sql.functions import expr
+
+        return frame.groupBy(*keys).agg(*map(expr, texts))
+    shared = [quoted(key) for key in keys]
+    return frame.aggregate(", ".join([*shared, *texts]), ", ".join(shared))
+
+
 def summarise(frame: Any, steps: Steps, values: Sequence[Expr]) -> Floats:
     """Run the frame's query, and return the count, least and greatest of each of `values`."""
-    import narwhals as nw
-
     columns = {f"c{place}": value for place, value in enumerate(values)}
-    hows = ("count", "min", "max")
-    wanted = {c + how: getattr(nw.col(c), how)() for c in columns for how in hows}
-    found = nw.from_native(project(frame, steps, columns, keep=False)).select(**wanted)
-    return np.array(fetch(found.to_native()).row(0), float).reshape(-1, len(hows))
+    wanted = {name + how: (how, name) for name in columns for how in get_args(Summary)}
+    found = fetch(grouped(project(frame, steps, columns, keep=False), [], **wanted))
+    return np.array(found.row(0), float).reshape(len(columns), -1)
 
 
 def tables_of(frame: Any, rows: int) -> Iterator[Table]:
