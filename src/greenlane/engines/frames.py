@@ -89,7 +89,7 @@ def grouped(frame: Any, keys: Sequence[str], **summaries: tuple[Summary, str | N
         for name, (how, column) in summaries.items()
     ]
     if engine == "spark":
-        from pyspark.sql.functions import expr
+        from pyspark.sql.functions import expr  # type: ignore[import-not-found, unused-ignore]
 
         return frame.groupBy(*keys).agg(*map(expr, texts))
     shared = [quoted(key) for key in keys]
