@@ -39,6 +39,8 @@ class Spark(SqlDialect):
         "digest": "CAST(CONV(LEFT(SHA2({0}, 256), 16), 16, -10) AS BIGINT)",
         "row_hash": "XXHASH64(CAST(STRUCT(*) AS STRING))",  # A map cannot be hashed as it is.
         "xor": "({0} ^ {1})",
+        # After the word STRUCT or ARRAY, the lexer can take >> for the end of two types.
+        "shift": "SHIFTRIGHTUNSIGNED({0}, {1})",
         "plus": _wrapped("+"),
         "times": _wrapped("*"),
     }
