@@ -174,8 +174,15 @@ def dialect(request):
 
 @pytest.fixture(params=_marked(*(f"lazy-{x}" for x in LAZY), *(f"sql-{x}" for x in SQL)))
 def route(request, engines):
-    """Apply a policy by one of the seven routes."""
+    """Apply a policy by one of the seven routes.
+
+    Spark takes seconds for each query, so a module may keep it to the tests in its `ON_SPARK`.
+    """
     how, name = request.param.split("-")
+    test = request.node.originalname
+    chosen = test in getattr(request.module, "ON_SPARK", [test])
+    if name == "spark" and not (chosen or os.environ.get("GREENLANE_TEST_SPARK") == "all"):
+        pytest.skip("Set GREENLANE_TEST_SPARK=all to run this on Spark too.")
 
     def run(policy, frame, **settings):
         if how == "sql":

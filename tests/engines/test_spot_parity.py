@@ -11,6 +11,7 @@ from scipy.stats import binom, chisquare
 
 import greenlane
 
+ON_SPARK = ["test_the_deepest_query", "test_scores_of_any_size_are_hashed_as_in_memory"]
 IDS = {
     "integers": lambda n: np.arange(n) + 10**9,
     "prefixed": lambda n: [f"INV-2024/{k:06d} é" for k in range(n)],
