@@ -15,7 +15,7 @@ import greenlane
 from greenlane.policy.reasons import Why
 from greenlane.policy.schema import accepting
 
-ON_SPARK = ["test_a_limit_for_each_class", "test_one_column_of_arrays"]
+ON_SPARK = ["test_one_column_of_arrays"]
 NAMES = ["cat", "O'Brien", 'a "b" `c`', "Zürich\\"]
 ODD = [None, np.nan, np.inf, -np.inf, -1.0, 0.0, 1.00005, -0.00005, 1.5, 5e-324, -1e200, 1e200]
 
