@@ -1,7 +1,6 @@
 """Read whole columns as numbers, yes or no, times and names. Each distinct text is read once."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from greenlane.errors import InputError
-from greenlane.io.dates import readings
+from greenlane.io.dates import Times, parse_times
 from greenlane.io.objects import series
 from greenlane.io.table import Table
+from greenlane.io.texts import coded, folded
 from greenlane.io.values import (
     BLANK,
     NOT_A_FLAG,
@@ -29,7 +29,6 @@ from greenlane.stats.tally import dense_codes
 __all__ = ["Cells", "flags", "groups", "name", "names", "number", "numbers", "times"]
 
 _NO_ROWS = np.empty(0, np.int64)
-_PLAIN_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?Z?$"
 
 
 @dataclass(frozen=True)
@@ -73,11 +72,10 @@ def _spelled_numbers(table: Table, text: pl.Series, in_commas: bool) -> Cells:
     codes, texts = distinct(text.gather(rows))
     parts = [without_percent(cell or "") for cell in texts]
     options = [spellings(digits) for digits, _ in parts]
-    marks |= conventions_shown(options)
+    marks |= conventions_shown(np.not_equal(np.array(options, object).reshape(-1, 2).T, None))
     if not marks and not in_commas and not any("," in digits for digits, _ in parts):
         marks = {0}
-    remedy = "Write the column without thousands separators, or with a fourth decimal."
-    chosen = _choose(table, text, texts, options, marks, remedy)
+    chosen = _choose(table, text, texts, options, marks)
 
     values = simple.to_numpy(writable=True)
     values[rows] = np.array([np.nan if x is None else float(x) for x in chosen])[codes]
@@ -120,29 +118,37 @@ def _flags(cells: pl.Series) -> Cells:
 
 def times(table: Table, column: str) -> Cells:
     """Return datetime64[us] values in UTC with NaT for blanks, or float64 for plain numbers."""
+    if (read := time_readings(table, column)) is None:
+        return numbers(table, column)
+    cells, orders = scalars(table, column), conventions_shown(read.readable)
+    if len(orders) != 1 and (ambiguous := read.ambiguous).any():
+        row = int(ambiguous.argmax())
+        first, second = map(name, read.values[:, row].tolist())
+        raise InputError(
+            f"{table.cell(row, cells.name)}: {cells[row]!r} could be {first} or {second}. The "
+            "column does not show whether the day or the month comes first. "
+            "Write dates as 2024-12-31."
+        )
+    values = read.preferring(min(orders, default=0))
+    unread = np.flatnonzero(np.isnat(values))
+    filled = ~folded(cells.gather(unread).cast(pl.String).fill_null("")).is_in(BLANK)
+    return Cells(values, unread[filled.to_numpy()])
+
+
+def time_readings(table: Table, column: str) -> Times | None:
+    """Return the times in either order of day and month, or None for a column of plain numbers."""
     cells = scalars(table, column)
     if cells.dtype in (pl.Date, pl.Datetime):
-        return Cells(cells.cast(pl.Datetime("us")).to_numpy(), _NO_ROWS)
-    text = cells.cast(pl.String)
-    top = [trim(cell) for cell in text.drop_nulls().head(100) if fold(cell) not in BLANK]
+        return Times(np.broadcast_to(cells.cast(pl.Datetime("us")).to_numpy(), (2, len(cells))))
+    first = cells.drop_nulls().head(100).cast(pl.String)
+    top = [trim(cell) for cell in first if fold(cell) not in BLANK]
     if 2 * sum(spellings(cell) != (None, None) for cell in top) > len(top):
-        return numbers(table, column)
-    if top and text.str.contains(_PLAIN_ISO).all():  # The common case needs no Python per value.
-        with suppress(pl.exceptions.PolarsError):
-            stamps = text.str.strip_suffix("Z").str.replace(" ", "T", literal=True)
-            return Cells(
-                stamps.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us").to_numpy(), _NO_ROWS
-            )
-    codes, texts = distinct(text)
-    options = [readings(cell or "") for cell in texts]
-    orders = conventions_shown(options)
-    remedy = (
-        "The column does not show whether the day or the month comes first. "
-        "Write dates as 2024-12-31."
-    )
-    chosen = _choose(table, text, texts, options, orders, remedy)
-    values = pl.Series(chosen, dtype=pl.Datetime("us")).to_numpy()
-    return Cells(values[codes], np.flatnonzero(_unread(texts, chosen)[codes]))
+        return None
+    text = cells.cast(pl.String)
+    if text.head(2000).n_unique() > 1900:  # Too few repeats to be worth looking for.
+        return parse_times(text)
+    codes, texts = coded(text)
+    return Times(parse_times(texts).values.take(codes, axis=1))
 
 
 def names(table: Table, column: str) -> tuple[np.ndarray, list[str]]:
@@ -167,8 +173,8 @@ def groups(table: Table, column: str) -> np.ndarray:
         whole = r"^(0|-?[1-9][0-9]{0,17})(\.0+)?$"
         if ids.head(100).str.contains(whole).all() and ids.str.contains(whole).all():
             ids = ids.str.replace(r"\.0+$", "").cast(pl.Int64)
-    if (coded := _close_integers(ids)) is not None:
-        return coded[0]
+    if (close := _close_integers(ids)) is not None:
+        return close[0]
     return (ids.rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
 
 
@@ -186,8 +192,17 @@ def _close_integers(cells: pl.Series) -> tuple[np.ndarray, np.ndarray] | None:
 
 def distinct(cells: pl.Series) -> tuple[np.ndarray, list[Any]]:
     """Return a code for each row, and the distinct values that the codes point to."""
-    if (coded := _close_integers(cells)) is not None:
-        return coded[0], coded[1].tolist()
+    codes, unique = sorted_codes(cells)
+    if unique.dtype == pl.Float32:
+        values = widen(unique.drop_nulls().to_numpy()).tolist()
+        return codes, values + [None] * unique.has_nulls()
+    return codes, unique.to_list()
+
+
+def sorted_codes(cells: pl.Series) -> tuple[np.ndarray, pl.Series]:
+    """Return the same with the values as a column, in rising order with any null last."""
+    if (close := _close_integers(cells)) is not None:
+        return close[0], pl.Series(close[1])
     if cells.dtype == pl.Null:
         cells = cells.cast(pl.String)
     if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
@@ -200,8 +215,9 @@ def distinct(cells: pl.Series) -> tuple[np.ndarray, list[Any]]:
     else:
         unique = cells.drop_nulls().unique().sort()
         codes = cells.rank("dense").cast(pl.Int32) - 1
-    values = widen(unique.to_numpy()).tolist() if unique.dtype == pl.Float32 else unique.to_list()
-    return codes.fill_null(len(values)).to_numpy(), values + [None] * cells.has_nulls()
+    return codes.fill_null(len(unique)).to_numpy(), unique.extend_constant(
+        None, int(cells.has_nulls())
+    )
 
 
 def _positions(cells: pl.Series, unique: pl.Series) -> pl.Series:
@@ -214,9 +230,12 @@ def _parallel(cells: pl.Series, expression: pl.Expr) -> pl.Series:
     return cells.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
 
 
-def conventions_shown(options: Sequence[tuple[Any, Any]]) -> set[int]:
-    """Return which of two conventions are in use, going by the cells that fit only one."""
-    return {int(first is None) for first, second in options if (first is None) != (second is None)}
+def conventions_shown(readable: np.ndarray) -> set[int]:
+    """Return which of two conventions are in use, going by the cells that fit only one.
+
+    `readable` has a row for each convention, which says whether each cell fits it.
+    """
+    return {one for one in (0, 1) if np.any(readable[one] & ~readable[1 - one])}
 
 
 def _choose(
@@ -225,7 +244,6 @@ def _choose(
     texts: Sequence[str | None],
     options: Sequence[tuple[Any, Any]],
     conventions: set[int],
-    remedy: str,
 ) -> list[Any]:
     """Return one reading of each text. Where there are two, the column must show which."""
     chosen = []
@@ -237,7 +255,8 @@ def _choose(
         else:
             raise InputError(
                 f"{table.cell((column == text).arg_true()[0], column.name)}: "
-                f"{text!r} could be {name(first)} or {name(second)}. {remedy}"
+                f"{text!r} could be {name(first)} or {name(second)}. "
+                "Write the column without thousands separators, or with a fourth decimal."
             )
     return chosen
 

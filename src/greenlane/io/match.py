@@ -1,29 +1,28 @@
 """Compare answers with true values. Matching may forgive form, but never a different value."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import polars as pl
 
 from greenlane.errors import InputError
-from greenlane.io.cells import conventions_shown, distinct, scalars
-from greenlane.io.dates import readings
+from greenlane.io.amounts import Amounts, parse_amounts
+from greenlane.io.cells import conventions_shown, scalars, sorted_codes
+from greenlane.io.dates import Times, parse_times
 from greenlane.io.table import Table
-from greenlane.io.values import MISSING, fold, name, spellings, trim, without_percent
+from greenlane.io.texts import coded, folded, named
+from greenlane.io.values import MISSING, name, trim
+from greenlane.stats.arrays import Bools, Ints
+from greenlane.stats.tally import dense_codes
 from greenlane.words import listed
 
 ABSENT = "(absent)"
 PADDING = "-100"  # The label of a token that PyTorch's losses ignore.
 MATCHES = ("text", "number", "date", "date-dmy", "date-mdy", "exact")
 
-CURRENCY = re.compile(
-    r"[A-Z]{0,2}\$|[€£¥₹]|(?<![A-Za-z])(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|"
-    r"CZK|HUF|BRL|MXN|ZAR|kr\.?|zł)(?![A-Za-z])"
-)
-_DIGIT = re.compile("[0-9]")
-_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013", "''\"\"---")
+_ABSENT = (ABSENT, "<absent>")
+_TYPOGRAPHY = dict(zip("\u2018\u2019\u201c\u201d\u2010\u2011\u2013", "''\"\"---", strict=True))
 _ENOUGH_ROWS = 20  # So many answers are seldom all wrong by chance.
 _MOST_LOOKED_AT = 5000  # Distinct wrong pairs. Beyond that, form errors are undercounted.
 
@@ -53,12 +52,11 @@ def compare(
     `count` is the number of rows that each stands for, if they came already counted.
     """
     rules = _rules(match, segments)
-    vocabulary: dict[str, int] = {}
-    answers, truths = (_encode(table, column, vocabulary) for column in (predicted, label))
-    texts = list(vocabulary)
-    names = [name(text) for text in texts]
-    absent = np.array([is_absent(text) for text in names], dtype=bool)
-    blank = np.array([not text for text in names], dtype=bool)
+    answers, truths, texts = _encode(scalars(table, predicted), scalars(table, label))
+    names = named(texts)
+    lower = names.str.to_lowercase()
+    absent, blank = lower.is_in(_ABSENT).to_numpy(), (names == "").to_numpy()
+    markers = lower.is_in([*MISSING, PADDING]).arg_true().to_list()
     checked = ~blank[truths]
     answered = ~(blank | absent)[answers]
     same = answers == truths
@@ -69,26 +67,18 @@ def compare(
         if rule == "exact":
             continue
         todo = np.flatnonzero(open_rows) if rows is None else rows[open_rows[rows]]
-        _check_markers(table, label, names, answers, truths, todo)
-        if rule in (None, "text"):
-            keys = names if rule is None else [fold(x).translate(_TYPOGRAPHY) for x in names]
-            ids: dict[str, int] = {}
-            codes = np.array([ids.setdefault(key, len(ids)) for key in keys], dtype=np.int64)
-            right[todo] = codes[answers[todo]] == codes[truths[todo]]
-        elif rule:
+        _check_markers(table, label, names, markers, answers, truths, todo)
+        right[todo] = _alike(names, answers[todo], truths[todo])
+        todo = todo[~right[todo]]
+        if rule == "text":
+            right[todo] = _same_text(names, answers[todo], truths[todo])
+        elif rule and len(todo):
             sides = [side if rows is None else side[rows] for side in (answers, truths)]
-            options = _options(rule, [trim(text) for text in texts], sides)
-            pairs, first, inverse = np.unique(
-                answers[todo] * len(texts) + truths[todo], return_index=True, return_inverse=True
-            )
-            verdicts = []
-            for pair, row in zip(pairs.tolist(), todo[first].tolist(), strict=True):
-                a, b = divmod(pair, len(texts))
-                found = {_equal(x, y) for x in options[0][a] for y in options[1][b]}
-                if len(found) > 1 and names[a] != names[b]:
-                    raise _ambiguous(table.where(row), rule, texts[a], texts[b])
-                verdicts.append(names[a] == names[b] or found == {True})
-            right[todo] = np.array(verdicts, dtype=bool)[inverse]
+            may_equal, may_differ = _as_values(rule, texts, sides, answers[todo], truths[todo])
+            for row in todo[may_equal & may_differ][:1].tolist():
+                said, true = (texts[int(side[row])] for side in (answers, truths))
+                raise _ambiguous(table.where(row), rule, said, true)
+            right[todo] = may_equal
     form_errors = _forgivable(texts, answers, truths, np.flatnonzero(open_rows & ~right))
     both = checked & answered & ~absent[truths]
     rows = both.sum() if count is None else count @ both
@@ -98,9 +88,9 @@ def compare(
         and rows >= _ENOUGH_ROWS
         and right[both].mean() < 0.5
     ):
-        sides = [answers[both], truths[both]]
-        if cause := _mismatch(names, sides[0], sides[1], none_right=not right[both].any()):
-            said, true = (listed([names[x] for x in np.unique(side)], 3) for side in sides)
+        given = [_used(names, side[both]) for side in (answers, truths)]
+        if cause := _mismatch(given[0], given[1], none_right=not right[both].any()):
+            said, true = (listed(side.sort(), 3) for side in given)
             remedy = "Use `match=text`, number or date" if len(form_errors) else "Name them alike"
             raise InputError(
                 f"The answers in {predicted!r} ({said}) and the labels in {label!r} ({true}) "
@@ -114,45 +104,93 @@ def compare(
     )
 
 
-def _mismatch(
-    names: Sequence[str], answers: np.ndarray, truths: np.ndarray, *, none_right: bool
-) -> str | None:
+def _used(texts: pl.Series, codes: Ints) -> pl.Series:
+    return texts.gather(dense_codes(codes, len(texts))[0]).unique()
+
+
+def _mismatch(said: pl.Series, true: pl.Series, *, none_right: bool) -> str | None:
     """Return why the two columns seem to name their classes in different ways, if they do."""
-    said, true = ({names[code] for code in np.unique(side)} for side in (answers, truths))
-    if none_right and said.isdisjoint(true):
+    if none_right and not said.is_in(true.implode()).any():
         return "share no value"
-    from_zero, from_one = ({str(start + n) for n in range(len(said))} for start in (0, 1))
-    if len(said) > 1 and (said, true) in ((from_zero, from_one), (from_one, from_zero)):
-        return "count from 0 and from 1" if "0" in said else "count from 1 and from 0"
+    from_zero, from_one = (
+        pl.int_range(start, start + len(said), eager=True).cast(pl.String) for start in (0, 1)
+    )
+    for ours, theirs, first in ((from_zero, from_one, 0), (from_one, from_zero, 1)):
+        if 1 < len(said) == len(true) and all(
+            x.is_in(y.implode()).all() for x, y in ((said, ours), (true, theirs))
+        ):
+            return f"count from {first} and from {1 - first}"
     return None
 
 
-def _forgivable(
-    texts: Sequence[str], answers: np.ndarray, truths: np.ndarray, errors: np.ndarray
-) -> np.ndarray:
+def _alike(texts: pl.Series, first: Ints, second: Ints) -> Bools:
+    return (texts.gather(first) == texts.gather(second)).to_numpy()
+
+
+def _same_text(texts: pl.Series, first: Ints, second: Ints) -> Bools:
+    used, places = dense_codes(np.r_[first, second], len(texts))
+    plain = folded(texts.gather(used)).str.replace_many(_TYPOGRAPHY)
+    return _alike(plain, places[: len(first)], places[len(first) :])
+
+
+def _as_values(
+    rule: str, texts: pl.Series, sides: list[Ints], first: Ints, second: Ints
+) -> tuple[Bools, Bools]:
+    """Compare pairs as numbers or dates, in the conventions that each of the `sides` shows."""
+    used, places = dense_codes(np.concatenate(sides), len(texts))
+    texts = texts.gather(used)
+    values = parse_amounts(texts) if rule == "number" else parse_times(texts)
+    stated = {"date-dmy": {0}, "date-mdy": {1}}.get(rule)
+    if rule == "number" and not texts.str.contains(",", literal=True).any():
+        stated = {0}
+    ours, theirs = (
+        stated or conventions_shown(values.readable[:, side]) or {0, 1}
+        for side in np.split(places, 2)
+    )
+    place = np.zeros(used[-1] + 1, np.intp)
+    place[used] = np.arange(len(used))
+    return _outcomes(values, place[first], place[second], ours, theirs)
+
+
+def _outcomes(
+    values: Amounts | Times,
+    first: Ints,
+    second: Ints,
+    ours: Collection[int] = (0, 1),
+    theirs: Collection[int] = (0, 1),
+) -> tuple[Bools, Bools]:
+    """Return whether each pair may be equal, and whether it may differ, in those conventions."""
+    allowed, readable = np.ix_(list(ours), list(theirs)), values.readable
+    read = (readable[:, None, first] & readable[:, second])[allowed]
+    equal = values.equal(first, second)[allowed]
+    return np.any(read & equal, axis=(0, 1)), np.any(read & ~equal, axis=(0, 1))
+
+
+def _forgivable(texts: pl.Series, answers: Ints, truths: Ints, errors: Ints) -> Ints:
     """Return the errors whose two sides are the same text, number or date, however it is read."""
-
-    def alike(answer: str, truth: str) -> bool:
-        if fold(answer).translate(_TYPOGRAPHY) == fold(truth).translate(_TYPOGRAPHY):
-            return True
-        for read in (_amounts, readings):
-            firsts, seconds = (set(read(trim(text))) - {None} for text in (answer, truth))
-            if {_equal(x, y) for x in firsts for y in seconds} == {True}:
-                return True
-        return False
-
+    if not len(errors):
+        return errors
     pairs, pair = np.unique(answers[errors] * len(texts) + truths[errors], return_inverse=True)
-    found = np.zeros(len(pairs), bool)
-    looked = slice(None, None, len(pairs) // _MOST_LOOKED_AT + 1)
-    found[looked] = [
-        alike(*(texts[x] for x in divmod(p, len(texts)))) for p in pairs[looked].tolist()
-    ]
+    looked, found = np.arange(len(pairs)), np.zeros(len(pairs), bool)
+    if len(pairs) > _MOST_LOOKED_AT:  # Chosen by their text, so that the rows' order has no say.
+        cells = pl.DataFrame(
+            {"said": texts[pairs // len(texts)], "true": texts[pairs % len(texts)]}
+        )
+        looked = cells.select(pl.arg_sort_by("said", "true")).to_numpy().ravel()
+        looked = looked[:: len(pairs) // _MOST_LOOKED_AT + 1]
+    texts = texts.gather(np.concatenate(np.divmod(pairs[looked], len(texts))))
+    first, second = np.arange(len(texts)).reshape(2, -1)
+    found[looked] = _same_text(texts, first, second)
+    if texts.str.contains(r"\d").any():
+        for values in (parse_amounts(texts), parse_times(texts)):
+            may_equal, may_differ = _outcomes(values, first, second)
+            found[looked] |= may_equal & ~may_differ
     return np.asarray(errors[found[pair]])
 
 
 def is_absent(text: str) -> bool:
     """Return whether a cell says that the page holds no such value."""
-    return trim(text).lower() in (ABSENT, "<absent>")
+    return trim(text).lower() in _ABSENT
 
 
 def _rules(
@@ -175,74 +213,51 @@ def _rules(
     return [(chosen[known[i]], np.flatnonzero(codes == i)) for i in indexes] + [(None, rest)]
 
 
-def _encode(table: Table, column: str, vocabulary: dict[str, int]) -> np.ndarray:
-    codes, values = distinct(scalars(table, column))
-    texts = (value if isinstance(value, str) else name(value) for value in values)
-    ids = [vocabulary.setdefault(text, len(vocabulary)) for text in texts]
-    return np.array(ids, dtype=np.int64).take(codes)
+def _encode(answers: pl.Series, truths: pl.Series) -> tuple[Ints, Ints, pl.Series]:
+    """Return each cell's place among the distinct texts of both columns, and those texts."""
+    places, texts = list[Ints | slice](), []
+    for cells in (answers, truths):
+        if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+            places.append(slice(None))
+            texts.append(cells.cast(pl.String))
+        else:
+            own, values = sorted_codes(cells)
+            places.append(own)
+            texts.append(named(values))
+    codes, distinct = coded(pl.concat(texts))
+    return codes[: len(texts[0])][places[0]], codes[len(texts[0]) :][places[1]], distinct
 
 
 def _check_markers(
     table: Table,
     label: str,
-    names: Sequence[str],
-    answers: np.ndarray,
-    truths: np.ndarray,
-    rows: np.ndarray,
+    names: pl.Series,
+    markers: list[int],
+    answers: Ints,
+    truths: Ints,
+    rows: Ints,
 ) -> None:
     """Refuse a label like N/A, unless the model gives that answer too and so it is a class."""
-    for code, text in enumerate(names):
-        # Among amounts, -100 is a value like any other. Among the names of classes it is padding.
-        pads = text == PADDING and _are_classes(names, answers)
-        if (pads or text.lower() in MISSING) and not (answers == code).any():
-            for row in rows[truths[rows] == code][:1].tolist():
-                raise InputError(
-                    f"{table.cell(row, label)}: {text!r} could mean that the row was "
-                    f"not checked (leave it blank) or that there is no value (write {ABSENT}). "
-                    "If it is the true value, use `match=exact`."
-                )
-
-
-def _are_classes(names: Sequence[str], answers: np.ndarray) -> bool:
-    """Return whether the answers are words, or numbers that count from about 0."""
-    said = [names[code] for code in np.unique(answers)]
-    numbers = [text for text in said if _DIGIT.match(text.lstrip("-"))]
-    return all(text.isdecimal() and float(text) < 2 * len(said) + 10 for text in numbers)
-
-
-def _options(rule: str, texts: Sequence[str], sides: list[np.ndarray]) -> list[dict[int, set[Any]]]:
-    """Return, for each column, the values that each of its texts may stand for."""
-    read = _amounts if rule == "number" else readings
-    columns = [{code: read(texts[code]) for code in np.unique(side).tolist()} for side in sides]
-    stated = {"date-dmy": {0}, "date-mdy": {1}}.get(rule)
-    if rule == "number" and not any("," in texts[code] for column in columns for code in column):
-        stated = {0}
-    options = []
-    for column in columns:
-        conventions = stated or conventions_shown(list(column.values())) or {0, 1}
-        options.append(
-            {code: {two[i] for i in conventions} - {None} for code, two in column.items()}
+    # Among amounts, -100 is a value like any other. Among the names of classes it is padding.
+    doubtful = [
+        code
+        for code in markers
+        if not (answers == code).any() and (names[code] != PADDING or _are_classes(names, answers))
+    ]
+    for row in rows[np.isin(truths[rows], doubtful)][:1].tolist():
+        raise InputError(
+            f"{table.cell(row, label)}: {names[int(truths[row])]!r} could mean that the row was "
+            f"not checked (leave it blank) or that there is no value (write {ABSENT}). "
+            "If it is the true value, use `match=exact`."
         )
-    return options
 
 
-def _amounts(text: str) -> tuple[Any, Any]:
-    """Return the (number, is a percentage, currency) that `text` is with either decimal mark."""
-    currency = CURRENCY.search(text)
-    digits, percent = without_percent(CURRENCY.sub("", text, count=1))
-    if currency and all(map(_DIGIT.search, (text[: currency.start()], text[currency.end() :]))):
-        return None, None
-    if digits.startswith("(") and digits.endswith(")"):  # An accountant's minus.
-        digits = "-" + trim(digits[1:-1])
-    unit = {"€": "EUR", "£": "GBP"}.get(currency[0], currency[0]) if currency else None
-    point, comma = (None if x is None else (x, percent, unit) for x in spellings(digits))
-    return point, comma
-
-
-def _equal(answer: Any, truth: Any) -> bool:
-    if not isinstance(answer, tuple):
-        return bool(answer == truth)
-    return answer[:2] == truth[:2] and (answer[2] == truth[2] or None in (answer[2], truth[2]))
+def _are_classes(names: pl.Series, answers: Ints) -> bool:
+    """Return whether the answers are words, or numbers that count from about 0."""
+    said = _used(names, answers)
+    numbers = said.filter(said.str.contains("^-*[0-9]"))
+    small = numbers.cast(pl.Float64, strict=False) < 2 * len(said) + 10
+    return bool((numbers.str.contains("^[0-9]+$") & small).all())
 
 
 def _ambiguous(where: str, rule: str, answer: str, truth: str) -> InputError:

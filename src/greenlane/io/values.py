@@ -32,7 +32,7 @@ _FLAGS = dict.fromkeys(_YES.split(), 1) | dict.fromkeys(_NO.split(), 0)
 
 SPACES = " \t\r\n\f\v\xa0\u2002\u2003\u2007\u2009\u202f\u3000\u200b\u200e\u200f\u2060\ufeff"
 _TO_ASCII = {0x2212: "-"} | {0xFEE0 + code: chr(code) for code in b"+,-.0123456789"}  # Full width.
-_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _PLAIN = re.compile(r"0?\.[0-9]+|[0-9]+")
 _SPELLED = [
     re.compile(
@@ -157,7 +157,7 @@ def name(value: object) -> str:
     """
     if isinstance(value, str):
         text = unicodedata.normalize("NFC", value.strip(SPACES).replace("\xa0", " "))
-        if text[-1:] == "0" and (whole := _WHOLE.fullmatch(text)):
+        if text[-1:] == "0" and (whole := WHOLE.fullmatch(text)):
             return whole[1]
         return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
     if is_null(value):

@@ -8,8 +8,9 @@ import polars as pl
 
 from greenlane.errors import InputError
 from greenlane.io import cells
+from greenlane.io.amounts import CURRENCY
 from greenlane.io.keys import Key, limit_segments, read_clusters, read_segments, read_side
-from greenlane.io.match import CURRENCY, is_absent
+from greenlane.io.match import is_absent
 from greenlane.io.roles import HINTS, fitting
 from greenlane.io.scores import Fault
 from greenlane.io.sources import Reading, open_table

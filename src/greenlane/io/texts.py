@@ -1,0 +1,59 @@
+"""Work on whole columns of text, in which nearly every cell may be different."""
+
+import numpy as np
+import polars as pl
+
+from greenlane.io.values import SPACES, WHOLE, name, widen
+from greenlane.stats.arrays import Ints
+
+
+def coded(text: pl.Series) -> tuple[Ints, pl.Series]:
+    """Return a code for each cell, and the distinct texts in no set order. A null is ""."""
+    categories = pl.Categories.random()
+    cells = text.fill_null("").cast(pl.Categorical(categories))
+    return cells.to_physical().to_numpy().astype(np.intp), categories.to_series()
+
+
+def shapes(text: pl.Series) -> tuple[Ints, list[str]]:
+    """Return a code for each cell, and the distinct texts that remain when every digit is 1.
+
+    A million amounts or times have a few shapes, so a pattern need only be matched to those.
+
+    >>> shapes(pl.Series(["$3.50", "$7.25"]))[1]
+    ['$1.11']
+    """
+    codes, found = coded(text.str.replace_many(list("023456789"), ["1"] * 9))
+    return codes, found.to_list()
+
+
+def folded(text: pl.Series) -> pl.Series:
+    """Return `values.fold` of each cell."""
+    lower = text.str.strip_chars(SPACES).str.to_lowercase().str.normalize("NFC")
+    spaced = lower.str.replace_all(r"[\s\x1c-\x1f]{2,}|[[\s\x1c-\x1f]&&[^ ]]", " ")
+    return spaced.str.strip_chars(" ")
+
+
+def named(cells: pl.Series) -> pl.Series:
+    """Return `values.name` of each cell."""
+    text = _as_text(cells).fill_null("").str.strip_chars(SPACES)
+    text = text.str.replace_all("\xa0", " ", literal=True).str.normalize("NFC")
+    whole = text.str.contains(f"^{WHOLE.pattern}$")
+    if whole.any():
+        text = text.str.strip_chars_end("0").str.strip_suffix(".").zip_with(whole, text)
+    return text.replace(["True", "TRUE", "False", "FALSE"], ["true", "true", "false", "false"])
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    if isinstance(cells.dtype, pl.Datetime):
+        zone = "%:z" * (cells.dtype.time_zone is not None)
+        text = cells.dt.strftime("%Y-%m-%d %H:%M:%S%.6f" + zone)
+        return text.str.replace(".000000", "", literal=True).str.strip_suffix(" 00:00:00")
+    if cells.dtype.is_float():
+        values = cells.to_numpy()
+        values = widen(values) if cells.dtype == pl.Float32 else values.astype(float)
+        # Outside this range, Python and Polars do not write a number alike.
+        odd = np.flatnonzero(~((np.abs(values) >= 1e-4) & (np.abs(values) < 1e15)))
+        return pl.Series(values).cast(pl.String).scatter(odd, list(map(name, values[odd].tolist())))
+    if cells.dtype == pl.Time:
+        return pl.Series(list(map(name, cells.to_list())), dtype=pl.String)
+    return cells.cast(pl.String)
