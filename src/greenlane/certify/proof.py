@@ -11,12 +11,13 @@ from greenlane.checks.checks import Checks
 from greenlane.checks.worksheets.draw import Draw
 from greenlane.io.keys import Key, segment_name
 from greenlane.policy.schema import Rule
-from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+from greenlane.stats.arrays import Bools, Floats, Ints
+from greenlane.stats.clusters import cluster_sums, line_maxima, renumbered
 from greenlane.stats.dependence import amount_limit, size_limit
 from greenlane.stats.directed.campaign import DrawnChecks
 from greenlane.stats.directed.prove import PoolProof, prove_pool
 from greenlane.stats.directed.weights import chances
-from greenlane.stats.tally import UNCHECKED, WRONG, Tally, dense_codes, members
+from greenlane.stats.tally import UNCHECKED, WRONG, Tally, members
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,11 +148,12 @@ def _group(
     if rows.apart and rows.doubtful is not None:
         part = replace(part, doubtful=rows.doubtful[lines].astype(np.int8))
     if part.cluster is not None and rule.has_limit:
-        cluster = dense_codes(part.cluster, int(part.cluster.max(initial=0)) + 1)[1]
-        sizes = sum_by(cluster, part.rows + part.unchecked)
-        seen = sizes[sum_by(cluster, part.rows) > 0]
+        part = replace(part, cluster=(cluster := renumbered(part.cluster)))
+        sizes = part.cluster_sizes
+        sizes = sizes + cluster_sums(cluster, part.unchecked) if part.unchecked.any() else sizes
+        seen = sizes[part.cluster_sizes > 0]
         largest = rule.max_cluster_size or size_limit(seen)
-        fits = (sizes <= largest)[cluster] & (True if fits is None else fits)
+        fits = (line_maxima(cluster, sizes) <= largest) & (True if fits is None else fits)
         stretch = largest / seen[seen <= largest].max(initial=1)
     usable, amount, cap = usable & (part.rows > 0), None, None
     if rows.amount is not None and fits is not None:

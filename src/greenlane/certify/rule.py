@@ -48,7 +48,7 @@ def make_rule(options: Mapping[str, Any], rows: Rows | None = None) -> Rule:
         raise InputError(
             "`promise=overall` pools the segments' promise. It needs `by` and `max_error`."
         )
-    if rule.max_cluster_size is not None and (rows.cluster is None or not rule.has_limit):
+    if rule.max_cluster_size is not None and (rows.clusters is None or not rule.has_limit):
         raise InputError("`max_cluster_size` needs `cluster` and `max_error`, with `unit=row`.")
     if rule.threshold is not None:
         rows.refuse_inside_band("threshold", rule.threshold)

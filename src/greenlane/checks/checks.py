@@ -111,8 +111,12 @@ class Checks:
         """Return the checks of the same rows under another rank, with a line for each row."""
         levels = rows.levels if rows.rank is self.rows.rank else None
         rows = replace(rows, weight=self.row_weights(), levels=levels)
+        return self.with_rows(rows, self.trusted_rows(), cuts)
+
+    def with_rows(self, rows: Rows, trusted: Bools, cuts: Sequence[float] = ()) -> "Checks":
+        """Return the checks with a line for each of `rows`, whose weights are settled."""
         tally = rows.tally(cuts, apart=True)
-        population, trusted = population_of(tally, not self.complete), self.trusted_rows()
+        population = population_of(tally, not self.complete)
         return with_weight_bounds(
             replace(self, rows=rows, everything=tally, population=population, trusted=trusted)
         )

@@ -9,6 +9,7 @@ from greenlane import words
 from greenlane.checks.columns import rows_of
 from greenlane.checks.rows import ClassOutputs, Rows
 from greenlane.checks.worksheets.ticket import TICKET
+from greenlane.engines.lines import Lines
 from greenlane.errors import InputError
 from greenlane.io import cells
 from greenlane.io.class_scores import (
@@ -23,7 +24,7 @@ from greenlane.io.class_scores import (
     read_logits,
 )
 from greenlane.io.opening import open_for
-from greenlane.io.roles import Roles, resolve
+from greenlane.io.roles import Columns, Roles, resolve
 from greenlane.io.table import Data, Table
 from greenlane.policy.classes import ClassScores, own_scores
 from greenlane.policy.schema import Classes
@@ -51,14 +52,31 @@ def gather_classes(data: Data, roles: Roles) -> Rows:
     if not table.height:
         raise InputError(f"{table.name} has no rows.")
     columns = resolve(table, roles)
-    assert columns.label is not None
-    kind: Kind = "probs" if columns.probs else "logits"
+    return class_rows(table, columns, roles, read_classifier(table, columns))
+
+
+def columns_by_class(table: Table, columns: Columns) -> dict[str, str]:
+    """Return the columns that hold the scores, each with its class."""
     found = class_columns(table, columns.probs or columns.logits or "")
-    found.pop(columns.label, None)
-    scores: ClassScores = own_scores(read_logits(table, list(found), kind))
-    logits = scores.logits.values
+    found.pop(columns.label or "", None)
+    return found
+
+
+def read_classifier(table: Table, columns: Columns) -> ClassScores:
+    kind: Kind = "probs" if columns.probs else "logits"
+    found = list(columns_by_class(table, columns))
+    scores = own_scores(read_logits(table, found, kind))
     if not table.find(TICKET):  # Worksheets can be read only in the way that they were drawn.
-        _refuse_other_kind(table, list(found), kind, scores.logits)
+        _refuse_other_kind(table, found, kind, scores.logits)
+    return scores
+
+
+def class_rows(
+    table: Table, columns: Columns, roles: Roles, scores: ClassScores, lines: Lines | None = None
+) -> Rows:
+    """`lines` says what each row of `table` stands for, if it is more than itself."""
+    assert columns.label is not None
+    found, logits = columns_by_class(table, columns), scores.logits.values
     names = class_names(table, found, scores.logits, columns.label)
     label = read_labels(table, columns.label, names, single=is_single(table, tuple(found)))
     if (
@@ -71,8 +89,8 @@ def gather_classes(data: Data, roles: Roles) -> Rows:
             "count from 0. Subtract 1, or give a column per class."
         )
     predicted = logits.argmax(axis=1)
-    rows = rows_of(table, columns, roles, scores, verdict=verdicts(predicted, label))
-    if unknown := int(np.count_nonzero(label[rows.positions] == UNKNOWN)):
+    rows = rows_of(table, columns, roles, scores, verdict=verdicts(predicted, label), lines=lines)
+    if unknown := rows.number(label[rows.positions] == UNKNOWN):
         codes, labels = cells.names(table, columns.label)
         strangers = listed([labels[code] for code in np.unique(codes[label == UNKNOWN])], 3)
         note = (
@@ -82,14 +100,14 @@ def gather_classes(data: Data, roles: Roles) -> Rows:
         rows = rows.noted(note)
     read = scores.logits
     layout = Classes(
-        kind=kind,
+        kind="probs" if columns.probs else "logits",
         names=tuple(names),
         columns=tuple(found),
         sums_to_one=read.sums_to_one,
         by_name=read.names is not None,
         wide=read.wide,
     )
-    saturates = bool(read.wide and np.mean(rows.rank == 1) > 0.3)
+    saturates = bool(read.wide and np.average(rows.rank == 1, weights=rows.count) > 0.3)
     outputs = ClassOutputs(
         layout=layout, logits=logits, label=label, predicted=predicted, saturates=saturates
     )

@@ -85,19 +85,14 @@ def _from_source(
 ) -> Rows:
     """Count the rows, or hold just the columns in use where counts will not do."""
     glimpse, score, scale, lines = source.glimpse, columns.score or "", roles.get("scale"), None
-    times = _first_times(glimpse, columns)
-    if "time" in columns.guessed and not np.isfinite(times).all():
-        columns = _without(columns, "time")
+    columns, by_number = timed_columns(glimpse, columns)
     if (ids := id_columns(glimpse, columns, roles)) is not None:
         source.watch(Sketch(glimpse, columns, ids))
     keyed = msgspec.structs.replace(columns, by=(*columns.by, *several(glimpse.find("model_id"))))
-    # Numbers for times are cut at their deciles, which takes the rows. A file's clusters would
-    # leave nearly a line for each row, which is no smaller and is slower.
-    if (
-        columns.using
-        or (columns.time and times.dtype.kind == "f")
-        or (columns.cluster and not lazy)
-    ):
+    # Numbers for times are cut at their deciles, which takes the rows. A file's clusters, or
+    # answers that seldom recur, would leave nearly a line for each row, which is only slower.
+    varied = columns.predicted and 2 * cells.scalars(glimpse, columns.predicted).n_unique() > glimpse.height
+    if columns.using or by_number or ((columns.cluster or varied) and not lazy):
         table = source.hold(role_columns(keyed), score)
     else:
         lines, scale = reduce(source, keyed, scale, cuts)
@@ -110,7 +105,8 @@ def _from_source(
     with suppress(InputError):  # The first rows alone may be ambiguous, or have no score.
         top = glimpse.take(np.arange(_TOP)) if glimpse.height > _TOP else glimpse
         scores = read_scores(top, score, scores.scale)
-        rows = replace(rows, first_batch=rows_of(top, columns, roles, scores, checked=False))
+        first = rows_of(top, _without(columns, "time"), roles, scores, checked=False)
+        rows = replace(rows, first_batch=replace(first, columns=rows.columns))
     return rows
 
 
@@ -124,11 +120,16 @@ def _source(data: Data, roles: Roles, whole: bool) -> Source | None:
     return FileSource(stream) if (stream := stream_for(data, roles)) else None
 
 
-def _first_times(table: Table, columns: Columns) -> np.ndarray:
+def timed_columns(first: Table, columns: Columns) -> tuple[Columns, bool]:
+    """Drop a guessed time that the first rows belie, and return whether the times are numbers."""
+    if columns.time is None:
+        return columns, False
+    times = np.empty(0, "M8[us]")
     with suppress(InputError):  # The rows further down may show whether the day comes first.
-        if columns.time:
-            return cells.times(table, columns.time).values
-    return np.empty(0, "M8[us]")
+        times = cells.times(first, columns.time).values
+    if "time" in columns.guessed and not np.isfinite(times).all():
+        return _without(columns, "time"), False
+    return columns, times.dtype.kind == "f"
 
 
 def rows_of(

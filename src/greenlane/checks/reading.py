@@ -1,9 +1,14 @@
 """The one way from a user's data to the rows that a task works on."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from greenlane.arguments import pick
+from greenlane.checks import counted, large_files
 from greenlane.checks.classes import by_answer, gather_classes, has_classes
 from greenlane.checks.columns import gather
 from greenlane.checks.eligibility import reads_rows, with_eligibility
@@ -14,7 +19,10 @@ from greenlane.checks.screening import screen
 from greenlane.checks.worksheets.reading import from_sheets, is_worksheet
 from greenlane.checks.worksheets.roles import as_drawn
 from greenlane.combinations import refuse_combinations
+from greenlane.engines.held import HeldTable
+from greenlane.engines.lines import UncountableError
 from greenlane.errors import InputError
+from greenlane.io.files.streams import stream_for
 from greenlane.io.roles import Roles
 from greenlane.io.table import Data
 from greenlane.stats.scales import Axis
@@ -27,15 +35,44 @@ def read_rows(
     checked: bool = True,
     cuts: Callable[[Axis], Sequence[float]] | None = None,
     whole: bool = False,
+    traced: bool = False,
+    also: Sequence[str] = (),
 ) -> Rows:
-    """Return the rows or records of `data`. See `gather` and `vet_rows` for the rest."""
+    """Return the rows or records of `data`. See `gather` and `vet_rows` for the rest.
+
+    With `traced`, the task can work with counted rows that list their clusters, and with a
+    `RowIndex`. `also` names more columns that it will read.
+    """
     data, roles = as_drawn(data, pick(options, Roles))
+    whole |= options.get("unit") == "cluster" or reads_rows(options)
+    learns = has_classes(roles) or bool(roles.get("using")) or options.get("promise") == "overall"
+    traced &= not whole
+    if stream := stream_for(data, roles):
+        columns = large_files.plain_columns(stream, roles, checked=checked)
+        if columns and (whole or learns or columns.cluster):
+            in_use = large_files.columns_in_use(stream.first, {**options, "also": also})
+            if traced and (not learns or large_files.is_longer(stream, counted.MOST_HELD)):
+                with suppress(UncountableError):
+                    rows = large_files.count_traced(stream, columns, roles, cuts, in_use)
+                    return _listed(vet_rows(rows, options, *features), learns=learns)
+            data = HeldTable(stream, in_use)
     if has_classes(roles):
-        return vet_rows(gather_classes(data, roles), options, *features)
-    whole |= bool(roles.get("using")) or options.get("unit") == "cluster"
-    whole |= options.get("promise") == "overall" or reads_rows(options)
-    rows = gather(data, roles, checked=checked, cuts=cuts, whole=whole)
-    return vet_rows(rows, options, *features)
+        rows = gather_classes(data, roles)
+    else:
+        rows = gather(data, roles, checked=checked, cuts=cuts, whole=whole or learns)
+    rows = vet_rows(rows, options, *features)
+    if traced and learns and rows.table.height > counted.MOST_HELD and rows.draw is None:
+        return counted.indexed_in_memory(rows)
+    return rows
+
+
+def _listed(rows: Rows, *, learns: bool) -> Rows:
+    """List the clusters, now that the segments are settled. Only a scorer needs the index."""
+    index = rows.index
+    assert index is not None
+    if index.cluster is not None:
+        rows = counted.with_cluster_lists(rows, index.line, index.cluster)[0]
+    return replace(rows, line=np.arange(len(rows.rank))) if learns else replace(rows, index=None)
 
 
 def vet_rows(rows: Rows, options: Mapping[str, Any], *features: str) -> Rows:

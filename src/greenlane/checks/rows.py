@@ -1,7 +1,7 @@
 """A table's rows as arrays, by role."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from greenlane.io.roles import Columns
 from greenlane.io.table import Table
 from greenlane.policy.schema import Classes, HouseRules, Parts
 from greenlane.stats.arrays import Bools, Floats, Ints
+from greenlane.stats.clusters import ClusterLists, Clusters
 from greenlane.stats.grid import Levels, choose_levels
 from greenlane.stats.records import Records
 from greenlane.stats.scales import Axis
@@ -30,6 +31,8 @@ _PER_ROW = (
     "weight",
     "segment",
     "cluster",
+    "cluster_lists",
+    "line",
     "period",
     "size",
     "position",
@@ -51,6 +54,16 @@ class ClassOutputs:
     label: Ints
     predicted: Ints
     saturates: bool = False  # Margins are so wide that the top probability is often just 1.
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowIndex:
+    """The way back from `Rows` to each row of data that is too large to learn from whole."""
+
+    line: Ints  # For each row of the data: the `Rows.line` that stands for it, or `LEFT_OUT`.
+    cluster: Ints | None
+    table: Table  # All the data. Of a file, only the rows that are taken are read.
+    batches: Callable[[], Iterator[Table]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +95,9 @@ class Rows:
     segment: Ints | None = None
     segment_keys: Sequence[Key] = ((),)
     cluster: Ints | None = None
+    cluster_lists: ClusterLists | None = None  # In its place, if counted rows span clusters.
+    index: RowIndex | None = None
+    line: Ints | None = None  # Its number in `index`.
     period: Ints | None = None
     period_names: Sequence[str] = ()
     size: Floats | None = None  # Of each record, when rows are whole records.
@@ -117,6 +133,10 @@ class Rows:
     @property
     def known_wrong(self) -> Bools:
         return self.wrong if self.doubtful is None else self.wrong & ~self.doubtful
+
+    @property
+    def clusters(self) -> Clusters | None:
+        return self.cluster if self.cluster_lists is None else self.cluster_lists
 
     @property
     def positions(self) -> Ints:
@@ -186,7 +206,7 @@ class Rows:
             count=np.ones(len(self.rank)) if apart and self.count is None else self.count,
             segment=self.segment,
             period=self.period,
-            cluster=self.cluster,
+            cluster=self.clusters,
             weight=self.weight,
         )
 

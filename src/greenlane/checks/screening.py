@@ -23,7 +23,7 @@ _DOCUMENT = re.compile(
     r"(_?(id|no|nr|num|number|name|path|file|ref|key|url|uri|#))?"
 )
 _KIND = re.compile(r"(.*_)?(field|key|tag|type|kind|category|class|label|attribute|entity)(_name)?")
-_MOST_SEARCHED = 50_000  # Checked rows, the latest.
+MOST_SEARCHED = 50_000  # Checked rows, the latest.
 _REPEATS = 1.1  # The mean size of a row's group, from which it matters whether they fail together.
 # Few values are kinds of row, which recur. In runs, fewer are enough to be lots or documents.
 _MANY, _MANY_IN_RUNS = 50, 20
@@ -70,12 +70,12 @@ def document_columns(table: Table) -> list[str]:
 
 def hidden_clusters(rows: Rows) -> tuple[str, str] | None:
     """Return an unused column whose rows may fail together, and the question to ask about it."""
-    if rows.cluster is not None or rows.independent or rows.top is not None:
+    if rows.clusters is not None or rows.independent or rows.top is not None:
         return None
     rows = rows.first_batch or rows
     if not (unused := _unused(rows)):
         return None
-    rows = rows.take(np.flatnonzero(rows.verdict != UNCHECKED)[-_MOST_SEARCHED:])
+    rows = rows.take(np.flatnonzero(rows.verdict != UNCHECKED)[-MOST_SEARCHED:])
     table, documents = rows.table.take(rows.positions), document_columns(rows.table)
     for column in sorted(unused, key=lambda name: name not in documents):
         if (group := _groups(table, column)) is None:

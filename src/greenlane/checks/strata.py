@@ -10,6 +10,7 @@ from greenlane.checks.rows import Rows
 from greenlane.io.keys import Key, segment_name
 from greenlane.policy.schema import Hold
 from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+from greenlane.stats.clusters import cluster_sums, line_maxima
 from greenlane.stats.coverage import FEW_LABELS, strata_differ
 from greenlane.stats.tally import UNCHECKED
 from greenlane.words import listed
@@ -34,7 +35,9 @@ class _Strata:
 
 
 def has_strata(rows: Rows) -> bool:
-    return bool(rows.side) or any(key is not None for key in (rows.cluster, rows.size, rows.period))
+    return bool(rows.side) or any(
+        key is not None for key in (rows.clusters, rows.size, rows.period)
+    )
 
 
 def _strata(rows: Rows, count: Floats, by_segment: bool) -> Iterator[_Strata]:
@@ -44,7 +47,8 @@ def _strata(rows: Rows, count: Floats, by_segment: bool) -> Iterator[_Strata]:
         and len(rows.segment_keys[0]) == len(rows.columns.by)
     ):
         yield _Strata("segment", rows.segment, rows.segment_keys, rows.columns.by)
-    size = rows.size if rows.cluster is None else sum_by(rows.cluster, count)[rows.cluster]
+    cluster = rows.clusters
+    size = rows.size if cluster is None else line_maxima(cluster, cluster_sums(cluster, count))
     if size is not None:
         yield _Strata("the size of the document", (2 * np.log2(size)).astype(np.intp))
     if rows.period is not None:
@@ -70,7 +74,7 @@ def even_out(
         expected = sum_by(strata.codes, counted / np.maximum(weight, 1))
         merged = np.where(expected >= 5, np.arange(len(expected)) + 1, 0)
         codes = merged[strata.codes]
-        if not strata_differ(codes, counted, checked, weight, rows.cluster):
+        if not strata_differ(codes, counted, checked, weight, rows.clusters):
             continue
         total, labels, stood = (
             sum_by(codes, counted * each) for each in (1, checked, checked * weight)

@@ -16,7 +16,7 @@ from greenlane.engines.sketch import Sketch
 from greenlane.errors import InputError
 from greenlane.io.keys import periods
 from greenlane.io.roles import Columns
-from greenlane.io.scores import read_scores
+from greenlane.io.scores import Scores, read_scores
 from greenlane.io.table import Table
 from greenlane.stats.arrays import Floats, Ints
 from greenlane.stats.grid import MIN_OCCUPIED, Levels
@@ -24,6 +24,24 @@ from greenlane.stats.scales import Axis, Scale
 
 _SCALE_EDGES = np.nextafter([0.0, 1.0, 50.0, 100.0], np.inf).tolist()  # See `read_scores`.
 _ROWS_TO_INFER_SCALE = 2_000_000
+
+
+class UncountableError(Exception):
+    """The batches would not be read as the whole would be, so the rows must be held."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tracing:
+    """Asks that the count of a file record the line and the cluster of every row.
+
+    Rows of different clusters then share a line.
+    """
+
+    keys: Sequence[str] = ()  # More columns whose cells must be equal.
+    carried: Sequence[str] = ()  # More columns for the lines to have.
+    scores: Callable[[Table], Scores] | None = None  # For a classifier, which has no one column.
+    # More codes that must be equal, for the rows of a batch. It may raise `UncountableError`.
+    kinds: Callable[[Table, Scores], Ints | None] = lambda batch, scores: None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +52,12 @@ class Grouping:
     axis: Axis
     cuts: Sequence[float] | None = None  # Edges to add to the score grid. None: use no grid.
     span: np.ndarray | None = None  # The first and last time, if times are grouped by period.
+    tracing: Tracing | None = None
+
+    def scores(self, table: Table) -> Scores:
+        if self.tracing and self.tracing.scores:
+            return self.tracing.scores(table)
+        return read_scores(table, self.columns.score or "", self.axis.scale)
 
     @property
     def keys(self) -> list[str]:
@@ -41,9 +65,8 @@ class Grouping:
         named = self.columns
         truth = (named.correct, named.outcome, named.predicted, named.label)
         time = named.time if self.span is None else None
-        return list(
-            dict.fromkeys(filter(None, (*truth, *named.by, *named.cluster, named.weight, time)))
-        )
+        more = self.tracing.keys if self.tracing else named.cluster
+        return list(dict.fromkeys(filter(None, (*truth, *named.by, *more, named.weight, time))))
 
     def period_starts(self) -> np.ndarray:
         """Return the time at which each period but the first begins."""
@@ -62,6 +85,8 @@ class Lines:
     count: Floats
     levels: Levels | None = None  # Set if a line stands for the other scores of its level too.
     span: np.ndarray | None = None  # Set if it stands for the other times of its period too.
+    line: Ints | None = None  # If traced: that of each row of the data.
+    cluster: Ints | None = None  # If traced: that of each row, as `read_clusters` numbers it.
 
 
 class Source(Protocol):
@@ -98,6 +123,7 @@ def reduce(
     columns: Columns,
     scale: Scale | None,
     cuts: Callable[[Axis], Sequence[float]] | None,
+    tracing: Tracing | None = None,
 ) -> tuple[Lines, Scale]:
     """Return the lines and the scale, which is inferred from the scores if it is not given."""
     score = columns.score or ""
@@ -105,9 +131,11 @@ def reduce(
 
     def lines_on(scale: Scale) -> Lines:
         axis = Axis(scale, columns.outcome is not None)
-        grouping = Grouping(columns=columns, axis=axis, span=span)
+        grouping = Grouping(columns=columns, axis=axis, span=span, tracing=tracing)
         return replace(_on_levels(source, grouping, cuts(axis) if cuts else ()), span=span)
 
+    if tracing and tracing.scores:
+        return lines_on("probability"), "probability"
     if scale is not None:
         read_scores(source.glimpse, score, scale)  # Refuses what is not a scale.
         return lines_on(scale), scale
@@ -124,7 +152,7 @@ def _on_levels(source: Source, grouping: Grouping, cuts: Sequence[float]) -> Lin
         return lines
     lines, axis = _count(source, replace(grouping, cuts=cuts)), grouping.axis
     levels = Levels.grid(axis, cuts)
-    scores = read_scores(lines.table, grouping.columns.score or "", axis.scale).values
+    scores = grouping.scores(lines.table).values
     if len(np.unique(levels.locate(axis.flip(scores[~np.isnan(scores)])))) < MIN_OCCUPIED:
         return _count(source, grouping)
     return replace(lines, levels=levels)

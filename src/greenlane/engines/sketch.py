@@ -20,10 +20,14 @@ class Sketch:
     its copies are kept or dropped together.
     """
 
-    def __init__(self, glimpse: Table, columns: Columns, ids: Sequence[str]) -> None:
-        self.score, self.ids = columns.score or "", ids
+    def __init__(
+        self, glimpse: Table, columns: Columns, ids: Sequence[str], by_class: Sequence[str] = ()
+    ) -> None:
+        """`by_class` names the columns of a classifier, which has no one score."""
+        (self.score, *more), self.ids = by_class or [columns.score or ""], ids
         self.truth = columns.correct or columns.outcome or columns.label or self.score
         self.others = [name for name in identifying(glimpse, columns, ids) if name not in ids]
+        self.others += more
         self._parts: dict[int, tuple[Ints, Ints]] = {}  # Hashes and positions, by first position.
         self._heads: dict[int, Ints] = {}
         self._mask = 0
@@ -31,7 +35,8 @@ class Sketch:
     def add(self, batch: Table, start: int) -> None:
         if start in self._parts:  # From an earlier pass.
             return
-        key = row_hashes(batch, (), *map(batch.column, [self.score, *self.ids, *self.others]))
+        found = map(batch.column, [self.score, *self.ids, *self.others])
+        key = row_hashes(batch, (), *(x.hash() if x.dtype.is_nested() else x for x in found))
         kept = (key & self._mask) == 0
         for name in (self.truth, *self.ids[:1]):
             kept &= batch.column(name).is_not_null().to_numpy()

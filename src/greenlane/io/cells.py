@@ -162,17 +162,21 @@ def names(table: Table, column: str) -> tuple[np.ndarray, list[str]]:
     return np.array([position[text] for text in spelled], dtype=np.int32).take(codes), ordered
 
 
+def read_ids(table: Table, column: str) -> pl.Series:
+    """Return numbers as they are and anything else as trimmed text, with null for a blank."""
+    ids = scalars(table, column)
+    if ids.dtype.is_numeric():
+        return ids.fill_nan(None) if ids.dtype.is_float() else ids
+    return ids.cast(pl.String).str.strip_chars().replace("", None)
+
+
 def groups(table: Table, column: str) -> np.ndarray:
     """Return dense int32 codes for ids, the same in any order of rows. Blank is -1."""
-    ids = scalars(table, column)
-    if ids.dtype.is_float():
-        ids = ids.fill_nan(None)
-    elif not ids.dtype.is_numeric():
-        ids = ids.cast(pl.String).str.strip_chars().replace("", None)
-        # Ids that are numbers sort as numbers, so that a CSV and a frame give the same codes.
-        whole = r"^(0|-?[1-9][0-9]{0,17})(\.0+)?$"
-        if ids.head(100).str.contains(whole).all() and ids.str.contains(whole).all():
-            ids = ids.str.replace(r"\.0+$", "").cast(pl.Int64)
+    ids = read_ids(table, column)
+    # Ids that are numbers sort as numbers, so that a CSV and a frame give the same codes.
+    whole = r"^(0|-?[1-9][0-9]{0,17})(\.0+)?$"
+    if ids.dtype == pl.String and all(x.str.contains(whole).all() for x in (ids.head(100), ids)):
+        ids = ids.str.replace(r"\.0+$", "").cast(pl.Int64)
     if (close := _close_integers(ids)) is not None:
         return close[0]
     return (ids.rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()

@@ -14,6 +14,7 @@ from greenlane.stats.tally import dense_codes
 Key = tuple[str, ...]
 
 MAX_SEGMENTS = 20_000
+MOST_CODES = 50  # With more distinct whole numbers, a side column is not one of categories.
 _MAX_PERIODS = 24
 
 
@@ -64,18 +65,20 @@ def limit_segments(table: Table, columns: Sequence[str], keys: Sequence[Key]) ->
         )
 
 
-def read_side(table: Table, column: str) -> Side:
-    """Read a side column as numbers if it is numbers, else as categories.
+def read_side(table: Table, column: str, *, numeric: bool | None = None) -> Side:
+    """Read a side column as numbers if it is numbers, else as categories, unless told which.
 
     Whole numbers with few distinct values, each often repeated, are codes of categories.
     """
-    top = cells.numbers(table.take(np.arange(min(table.height, 200))), column)
-    numbers = None if len(top.invalid) else cells.numbers(table, column)
-    if numbers is not None and not len(numbers.invalid):
+    if numeric:
+        return Side(column, side_numbers(cells.numbers(table, column)))
+    top = table.take(np.arange(min(table.height, 200)))
+    may_be = numeric is None and not len(cells.numbers(top, column).invalid)
+    if may_be and not len((numbers := cells.numbers(table, column)).invalid):
         values = side_numbers(numbers)
         known = values[~np.isnan(values)]
         whole = np.all(known == np.rint(known))
-        if not whole or len(np.unique(known)) > min(50, len(known) / 20):
+        if not whole or len(np.unique(known)) > min(MOST_CODES, len(known) / 20):
             return Side(column, values)
     return Side(column, *cells.names(table, column))
 

@@ -4,14 +4,17 @@ import numpy as np
 import polars as pl
 
 from greenlane.io.values import SPACES, WHOLE, name, widen
-from greenlane.stats.arrays import Ints
+from greenlane.stats.arrays import Ints, dense_codes
 
 
 def coded(text: pl.Series) -> tuple[Ints, pl.Series]:
     """Return a code for each cell, and the distinct texts in no set order. A null is ""."""
-    categories = pl.Categories.random()
-    cells = text.fill_null("").cast(pl.Categorical(categories))
-    return cells.to_physical().to_numpy().astype(np.intp), categories.to_series()
+    text = text.fill_null("")
+    cells = text.cast(pl.Categorical(pl.Categories.random())).to_physical().to_numpy()
+    used, codes = dense_codes(cells.astype(np.intp), int(cells.max(initial=0)) + 1)
+    example = np.empty(len(used), np.intp)
+    example[codes] = np.arange(len(codes))
+    return codes, text.gather(example)
 
 
 def shapes(text: pl.Series) -> tuple[Ints, list[str]]:

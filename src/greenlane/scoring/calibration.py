@@ -44,8 +44,12 @@ def calibrate(
     min_labels: int,
     own: Rows | None,
     rng: np.random.Generator,
+    pool: Checks | None = None,
 ) -> Calibration:
-    """`own` holds the model's own scores, if `checks` are ranked by learnt ones."""
+    """`own` holds the model's own scores, if `checks` are ranked by learnt ones.
+
+    Counts do not pair the two, so `own` may be of a `pool` of the rows, where the gain is measured.
+    """
     shift = -math.log(checks.error_weight)
     tally, segments, banded = checks.tally, checks.segments, checks.rows.top is not None
     segment = np.zeros(len(tally.level), np.intp) if tally.segment is None else tally.segment
@@ -70,11 +74,14 @@ def calibrate(
             tuple(table) if enough else None
             for table, enough in zip(fitted.probabilities.tolist(), calibrated, strict=True)
         ]
-        claimed = axis.risk(tally.centers)[tally.level]
+        measured, claimed = checks, axis.risk(tally.centers)[tally.level]
         if own is not None:
-            claimed = own.axis.risk(own.rank[checks.everything.rows > 0])
-        if not banded and (figures := cross_validate(tally, how, calibrated, claimed, rng)):
-            held_out = _held_out(figures, checks)
+            measured = pool or checks
+            claimed = own.axis.risk(own.rank[measured.everything.rows > 0])
+        if not banded and (
+            figures := cross_validate(measured.tally, how, calibrated, claimed, rng)
+        ):
+            held_out = _held_out(figures, measured)
         if auroc(tally, 0.95).high < 0.5:
             notes.append(
                 "The score runs backwards: the errors are where it is surest. It was not flipped, "

@@ -26,7 +26,7 @@ from greenlane.scoring.calibration import split_kind, thin_notes
 from greenlane.scoring.scorer import Scorer, Split
 from greenlane.stats import classes as stats
 from greenlane.stats import folds
-from greenlane.stats.arrays import Bools, Ints
+from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
 from greenlane.stats.tally import UNCHECKED
 from greenlane.words import listed
 
@@ -43,6 +43,7 @@ class ClassFit:
     rule: Rule
     how: ScorerOptions
     split: Split
+    whole: Checks | None = None  # Of which `checks` are a random part, if they are.
 
     def scorers(self, taught: Bools | None, *, final_answers: bool) -> list[Scorer]:
         """Return the scorers worth trying. `taught` marks rows that already shaped the scores.
@@ -108,6 +109,22 @@ class ClassFit:
         checked = self.checks.rows.per_part(self.checks.rows.verdict != UNCHECKED)
         return np.asarray(checked & self.split.checked & (self._label != UNLABELLED))
 
+    @cached_property
+    def _census(self) -> tuple[Floats, Floats, float | None]:
+        """Among all rows: the labels in each segment and of each class, and their top weight."""
+        rows, label, labelled, weight = self._rows, self._label, self._labelled, self._rows.weight
+        if self.whole is not None and self.whole.rows.classes is not None:
+            rows, weight = self.whole.rows, self.whole.row_weights()
+            label = self.whole.rows.classes.label[rows.positions]
+            labelled = (rows.verdict != UNCHECKED) & (label != UNLABELLED)
+        count = labelled if rows.count is None else labelled * rows.count
+        segment = np.zeros(len(label), int) if rows.segment is None else rows.segment
+        return (
+            sum_by(segment, count, self.checks.segments),
+            sum_by(label.clip(0), count * (label >= 0), len(self.outputs.layout.names)),
+            None if weight is None else float(weight[labelled].max(initial=0)),
+        )
+
     def _teaching(self, most: float) -> Bools:
         """Return at most that share of the labels, leaving the sets all that they need."""
         coverage, units, labels = self.rule.set_coverage, self.split.units, self._labelled.sum()
@@ -137,12 +154,9 @@ class ClassFit:
         return {"method": self.how["method"], "keep_winner": keep_winner, "rng": rng}
 
     def _fit(self, teaching: Bools, *, keep_winner: bool) -> Classes:
-        names, label, segment = self.outputs.layout.names, self._label, self._rows.segment
-        segment = np.zeros(len(label), int) if segment is None else segment
-        labels = np.bincount(segment[self._labelled], minlength=self.checks.segments)
+        names, label, (labels, seen, _) = self.outputs.layout.names, self._label, self._census
         teachable = self.how["method"] != "none" and bool(np.any(teaching & (label != UNKNOWN)))
         enough = (labels >= self.how["min_labels"]) & teachable
-        seen = np.bincount(label[self._labelled & (label >= 0)], minlength=len(names))
         options = self._arrays(teaching) | self._map_options(keep_winner)
         return msgspec.structs.replace(
             self.outputs.layout,
@@ -183,7 +197,7 @@ class ClassFit:
             weight=held * (1.0 if rows.weight is None else rows.weight),
             segment=rows.segment,
             cluster=rows.cluster,
-            max_weight=None if rows.weight is None else float(rows.weight[self._labelled].max()),
+            max_weight=self._census[2],
         )
         if not self.rule.has_threshold:  # Then a row is reviewed unless its set is one class.
             member, was_empty = sets.sets(answers.probabilities, rows.segment)

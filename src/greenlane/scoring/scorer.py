@@ -20,6 +20,7 @@ class Scorer:
     classes: Classes | None = None
     ranking: Ranking | None = None
     merit: int = 0  # The higher wins if two accept as much. Below 0, it is never used.
+    on_pool: "Scorer | None" = None  # The same on just the rows that it was taught among.
 
     @property
     def vouching(self) -> Bools | None:

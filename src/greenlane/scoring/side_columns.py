@@ -29,7 +29,7 @@ def side_columns(rows: Rows, rule: Rule) -> list[Side]:
     spans = rule.promise == "overall" or (rows.record_parts and rows.record_parts.kinds)
     if side or (spans and rule.threshold is None):
         side += [each for each in by_columns(parts) if each.column not in parts.columns.using]
-    if side and parts.count is not None:
+    if side and parts.count is not None and parts.index is None:
         raise InputError(
             f"`{'using' if parts.side else 'promise=overall'}` learns from the rows themselves. "
             "Load the checked rows into memory first."

@@ -34,6 +34,18 @@ def max_by(codes: Ints, values: NDArray[Any], size: int) -> NDArray[Any]:
     return largest
 
 
+def dense_codes(codes: Ints, size: int) -> tuple[Ints, Ints]:
+    """Return the codes in use, rising, and each code's position among them."""
+    if size > 16 * len(codes):
+        return np.unique(codes, return_inverse=True)
+    if len(codes) < size and (codes[1:] > codes[:-1]).all():
+        return codes, np.arange(len(codes))
+    present = np.zeros(size, bool)
+    present[codes] = True
+    used = np.flatnonzero(present)
+    return used, codes if len(used) == size else (np.cumsum(present) - 1)[codes]
+
+
 def midranks(mass: Floats | Ints) -> Floats:
     """Return the share of the total that comes before each entry, counting half of its own."""
     return np.asarray((np.cumsum(mass) - mass / 2) / mass.sum())

@@ -11,11 +11,12 @@ independent, so their product has a mean of at most 1, and by Markov's inequalit
 p-value. The wealth is averaged over a few sizes of bet. Nothing is assumed within a cluster.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from greenlane.stats.arrays import Floats, sum_by
+from greenlane.stats.arrays import Floats, Ints, dense_codes, sum_by
+from greenlane.stats.clusters import ClusterLists, id_bound, per_row, pieces
 from greenlane.stats.tally import Tally
 
 Kinds = tuple[Floats, Floats, Floats]
@@ -66,11 +67,11 @@ def p_values(tally: Tally, max_error: float, heaviest: Floats, mass: float = 0.0
     above = odds * (np.full(len(heaviest), mass) if mass else np.cumsum(tally.mass[::-1])[::-1])
     least = min(max(above[first] / unit for first, unit in sections), _LEAST_GROWTH)
     sections = [(first, unit) for first, unit in sections if above[first] / unit >= least]
-    gain = _row_gains(tally, odds) if tally.cluster is None else _cluster_gains(tally, odds)
+    gains = _row_gains if tally.cluster is None else _cluster_gains
     wealth = np.zeros(len(above))
     for first, unit in sections:
         sizes, shares = _bets(above[first] / unit)
-        logs = np.array([np.cumsum(gain(size / unit)[first:][::-1])[::-1] for size in sizes])
+        logs = np.cumsum(gains(tally, odds, sizes / unit)[:, first:][:, ::-1], axis=1)[:, ::-1]
         won = shares[:, None] * np.exp(logs.clip(max=600))
         if tally.cluster is None:
             wealth[first:] += won.sum(axis=0) / len(sections)
@@ -81,34 +82,58 @@ def p_values(tally: Tally, max_error: float, heaviest: Floats, mass: float = 0.0
     return np.asarray(1 / np.maximum(wealth, 1))
 
 
-def _row_gains(tally: Tally, odds: float) -> Callable[[float], Floats]:
-    """Return the function from a bet per unit of mass to the log-wealth that each level adds."""
-    weight = tally.weighted(np.ones(len(tally.rows)))
-
-    def gain(bet: float) -> Floats:
-        lost = tally.errors * np.log1p(-np.minimum(bet * weight, _ALL_IN))
-        return tally.by_level(lost + (tally.rows - tally.errors) * np.log1p(bet * odds * weight))
-
-    return gain
+def _row_gains(tally: Tally, odds: float, bets: Floats) -> Floats:
+    """Return the log-wealth that each level adds, for each bet per unit of mass."""
+    weight, rights = tally.weighted(np.ones(len(tally.rows))), tally.rows - tally.errors
+    lost = (tally.errors * np.log1p(-np.minimum(bet * weight, _ALL_IN)) for bet in bets)
+    won = (rights * np.log1p(bet * odds * weight) for bet in bets)
+    return np.array([tally.by_level(x + y) for x, y in zip(lost, won, strict=True)])
 
 
-def _cluster_gains(tally: Tally, odds: float) -> Callable[[float], Floats]:
+def _cluster_gains(tally: Tally, odds: float, bets: Floats) -> Floats:
     """The same for clusters, whose factors change each time the threshold takes in a row."""
+    gains = np.zeros((len(bets), len(tally.edges)))
+    for level, wrong, right, times in _changes(tally):
+        net_gain = odds * right - wrong
+        for gain, bet in zip(gains, bets, strict=True):
+            gain += sum_by(level, times * np.log1p(np.maximum(bet * net_gain, -_ALL_IN)), len(gain))
+    return gains
+
+
+def _changes(tally: Tally) -> Iterator[tuple[Ints, Floats, Floats, Floats]]:
+    """Yield levels, and by how many the clusters with a wrong and a right mass grow at each.
+
+    As the threshold takes in a row, its cluster leaves one pair of masses and joins another.
+    """
+    if isinstance(tally.cluster, ClusterLists):  # The pieces must then come from the top down.
+        tally = tally.take(np.argsort(-tally.level))
     assert tally.cluster is not None
-    order = np.argsort(tally.cluster.astype(np.int64) * len(tally.edges) - tally.level)
-    step = tally.weighted(odds * (tally.rows - tally.errors) - tally.errors)[order]
-    starts = np.flatnonzero(np.diff(tally.cluster[order], prepend=-1))
-    totals = np.add.reduceat(step, starts)
-    step[starts[1:]] -= totals[:-1]
-    net_gain, level = np.cumsum(step), tally.level[order]
-
-    def gain(bet: float) -> Floats:
-        factor = np.log1p(np.maximum(bet * net_gain, -_ALL_IN))
-        change = np.diff(factor, prepend=0)
-        change[starts] = factor[starts]
-        return sum_by(level, change, len(tally.edges))
-
-    return gain
+    counts = tally.errors, tally.rows - tally.errors
+    steps = np.array([per_row(tally.cluster, tally.weighted(each)) for each in counts])
+    held = np.zeros((2, id_bound(tally.cluster)))
+    for lines, ids in pieces(tally.cluster):
+        level = tally.level[lines]
+        order = np.argsort(ids.astype(np.int64) * len(tally.edges) - level)
+        level, ids, step = level[order], ids[order], steps[:, lines].take(order, axis=1)
+        starts = np.flatnonzero(np.diff(ids, prepend=-1))
+        earlier, totals = held.take(ids[starts], axis=1), np.add.reduceat(step, starts, axis=1)
+        held[:, ids[starts]] = final = earlier + totals
+        after = step.copy()
+        after[:, starts] += earlier
+        after[:, starts[1:]] -= final[:, :-1]  # The running sum restarts with each cluster.
+        np.cumsum(after, axis=1, out=after)
+        before = np.roll(after, 1, axis=1)
+        before[:, starts] = earlier
+        for (wrong, right), sign in ((after, 1.0), (before, -1.0)):
+            shape = len(tally.edges), int(wrong.max()) + 1, int(right.max()) + 1
+            if tally.weight is not None or np.prod(shape, dtype=float) > 16 * len(level):
+                yield level, wrong, right, np.full(1, sign)
+                continue
+            # Masses that are small counts recur, and each pair needs its logarithm only once.
+            cells = ((level * shape[1] + wrong) * shape[2] + right).astype(np.intp)
+            used, kind = dense_codes(cells, int(np.prod(shape)))
+            at, errors, rights = np.unravel_index(used, shape)
+            yield at, errors * 1.0, rights * 1.0, sign * np.bincount(kind)
 
 
 def kinds(masses: Floats, heaviest: float, *, whole: bool) -> Kinds:

@@ -8,11 +8,12 @@ from scipy.special import expit, ndtr
 
 from greenlane.stats.arrays import Bools, Floats, Ints, midranks, sum_by
 from greenlane.stats.binomial import max_log_likelihood
+from greenlane.stats.clusters import ClusterLists, Clusters, cluster_sums, renumbered
 from greenlane.stats.dependence import mean_group_size
 from greenlane.stats.logistic import Posterior, fit_logistic
 from greenlane.stats.rounding import roundest
 from greenlane.stats.scales import Axis
-from greenlane.stats.tally import Tally, dense_codes
+from greenlane.stats.tally import Tally, dense_codes, members
 
 FEW_LABELS = 10
 _CLEAR_CHANGE = 9.0  # Log-likelihood gain that a search over every split seldom finds by chance.
@@ -74,12 +75,17 @@ def shares_differ(checked: Floats, total: Floats) -> bool:
 
 
 def strata_differ(
-    codes: Ints, count: Floats, checked: Bools, weight: Floats, cluster: Ints | None
+    codes: Ints, count: Floats, checked: Bools, weight: Floats, cluster: Clusters | None
 ) -> bool:
     """Return whether the weighted checked rows misstate the strata's sizes (chi-square)."""
     excess = count * (checked * weight - 1)
     variance = sum_by(codes, count * (weight - 1).clip(0))
-    if cluster is not None:  # Whole documents may be checked or passed over together.
+    # Whole documents may be checked or passed over together.
+    if isinstance(cluster, ClusterLists):
+        for code, lines in enumerate(members(codes, len(variance))):
+            sums = cluster_sums(renumbered(cluster[lines]), excess[lines])
+            variance[code] = max(variance[code], sums @ sums)
+    elif cluster is not None:
         pairs, pair = dense_codes(
             cluster * np.int64(len(variance)) + codes, (int(cluster.max()) + 1) * len(variance)
         )

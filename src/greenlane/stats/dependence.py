@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from greenlane.stats.arrays import Bools, Floats, Ints, sum_by
+from greenlane.stats.clusters import Clusters, cluster_sums, per_row
 
 _BANDS = 10
 _MATERIAL = 1.3  # The design effect below which the rows are as good as independent.
@@ -18,18 +19,18 @@ def effective_weights(weight: Floats) -> Floats:
     return np.asarray(weight * (weight.sum() / (weight @ weight or 1)))
 
 
-def design_effect(residual: Floats, cluster: Ints) -> float:
+def design_effect(residual: Floats, cluster: Clusters) -> float:
     """Return the cluster-robust variance of a sum over that for independent rows; at least 1.
 
-    `residual` is each row's weighted term in the sum, less its expectation.
+    `residual` is each line's weighted term in the sum, less its expectation.
     """
-    by_cluster, independent = sum_by(cluster, residual), residual @ residual
+    by_cluster, independent = cluster_sums(cluster, residual), per_row(cluster, residual) @ residual
     return max(float(by_cluster @ by_cluster / independent), 1.0) if independent else 1.0
 
 
-def mean_group_size(group: Ints, mass: Floats | None = None) -> float:
+def mean_group_size(group: Clusters, mass: Floats | None = None) -> float:
     """Return the size-biased mean of the groups' masses; at least 1."""
-    sizes = sum_by(group, mass)
+    sizes = sum_by(np.asarray(group), None) if mass is None else cluster_sums(group, mass)
     return max(float(sizes @ sizes / max(sizes.sum(), 1)), 1.0)
 
 

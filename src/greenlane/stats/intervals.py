@@ -8,6 +8,7 @@ from scipy.special import betaincinv, stdtrit
 
 from greenlane.stats import betting
 from greenlane.stats.arrays import Floats, Ints, sum_by
+from greenlane.stats.clusters import cluster_sums, id_bound
 from greenlane.stats.tally import Tally, dense_codes, members
 
 
@@ -102,7 +103,7 @@ def _weighted_rows(tally: Tally, starts: Ints, stops: Ints) -> Iterator[tuple[in
 def _clusters(tally: Tally, starts: Ints, stops: Ints) -> Iterator[tuple[int, betting.Kinds]]:
     """Yield each range's clusters. A range that extends the one before adds only its new lines."""
     assert tally.cluster is not None
-    size, heaviest = int(tally.cluster.max()) + 1, tally.heaviest
+    size, heaviest = id_bound(tally.cluster), tally.heaviest
     ends = np.unique(np.concatenate([starts, stops, [0, len(tally.edges)]]))
     stretch = np.repeat(np.arange(len(ends) - 1), np.diff(ends))[tally.level]
     lines = members(stretch, len(ends) - 1)
@@ -113,8 +114,8 @@ def _clusters(tally: Tally, starts: Ints, stops: Ints) -> Iterator[tuple[int, be
         if stop != high:
             masses[:], low, high = 0, stop, stop
         for part in lines[first:low]:
-            np.add.at(masses[0], tally.cluster[part], wrong[part])
-            np.add.at(masses[1], tally.cluster[part], right[part])
+            cluster_sums(tally.cluster[part], wrong[part], masses[0])
+            cluster_sums(tally.cluster[part], right[part], masses[1])
         low = first
         yield place, betting.kinds(masses, heaviest, whole=tally.weight is None)
 
@@ -130,8 +131,8 @@ def variance_of_sum(tally: Tally, if_wrong: Floats, if_right: Floats) -> tuple[f
         squares = (tally.errors * if_wrong**2 + rights * if_right**2).sum()
         units = float(tally.rows.sum())
     else:
-        squares = np.square(np.bincount(tally.cluster, tally.errors * if_wrong + rights * if_right))
-        squares, units = squares.sum(), float(np.count_nonzero(np.bincount(tally.cluster)))
+        sums = cluster_sums(tally.cluster, tally.errors * if_wrong + rights * if_right)
+        squares, units = sums @ sums, float(np.count_nonzero(tally.cluster_sizes))
     return float(squares) * units / max(units - 1, 1), units
 
 

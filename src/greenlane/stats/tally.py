@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from greenlane.stats.arrays import Bools, Floats, Ints, max_by, sum_by
+from greenlane.stats.arrays import dense_codes as dense_codes
+from greenlane.stats.clusters import ClusterLists, Clusters, cluster_sums, joined, renumbered
 from greenlane.stats.grid import Levels
 from greenlane.stats.locate import in_parts
 
@@ -16,7 +18,7 @@ WRONG, RIGHT, INVENTED, UNCHECKED = 0, 1, 2, -1  # The verdict on a row. INVENTE
 
 _COUNTS = ("rows", "errors", "invented", "unchecked")
 _KEYS = ("segment", "period", "cluster", "weight", "max_weight", "doubtful")
-_MAX_DENSE = 4_000_000
+_MOST_CELLS = 16_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +38,7 @@ class Tally:
     unchecked: Floats
     segment: Ints | None = None
     period: Ints | None = None
-    cluster: Ints | None = None
+    cluster: Clusters | None = None
     weight: Floats | None = None
     # A bound on the weight of any row that could have been drawn here; None if it is `weight`.
     max_weight: Floats | None = None
@@ -56,8 +58,10 @@ class Tally:
         columns: dict[str, Any] = {
             name: np.concatenate([values, getattr(other, name)])
             for name in ("level", *_COUNTS, *_KEYS)
-            if (values := getattr(self, name)) is not None
+            if name != "cluster" and (values := getattr(self, name)) is not None
         }
+        if self.cluster is not None and other.cluster is not None:
+            columns["cluster"] = joined(self.cluster, other.cluster)
         return Tally(edges=self.edges, centers=self.centers, **columns)
 
     def trimmed(self) -> "Tally":
@@ -73,8 +77,8 @@ class Tally:
         tally = (self if has_rows.all() else self.take(has_rows)).trimmed()
         cluster, weight = tally.cluster, tally.weight
         if cluster is not None:
-            cluster = dense_codes(cluster, int(cluster.max(initial=0)) + 1)[1]
-            if np.bincount(cluster, tally.rows).max(initial=0) <= 1:
+            cluster = renumbered(cluster)
+            if cluster_sums(cluster, tally.rows).max(initial=0) <= 1:
                 cluster = None
         if weight is not None and np.all(weight == tally.weight_bounds.max(initial=0)):
             return replace(tally, cluster=cluster, weight=None, max_weight=None)
@@ -143,8 +147,16 @@ class Tally:
         if self.cluster is None:
             return bound
         seen = 1.0 if self.weight is None else float(self.weight.max(initial=1e-300))
-        largest = float(np.bincount(self.cluster, self.weighted(self.rows)).max(initial=0))
-        return largest * (bound / seen)
+        masses = self.cluster_sizes
+        if self.weight is not None:
+            masses = cluster_sums(self.cluster, self.weighted(self.rows))
+        return float(masses.max(initial=0)) * (bound / seen)
+
+    @cached_property
+    def cluster_sizes(self) -> Floats:
+        """The checked rows of each cluster."""
+        assert self.cluster is not None
+        return cluster_sums(self.cluster, self.rows)
 
     @cached_property
     def heaviest_above(self) -> Floats:
@@ -152,11 +164,13 @@ class Tally:
         if self.weight is None:
             return np.full(len(self.edges), self.heaviest)
         bounds = max_by(self.level, self.weight_bounds, len(self.edges))
-        size = 1 if self.cluster is None else np.bincount(self.cluster, self.rows).max(initial=0)
+        size = 1 if self.cluster is None else self.cluster_sizes.max(initial=0)
         return np.asarray(np.maximum.accumulate(bounds[::-1])[::-1] * size).clip(max=self.heaviest)
 
     def merged(self) -> "Tally":
-        """Add up the lines that share a level and every key."""
+        """Add up the lines that share a level and every key, unless they list their clusters."""
+        if isinstance(self.cluster, ClusterLists):
+            return self
         keys = [getattr(self, name) for name in _KEYS]
         keys = [self.level, *(key for key in reversed(keys) if key is not None)]
         order = np.lexsort(keys)
@@ -178,18 +192,6 @@ def members(key: Ints | None, groups: int) -> Sequence[Ints | slice]:
     return [order[stretch] for stretch in stretches]
 
 
-def dense_codes(codes: Ints, size: int) -> tuple[Ints, Ints]:
-    """Return the codes in use, rising, and each code's position among them."""
-    if size > 16 * len(codes):
-        return np.unique(codes, return_inverse=True)
-    if len(codes) < size and (codes[1:] > codes[:-1]).all():
-        return codes, np.arange(len(codes))
-    present = np.zeros(size, bool)
-    present[codes] = True
-    used = np.flatnonzero(present)
-    return used, codes if len(used) == size else (np.cumsum(present) - 1)[codes]
-
-
 def count_rows(
     levels: Levels,
     rank: Floats,
@@ -198,7 +200,7 @@ def count_rows(
     count: Floats | None = None,
     segment: Ints | None = None,
     period: Ints | None = None,
-    cluster: Ints | None = None,
+    cluster: Clusters | None = None,
     weight: Floats | None = None,
 ) -> Tally:
     """Tally rows, each of which stands for `count` like rows if that is given."""
@@ -208,7 +210,7 @@ def count_rows(
         weights = None if weight is None else np.unique(weight)
         sizes = [int(key.max()) + 1 for key in keys.values()]
         shape = (*sizes, *([] if weights is None else [len(weights)]), len(levels.edges))
-        if np.prod(shape, dtype=float) <= min(_MAX_DENSE, 16 * len(rank)):
+        if np.prod(shape, dtype=float) <= min(_MOST_CELLS, 16 * len(rank)):
             if weight is None or weights is None:
                 return _count_dense(levels, rank, verdict, keys, shape).trimmed()
             keys["weight"] = np.searchsorted(weights, weight)  # Few enough to be one more key.

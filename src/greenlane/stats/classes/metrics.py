@@ -95,17 +95,24 @@ class Confusions:
 
 
 def confusions(
-    predicted: Ints, label: Ints, accepted: Bools, *, weight: Floats | None = None
+    predicted: Ints,
+    label: Ints,
+    accepted: Bools,
+    *,
+    weight: Floats | None = None,
+    count: Floats | None = None,
 ) -> Confusions:
-    """Return each (true, predicted) pair of different classes that occurs among accepted rows."""
+    """Return each (true, predicted) pair of different classes that occurs among accepted rows.
+
+    An entry may stand for `count` rows, whose total is then its `weight`.
+    """
     wrong = accepted & (predicted != label)
     width = int(predicted.max(initial=0)) + 1
-    pair, index, rows = np.unique(
+    pair, index = np.unique(
         label[wrong].astype(np.int64) * width + predicted[wrong].astype(np.int64),
         return_inverse=True,
-        return_counts=True,
     )
-    total = sum_by(index, None if weight is None else weight[wrong])
+    total, rows = (sum_by(index, None if each is None else each[wrong]) for each in (weight, count))
     order = np.argsort(-total, kind="stable")
     truth, answer = np.divmod(pair[order], width)
-    return Confusions(label=truth, predicted=answer, rows=rows[order])
+    return Confusions(label=truth, predicted=answer, rows=rows[order].astype(np.int64))

@@ -36,6 +36,7 @@ def with_more(labels: Tally, factor: float, rng: np.random.Generator) -> Tally:
         right, wrong = drawn.reshape(2, -1)
         new = replace(labels, rows=right + wrong + 0.0, errors=wrong + 0.0)
     else:
+        assert isinstance(labels.cluster, np.ndarray), "A plan keeps a line for each cluster."
         new = _more_clusters(labels, labels.cluster, factor, rng)
     shares = 1 / np.arange(len(labels.edges), 0, -1)
     unseen = rng.gamma(0.5 * shares / shares.sum())

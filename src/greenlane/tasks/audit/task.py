@@ -35,7 +35,7 @@ from greenlane.results.audit import (
 from greenlane.stats.arrays import Floats, Ints, sum_by
 from greenlane.stats.metrics import LOG_LOSS_CLIP
 from greenlane.stats.tally import Tally
-from greenlane.tasks.audit.classes import class_report
+from greenlane.tasks.audit.classes import class_report, losses_in_batches
 from greenlane.tasks.audit.comparison import compare_scores
 from greenlane.tasks.audit.examples import confident_errors, form_only_examples
 from greenlane.tasks.audit.figures import Layout, figures, sweep
@@ -103,7 +103,13 @@ def run_audit(
         rows = vet_rows(judged.rows, asked | {"unit": saved.stage.unit, "scale": None}, "a policy")
     else:
         whole = bool(rivals or options["show_rows"]) or by_column
-        judged, rows = None, read_rows(data, asked, cuts=lambda x: requested(x).cuts, whole=whole)
+        also = [*rivals, *several(options["error_cost"] if by_column else None)]
+        judged, rows = (
+            None,
+            read_rows(
+                data, asked, cuts=lambda x: requested(x).cuts, whole=whole, traced=True, also=also
+            ),
+        )
     rows = replace(rows, apart=True) if by_column else rows
     rule = own[1].rule if own else make_rule(asked | {"threshold": judged_at}, rows)
     cuts = requested(rows.axis).suited_to(rows)
@@ -194,7 +200,7 @@ def run_audit(
         ),
         parts=figures(of_parts.tally, replace(inner, costs=None)) if of_parts else None,
         classes=_by_class(
-            of_parts or checks, cuts, judged if tried else None, fitted, level, options
+            of_parts or checks, cuts, judged if tried else None, fitted, counts, level, options
         ),
         side_columns=fitted.stage.side_columns if fitted else None,
         comparison=compare_scores(rows, several(rivals), options, level) if rivals else (),
@@ -229,6 +235,7 @@ def _by_class(
     cuts: RequestedCuts,
     judged: Judged | None,
     fitted: Policy | None,
+    counts: RuleCounts | None,
     level: float,
     options: AuditOptions,
 ) -> ClassReport | None:
@@ -251,11 +258,18 @@ def _by_class(
         )
         threshold = fitted.threshold
         accepted = rows.rank >= least[0 if rows.segment is None else rows.segment]
+    elif fitted and proved and counts and rows.index and counts.checks.rows.classes:
+        answers, losses = (
+            counts.checks.rows.classes,
+            losses_in_batches(checks, fitted.stage.classes),
+        )
+        return class_report(answers, counts.checks, counts.accepted, None, level, losses)
     elif fitted and proved:
         roles = pick(options, Roles) | {"labels": None, "using": None}
         judged = judge(fitted.router, rows.table, roles)
         outputs, accepted = judged.rows.classes or outputs, judged.accepted[rows.positions]
-    return class_report(outputs, checks, accepted, threshold, level)
+    losses = None if rows.count is None else losses_in_batches(checks, None)
+    return class_report(outputs, checks, accepted, threshold, level, losses)
 
 
 def _costs(checks: Checks, options: AuditOptions) -> Costs | None:

@@ -26,8 +26,9 @@ from greenlane.scoring.calibration import Calibration
 from greenlane.scoring.scorer import Scorer
 from greenlane.stats.arrays import Floats, sum_by
 from greenlane.stats.bands import band_cuts
+from greenlane.stats.clusters import id_bound, renumbered
 from greenlane.stats.scales import MAX_SCORE, Axis
-from greenlane.stats.tally import RIGHT
+from greenlane.stats.tally import RIGHT, members
 
 _RARE = 0.005  # Reviewing so few rows leaves the mix of segments as it was proved.
 
@@ -153,8 +154,8 @@ def _unseen_share(checks: Checks) -> float:
         return 0.0
     units = sum_by(tally.segment, tally.rows + tally.unchecked)
     if tally.cluster is not None:
-        pairs = np.unique(tally.cluster.astype(np.int64) * checks.segments + tally.segment)
-        units = np.bincount(pairs % checks.segments) * 1.0
+        each = members(tally.segment, checks.segments)
+        units = np.array([id_bound(renumbered(tally.cluster[lines])) for lines in each], float)
     return float(checks.population @ (checks.trusted & (units <= 1)[tally.segment]) / checks.total)
 
 

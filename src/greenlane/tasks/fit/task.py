@@ -26,6 +26,7 @@ from greenlane.scoring.calibration import Calibration, calibrate
 from greenlane.scoring.classes import ClassFit
 from greenlane.scoring.scorer import Scorer, Split
 from greenlane.scoring.side_columns import compared, learn, side_columns
+from greenlane.scoring.teaching_pool import TeachingPool
 from greenlane.settings import ranks
 from greenlane.stats.arrays import Bools
 from greenlane.stats.calibration.tables import Method
@@ -58,7 +59,7 @@ def read_for_fit(data: Data, options: FitOptions) -> tuple[Checks, Rule]:
     def cuts(axis: Axis) -> list[float]:
         return ranks("threshold", options["threshold"], axis)
 
-    rows = read_rows(data, options, cuts=cuts)
+    rows = read_rows(data, options, cuts=cuts, traced=True)
     rule, all_checked = make_rule(options, rows), options["all_checked"]
     pooled = rule.promise == "overall"
     return weigh(rows, cuts=cuts(rows.axis), all_checked=all_checked, pooled=pooled), rule
@@ -82,14 +83,22 @@ def fit_checks(
         checks = with_hidden_errors(checks, [checks.rows.axis.flip(rule.threshold or 0)])
     checks, limited = without_filled_rows(checks).with_base_rate(base_rate), rule.has_limit
     rows, side = checks.rows, side_columns(checks.rows, rule)
-    scorers, classes = [Scorer(checks=checks)], None
-    split = Split(rows.parts, options["seed"]) if side or rows.classes else None
-    if split and rows.classes:
-        classes = ClassFit(checks=checks, outputs=rows.classes, rule=rule, how=options, split=split)
+    pool, learning = None, checks
+    if rows.index and (side or rows.classes) and taught is None:
+        pool = TeachingPool.draw(checks, rows.index, options["seed"])
+        learning, side = pool.checks, side_columns(pool.checks.rows, rule)
+    scorers, classes = [Scorer(checks=learning)], None
+    split = Split(learning.rows.parts, options["seed"]) if side or rows.classes else None
+    if split and (outputs := learning.rows.classes):
+        whole = checks if pool else None
+        classes = ClassFit(
+            checks=learning, outputs=outputs, rule=rule, how=options, split=split, whole=whole
+        )
         taught = None if taught is None else taught[rows.parts.positions]
         scorers = classes.scorers(taught, final_answers=bool(side or rows.records))
     if split and side and (learnt := learn(scorers[0], side, split, for_proof=limited)):
         scorers.append(learnt)
+    scorers = [pool.extend(each, rule) for each in scorers] if pool else scorers
     limits = limits_of(rule, len(scorers))
     proofs = [prove(x.checks, rule, limits, x.vouching if limited else None) for x in scorers]
     shares = [widest_share(each) if len(proofs) > 1 else 0.0 for each in proofs]
@@ -100,9 +109,9 @@ def fit_checks(
     scorer, proof = scorers[best], proofs[best]
     figures = compared(side, scorers, shares if limited else None, scorer) if side else None
     if classes is None:
-        calibration = _calibrate(checks, scorer, rule, options, cast("Method", options["method"]))
+        calibration = _calibrate(learning, scorer, rule, options, cast("Method", options["method"]))
     else:
-        scorer, calibration = _calibrate_classes(classes, scorer, options, describe=describe)
+        scorer, calibration = _calibrate_classes(classes, scorer, options, pool, describe=describe)
         if rule.decides and not rule.has_threshold:  # The sets have settled what is accepted.
             proof = prove(scorer.checks, rule, (), scorer.vouching)
     stage, certificate = make_stage(checks, scorer, proof, calibration)
@@ -134,14 +143,21 @@ def _calibrate(
         min_labels=how["min_labels"],
         own=own.rows if scorer.ranking else None,
         rng=np.random.default_rng(how["seed"]),
+        pool=scorer.on_pool and scorer.on_pool.checks,
     )
 
 
 def _calibrate_classes(
-    fit: ClassFit, scorer: Scorer, how: ScorerOptions, *, describe: bool
+    fit: ClassFit, scorer: Scorer, how: ScorerOptions, pool: TeachingPool | None, *, describe: bool
 ) -> tuple[Scorer, Calibration]:
     """The top answer needs its own curve only if its probability is not that of being right."""
-    scorer, held_out = fit.finish(scorer, describe=describe)
+    finished, held_out = fit.finish(scorer.on_pool or scorer, describe=describe)
+    if pool is None:
+        scorer = finished
+    elif scorer.on_pool and finished.checks is scorer.on_pool.checks:
+        scorer = replace(scorer, classes=finished.classes)
+    else:  # The sets decide, so the rows are counted again by those.
+        scorer = pool.extend(finished, fit.rule)
     classes, raw = scorer.classes, how["method"] == "none"
     assert classes is not None
     differs = fit.has_strangers or scorer.ranking or fit.checks.rows.records
