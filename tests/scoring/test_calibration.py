@@ -78,13 +78,11 @@ def test_isotonic_steps_keep_the_raw_order(scored):
 
 @pytest.mark.parametrize("method", ["none", "auto"])
 def test_a_base_rate_corrects_a_balanced_sample(method):
-    rng = np.random.default_rng(4)
-    outcome = np.arange(20_000) % 2
-    rows = {"score": expit(rng.normal(4 * outcome - 2, 2)), "outcome": outcome}
-    policy = greenlane.fit(rows, method=method, base_rate=0.01)
-    assert probabilities(policy, [0.9]) == pytest.approx(
-        [0.083], abs=0.001 if method == "none" else 0.008
-    )
+    rng, outcome, found = np.random.default_rng(4), np.arange(20_000) % 2, []
+    for _ in range(10):  # One fit has a standard deviation of 0.008.
+        rows = {"score": expit(rng.normal(4 * outcome - 2, 2)), "outcome": outcome}
+        found += list(probabilities(greenlane.fit(rows, method=method, base_rate=0.01), [0.9]))
+    assert np.mean(found) == pytest.approx(0.083, abs=0.001 if method == "none" else 0.006)
 
 
 def test_a_class_with_no_labels_is_named(classified):
@@ -117,3 +115,16 @@ def test_an_even_answer_is_reviewed_whether_its_set_was_full_or_empty(scored, sp
     assert (answer.decision, len(answer.prediction_set)) == ("review", 2 if spread < 1 else 1)
     assert policy.decide({"p": rows["score"].max()}).decision == "accept"
     assert "no promise about accepted rows" in policy.verdict.statement
+
+
+@pytest.mark.parametrize("method", ["auto", "platt", "beta"])
+def test_merging_many_levels_hardly_moves_the_fit(method, monkeypatch):
+    rng = np.random.default_rng(0)
+    truth = rng.normal(3, 2.5, 30_000)
+    score, right = expit(1.6 * truth), rng.random(len(truth)) < expit(truth)
+    score[:300] = 1.0
+    merged = greenlane.fit(table(score, right), method=method)
+    monkeypatch.setattr("greenlane.stats.calibration.tables._MANY_LEVELS", 10**9)
+    exact = greenlane.fit(table(score, right), method=method)
+    assert np.abs(probabilities(merged, score) - probabilities(exact, score)).mean() < 1e-3
+    assert merged.held_out.brier.before == pytest.approx(np.mean((score - right) ** 2), rel=1e-4)

@@ -91,7 +91,10 @@ def _from_source(
     keyed = msgspec.structs.replace(columns, by=(*columns.by, *several(glimpse.find("model_id"))))
     # Numbers for times are cut at their deciles, which takes the rows. A file's clusters, or
     # answers that seldom recur, would leave nearly a line for each row, which is only slower.
-    varied = columns.predicted and 2 * cells.scalars(glimpse, columns.predicted).n_unique() > glimpse.height
+    varied = (
+        columns.predicted
+        and 2 * cells.scalars(glimpse, columns.predicted).n_unique() > glimpse.height
+    )
     if columns.using or by_number or ((columns.cluster or varied) and not lazy):
         table = source.hold(role_columns(keyed), score)
     else:
