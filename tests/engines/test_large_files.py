@@ -11,6 +11,7 @@ from greenlane.checks import counted
 from greenlane.checks.reading import read_rows
 from greenlane.engines import file_counting
 from greenlane.io.files import file_parts, streams
+from greenlane.policy.cluster_sizes import oversized_rows
 from greenlane.scoring import teaching_pool
 from greenlane.stats import clusters
 
@@ -46,7 +47,7 @@ def invoices(rows=ROWS, seed=0):
     invoice[:60] = 0  # Too large to vouch for.
     truth, size, shop = rng.normal(3, 1.5, rows), rng.random(rows), rng.integers(4, size=rows)
     shared = rng.normal(0, 0.7, rows)[invoice]
-    right = rng.random(rows) < expit(truth + shared + 2 - 4 * size + shop / 2)
+    right = rng.random(rows) < expit(truth + shared + 3 - 7 * size + shop / 2)
     logits = 3 * rng.standard_normal((rows, 3))
     label = (logits + np.array([2, 0, -1]) + rng.gumbel(size=logits.shape)).argmax(axis=1)
     days = np.datetime64("2024-01-01") + np.arange(rows) * 100 // rows
@@ -140,4 +141,171 @@ def test_counted_rows_give_the_same(streamed, case, task):
     wanted = task(path, **options).to_dict()
     assert_close(streamed(lambda: task(path, **options).to_dict()), wanted)
     assert (wanted.get("proof") or wanted)["verdict"]["proved"]
+    if "using" in options and "probs" not in options:
+        assert wanted["side_columns"]["used"]
     assert streamed(lambda: read_rows(path, options, traced=True)).count is not None
+
+
+def same(streamed, call):
+    """Return what the call gives or why it fails, which must be alike for streamed files."""
+
+    def outcome():
+        try:
+            return call().to_dict()
+        except InputError as error:
+            return str(error)
+
+    assert_close(streamed(outcome), wanted := outcome())
+    return wanted
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        CLASSES | {"set_coverage": 0.9},
+        CLASSES | {"review_budget": 0.3, "method": "temperature"},
+        SIDE | {"correct": "correct"},
+        {"probs": "p_x", "label": "correct", "cluster": "none", "max_error": 0.4},
+        {"correct": "correct", "unit": "cluster", "max_error": 0.2} | CLUSTERS,
+        {"correct": "correct", "amount": "w", "nonblank": "shop", "max_error": 0.2} | CLUSTERS,
+    ],
+    ids=["sets", "budget", "no rule", "one column", "records", "amounts"],
+)
+def test_other_rules_give_the_same(streamed, options):
+    invoices().write_parquet("in.parquet")
+    assert same(streamed, lambda: greenlane.fit("in.parquet", **options))["content"]
+
+
+def test_nothing_depends_on_the_batches(streamed):
+    invoices().write_parquet("in.parquet")
+    options = CLASSES | SIDE | {"max_error": 0.1}
+    first, second = (
+        streamed(lambda: greenlane.fit("in.parquet", **options), batch) for batch in (1100, 4000)
+    )
+    assert_close(first.to_dict(), second.to_dict())
+
+
+def test_more_scores_than_are_kept_exactly(streamed, monkeypatch):
+    monkeypatch.setattr("greenlane.stats.grid.MAX_EXACT", 1000)
+    monkeypatch.setattr(file_counting, "MAX_EXACT", 1000)
+    noise = np.random.default_rng(2).random(ROWS) / 200
+    invoices().with_columns(pl.col("score") * 0.995 + noise).write_parquet("in.parquet")
+    options = SIDE | CLUSTERS | {"correct": "correct", "max_error": 0.1}
+    assert same(streamed, lambda: greenlane.fit("in.parquet", **options))["verdict"]["proved"]
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "options", "said"),
+    [
+        ("invoice", None, CLUSTERS, "line 7002, column 'invoice': a blank"),
+        ("p_y", "1.7", CLASSES, "line 7002, column 'p_y': '1.7'"),
+        ("page", "2.5", SIDE, None),  # It is then a column of numbers,
+        ("size", "large", SIDE, None),  # and this one of categories.
+    ],
+)
+def test_a_late_cell_is_read_as_in_memory(streamed, column, cell, options, said):
+    frame = invoices().cast(pl.String)
+    frame[[7000, 8500], column] = cell
+    frame.write_csv("in.csv")
+    found = same(streamed, lambda: greenlane.audit("in.csv", max_error=0.1, **options))
+    assert said in found if said else found["rows"] == ROWS
+
+
+def test_copies_of_a_file_count_once(streamed):
+    for name in "ab":
+        invoices(3000).write_parquet(f"{name}.parquet")
+    assert same(streamed, lambda: greenlane.audit("*.parquet", **CLASSES))["rows"] == 3000
+
+
+def test_hidden_clusters_are_found_among_late_checks(streamed):
+    frame = blanked(invoices(), "correct", np.arange(ROWS) < 6000)
+    frame.write_csv("in.csv")
+    found = same(streamed, lambda: greenlane.fit("in.csv", using="size", max_error=0.1))
+    assert "add `cluster=invoice`" in found
+
+
+def test_only_the_columns_in_use_are_held(streamed):
+    invoices().write_parquet("in.parquet")
+    options = {"correct": "correct", "unit": "cluster", "amount": "w"} | CLUSTERS
+    table = streamed(lambda: read_rows("in.parquet", options, traced=True)).table
+    held = {table.columns[index] for index in table.data._held}
+    assert {"score", "correct", "invoice", "w"} <= held
+    assert held.isdisjoint(["size", "shop", "day", "p_x"])
+    assert (
+        table.take(np.array([8000, 3, 3])).column("shop").equals(invoices()["shop"][[8000, 3, 3]])
+    )
+
+
+def test_the_counted_answers_are_those_of_apply():
+    frame = invoices()
+    policy = greenlane.fit(frame, max_error=0.1, **CLASSES)
+    assert policy.stage.classes.ranked_by == "calibrated"
+    accepted = policy.apply(frame).filter(decision="accept")
+    assert policy.verdict.evidence.accepted_share == pytest.approx(len(accepted) / ROWS)
+    found = greenlane.audit(frame, max_error=0.1, **CLASSES).classes.overall
+    assert found.accepted == len(accepted)
+    assert found.precision == pytest.approx((accepted["predicted"] == accepted["truth"]).mean())
+
+
+def test_a_scorer_taught_on_the_pool_keeps_its_promise(monkeypatch):
+    """`noise` has many categories to overfit, so rows that taught would flatter the scorer."""
+    monkeypatch.setattr(counted, "MOST_HELD", 500)
+    monkeypatch.setattr(teaching_pool, "POOL_ROWS", 1500)
+    rng, broken, shares = np.random.default_rng(5), 0, []
+
+    def draw(rows):
+        size, score = rng.random(rows), rng.uniform(0.8, 1, rows)
+        risk = 0.02 + 0.4 * size**2
+        noise = rng.choice([f"n{number}" for number in range(60)], rows)
+        frame = {"score": score, "size": size, "noise": noise, "correct": rng.random(rows) > risk}
+        return pl.DataFrame(frame), risk
+
+    fresh, risk = draw(20_000)
+    for _ in range(25):
+        policy = greenlane.fit(draw(2500)[0], using=["size", "noise"], max_error=0.08)
+        accepted = (policy.apply(fresh)["decision"] == "accept").to_numpy()
+        broken += accepted.any() and risk[accepted].mean() > 0.08
+        shares.append(accepted.mean())
+    assert broken <= 4  # At a chance of 5%, more has a chance under 1%.
+    assert np.mean(shares) > 0.35  # The most that keeps the limit is 0.67.
+
+
+@pytest.mark.parametrize("options", [{}, {"by": "shop"}, {"by": "shop", "promise": "overall"}])
+def test_oversized_clusters_are_found_across_batches(streamed, options):
+    frame = invoices()
+    policy = greenlane.fit(frame, max_error=0.2, max_cluster_size=2, **CLUSTERS, **options)
+    frame = blanked(frame, "invoice", np.arange(ROWS) % 97 == 0).sample(
+        fraction=1, shuffle=True, seed=1
+    )
+    frame.write_csv("in.csv")
+    found = streamed(lambda: oversized_rows(policy.router, streams.stream_for("in.csv", {})))
+    together = ["invoice", "shop"] if list(options) == ["by"] else ["invoice"]
+    wanted = frame.select((pl.len().over(together) > 2) | pl.col("invoice").is_null())
+    assert found.tolist() == wanted.to_series().to_list()
+
+
+@pytest.mark.parametrize("first", ["%m/%d/%Y %H:%M", "%d.%m.%y %H:%M"])
+def test_times_whose_order_shows_only_in_other_batches_are_counted(streamed, first):
+    times = pl.Series(np.datetime64("2024-03-01", "us") + (np.arange(ROWS) * 3).astype("m8[m]"))
+    frame = invoices().select(
+        pl.col("score").round(1), "correct", timestamp=times.dt.strftime(first)
+    )
+    frame.write_csv("in.csv")
+    found = same(lambda call: streamed(call, 300), lambda: greenlane.audit("in.csv"))
+    assert list(found["periods"]) == [f"2024-03-{day:02}" for day in range(1, 20)]
+    assert len(streamed(lambda: read_rows("in.csv", {}), 300).rank) < 500
+
+
+@pytest.mark.parametrize("match", [None, "number"])
+def test_answers_that_seldom_recur(streamed, match):
+    frame = invoices(12_000).with_row_index()
+    cents = pl.col("index") * 37
+    frame.select(
+        "score",
+        predicted=(cents / 100).cast(pl.String),
+        label=pl.when(pl.col("index") % 2 == 0).then(pl.lit("$")).otherwise(pl.lit(""))
+        + ((cents + 1 - pl.col("correct")) / 100).cast(pl.String),
+    ).write_csv("in.csv")
+    found = same(streamed, lambda: greenlane.audit("in.csv", match=match))
+    right = frame["correct"] == 1
+    assert found["errors"] == (~(right if match else right & (frame["index"] % 2 == 1))).sum()

@@ -63,7 +63,7 @@ class Checks:
             totals[key] += total
         return totals
 
-    @property
+    @cached_property
     def total(self) -> float:
         """All the rows in use, of which shares are given."""
         return float(self.population.sum()) + self.unscored.total()

@@ -19,7 +19,7 @@ from greenlane.engines.sketch import Sketch
 from greenlane.errors import InputError
 from greenlane.io import cells
 from greenlane.io.copies import identifying
-from greenlane.io.files.streams import stream_for
+from greenlane.io.files.streams import FileStream, stream_for
 from greenlane.io.keys import (
     Key,
     limit_segments,
@@ -52,13 +52,14 @@ def gather(
     checked: bool = True,
     cuts: Callable[[Axis], Sequence[float]] | None = None,
     whole: bool = False,
+    stream: FileStream | None = None,
 ) -> Rows:
     """Return the rows of `data`. With `checked`, at least one must have been checked.
 
     Large files and lazy frames come already counted, unless `whole` asks for every row and column.
-    `cuts` gives the ranks at which counts must then stay exact.
+    `cuts` gives the ranks at which counts must then stay exact. `stream` is `data`, if open.
     """
-    source = _source(data, roles, whole)
+    source = _source(data, roles, whole, stream)
     table = open_for(source.glimpse if source else data, roles)
     if not table.height:
         raise InputError(f"{table.name} has no rows.")
@@ -113,14 +114,14 @@ def _from_source(
     return rows
 
 
-def _source(data: Data, roles: Roles, whole: bool) -> Source | None:
+def _source(data: Data, roles: Roles, whole: bool, stream: FileStream | None) -> Source | None:
     if whole or roles.get("labels") is not None:
         return None
     if engine_of(data):
         from greenlane.engines.frame_counting import FrameSource
 
         return FrameSource(data)
-    return FileSource(stream) if (stream := stream_for(data, roles)) else None
+    return FileSource(stream) if (stream := stream or stream_for(data, roles)) else None
 
 
 def timed_columns(first: Table, columns: Columns) -> tuple[Columns, bool]:

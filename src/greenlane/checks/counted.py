@@ -14,9 +14,16 @@ from greenlane.io.table import Table
 from greenlane.policy.classes import ClassScores, own_scores
 from greenlane.policy.schema import Classes
 from greenlane.stats import clusters
-from greenlane.stats.arrays import Floats, Ints, dense_codes, sum_by
+from greenlane.stats.arrays import Floats, Ints, dense_codes
 from greenlane.stats.clusters import ClusterLists
-from greenlane.stats.large_codes import LEFT_OUT, Positions, grouped, kept_rows, renumber
+from greenlane.stats.large_codes import (
+    LEFT_OUT,
+    Positions,
+    grouped,
+    kept_rows,
+    renumber,
+    sizes_in_groups,
+)
 
 MOST_HELD = 2_000_000  # From more rows, a scorer is taught on a part and then run in batches.
 
@@ -75,17 +82,9 @@ def _sizes_in_segments(rows: Rows, line: Ints, cluster: Ints) -> Ints | None:
         scratch[cluster[at]] = segment[line[at]]
     if all(np.array_equal(scratch[cluster[at]], segment[line[at]]) for at in kept_rows(line)):
         return None
-    counts = sum_by(segment, rows.count).astype(np.int64)
-    sizes, scratch[:], seen = np.zeros(len(line), np.int32), 0, np.zeros(counts.max() + 1, bool)
-    for own in np.split(grouped(line, segment, counts), np.cumsum(counts)[:-1]):
-        pieces = np.split(own, range(clusters.PIECE, len(own), clusters.PIECE))
-        for at in pieces:
-            np.add.at(scratch, cluster[at], np.int32(1))
-        for at in pieces:
-            sizes[at] = found = scratch[cluster[at]]
-            seen[found] = True
-        for at in pieces:
-            scratch[cluster[at]] = 0
+    sizes = sizes_in_groups(line, segment, cluster)
+    seen = np.zeros(int(sizes.max()) + 1, bool)
+    seen[sizes] = True
     code = np.cumsum(seen, dtype=np.int32) - 1
     for at in kept_rows(line):
         sizes[at] = code[sizes[at]]
@@ -139,7 +138,7 @@ def rows_at(rows: Rows, positions: Ints) -> Rows:
     side = [read_side(table, each.column, numeric=each.names is None) for each in rows.side]
     return replace(
         taken,
-        table=table,
+        table=index.table.take(positions),  # Without the text that has now been read.
         position=None,
         count=None,
         levels=None,

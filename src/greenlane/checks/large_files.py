@@ -142,7 +142,7 @@ def _last_checked(rows: Rows, index: RowIndex) -> Rows:
             break
     found = found[-MOST_SEARCHED:]
     taken = rows.take(index.line[found])
-    return replace(taken, table=index.table.take(found), position=None, count=None, classes=None)
+    return replace(taken, table=index.table.take(found), position=None, count=None)
 
 
 class _BatchReader:
@@ -160,7 +160,7 @@ class _BatchReader:
         except InputError:  # All the rows may show what the first do not.
             raise UncountableError from None
         # The values seen so far, of the side columns that hold only numbers.
-        self._seen = {
+        self._seen: dict[str, Floats] = {
             name: np.empty(0)
             for name in self.numeric
             if not len(cells.numbers(first, name).invalid)

@@ -55,11 +55,11 @@ def read_rows(
                 with suppress(UncountableError):
                     rows = large_files.count_traced(stream, columns, roles, cuts, in_use)
                     return _listed(vet_rows(rows, options, *features), learns=learns)
-            data = HeldTable(stream, in_use)
+            data, stream = HeldTable(stream, in_use), None
     if has_classes(roles):
         rows = gather_classes(data, roles)
     else:
-        rows = gather(data, roles, checked=checked, cuts=cuts, whole=whole or learns)
+        rows = gather(data, roles, checked=checked, cuts=cuts, whole=whole or learns, stream=stream)
     rows = vet_rows(rows, options, *features)
     if traced and learns and rows.table.height > counted.MOST_HELD and rows.draw is None:
         return counted.indexed_in_memory(rows)

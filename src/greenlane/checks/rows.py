@@ -199,7 +199,7 @@ class Rows:
     def tally(self, cuts: Sequence[float] = (), *, apart: bool = False) -> Tally:
         """Count the rows, exactly at each rank in `cuts`. With `apart`, each row keeps a line."""
         apart |= self.apart
-        return count_rows(
+        tally = count_rows(
             self.levels or choose_levels(self.rank, self.axis, cuts),
             self.rank,
             self.verdict,
@@ -209,6 +209,7 @@ class Rows:
             cluster=self.clusters,
             weight=self.weight,
         )
+        return tally if apart else tally.in_segment_order()
 
     def refuse_inside_band(self, setting: str, rank: float) -> None:
         if self.top is not None and np.any((self.rank < rank) & (rank < self.top)):

@@ -102,6 +102,7 @@ def _unused(rows: Rows) -> list[str]:
     """Return the columns that have no role, and are not named like a kind of row or a result."""
     named = rows.columns
     used = {name for role in named.__struct_fields__ for name in several(getattr(named, role))}
+    used.update(rows.classes.layout.columns if rows.classes else ())
     ids = fitting(rows.table, "id") + document_columns(rows.table)
     return [
         name

@@ -20,7 +20,7 @@ from greenlane.stats.locate import in_parts
 from greenlane.stats.tally import dense_codes
 
 _FEW_LINES = 500_000
-_OTHERS = ("unscored", "period", "kind", "unnamed")
+_BOUNDS = {"unscored": 5, "unnamed": 2, "period": 10_000, "kind": 1 << 20}
 
 
 class FileSource:
@@ -103,14 +103,15 @@ class FileSource:
                 others["kind"] = kinds
             if clusters and (unnamed := clusters.add(batch)).any():
                 others["unnamed"] = unnamed.view(np.int8)
-            first, count, line = _groups(
+            first, count, places = _groups(
                 (level, len(levels.edges) + 1),
                 *((codes, int(codes.max()) + 1) for codes in others.values()),
                 *(_codes(batch, key, key == flag) for key in keys),
             )
+            found = [others[name][first] if name in others else 0 * first for name in _BOUNDS]
             lines = _cells(batch.take(first), columns).with_columns(
                 level=levels.edges[level[first] - 1],
-                **{name: others[name][first] if name in others else 0 for name in _OTHERS},
+                other=np.ravel_multi_index(found, tuple(_BOUNDS.values())),
                 position=start + first,
                 count=count,
             )
@@ -119,7 +120,7 @@ class FileSource:
                 lines = lines.with_columns(
                     pl.Series(str(columns.index(named.time or "")), times[first])
                 )
-            table.add(lines, line)
+            table.add(lines, places)
             start += batch.height
         lines, line = table.finish()
         return Lines(
@@ -235,7 +236,7 @@ class _FrequencyTable:
 
     def _merge(self) -> None:
         lines = pl.concat(self._parts, how="vertical_relaxed")
-        alike = ["level", *_OTHERS, *lines.columns[: self._keys]]
+        alike = ["level", "other", *lines.columns[: self._keys]]
         indexed = lines.select(alike).with_row_index()
         leader = indexed.select(pl.col("index").min().over(alike)).to_series().to_numpy()
         leads = leader == np.arange(len(leader))

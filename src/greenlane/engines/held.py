@@ -64,8 +64,10 @@ class _Columns:
         return self._held[index]
 
     def _read(self, columns: list[int], rows: Ints | None) -> None:
-        rising, order = (None, None) if rows is None else np.unique(rows, return_inverse=True)
-        parts, start = [], 0
+        rising, order = rows, None
+        if rows is not None and np.any(rows[1:] <= rows[:-1]):
+            rising, order = np.unique(rows, return_inverse=True)
+        parts, start = list[pl.DataFrame](), 0
         for batch in self._stream:
             first, start = start, start + batch.height
             if rising is not None:

@@ -11,7 +11,7 @@ from greenlane.errors import InputError
 from greenlane.io.dates import Times, parse_times
 from greenlane.io.objects import series
 from greenlane.io.table import Table
-from greenlane.io.texts import coded, folded
+from greenlane.io.texts import folded, without_repeats
 from greenlane.io.values import (
     BLANK,
     NOT_A_FLAG,
@@ -72,7 +72,9 @@ def _spelled_numbers(table: Table, text: pl.Series, in_commas: bool) -> Cells:
     codes, texts = distinct(text.gather(rows))
     parts = [without_percent(cell or "") for cell in texts]
     options = [spellings(digits) for digits, _ in parts]
-    marks |= conventions_shown(np.not_equal(np.array(options, object).reshape(-1, 2).T, None))
+    marks |= conventions_shown(
+        np.array([[x[i] is not None for x in options] for i in (0, 1)], bool)
+    )
     if not marks and not in_commas and not any("," in digits for digits, _ in parts):
         marks = {0}
     chosen = _choose(table, text, texts, options, marks)
@@ -144,10 +146,7 @@ def time_readings(table: Table, column: str) -> Times | None:
     top = [trim(cell) for cell in first if fold(cell) not in BLANK]
     if 2 * sum(spellings(cell) != (None, None) for cell in top) > len(top):
         return None
-    text = cells.cast(pl.String)
-    if text.head(2000).n_unique() > 1900:  # Too few repeats to be worth looking for.
-        return parse_times(text)
-    codes, texts = coded(text)
+    codes, texts = without_repeats(cells.cast(pl.String))
     return Times(parse_times(texts).values.take(codes, axis=1))
 
 

@@ -38,7 +38,7 @@ _ISO = re.compile(
     r"(?P<year>1111)(?P<dash>-?)"
     r"(?:(?P<month>11)(?P=dash)(?P<day>11)|w(?P<week>11)(?:(?P=dash)(?P<weekday>1))?)"
     r"(?:\D(?P<hour>11)(?:(?P<colon>:?)(?P<minute>11)(?:(?P=colon)(?P<second>11))?)?"
-    r"(?:(?<=11:11:11|.{2}111111)[.,](?P<fraction>1+))?"
+    r"(?:[.,](?P<fraction>1+))?"
     r" ?(?:z|(?P<sign>[+-])(?P<hours>11)(?::?(?P<minutes>11)(?::?(?P<seconds>11))?)?)?)?"
 )
 _PART = r"(?P<{}>1{{1,4}}|[^\W\d_]{{3,10}})(?:st|nd|rd|th|er)?"
@@ -73,7 +73,8 @@ class Times:
 
     def preferring(self, order: int) -> np.ndarray:
         """Return the times in that order, or in the other for cells that fit only the other."""
-        return np.where(np.isnat(self.values[order]), self.values[1 - order], self.values[order])
+        own, other = self.values[order], self.values[1 - order]
+        return np.asarray(np.where(np.isnat(own), other, own))
 
 
 def parse_times(text: pl.Series) -> Times:
@@ -105,7 +106,7 @@ def parse_times(text: pl.Series) -> Times:
     half, offset = stated("half"), 3600 * hours + 60 * minutes + seconds
     hour = np.where((half > 0) & (hour <= 12), hour % 12 + 12 * (half - 1), hour)
     clock = (3600 * hour + 60 * minute + second - stated("sign") * offset) * 10**6
-    clock = clock + fraction * 10 ** (6 - stated("fraction width"))
+    clock = clock + fraction * 10 ** (6 - stated("fraction width")) * stated("fraction of")
     valid = (year > 0) & (hour < 24) & (minute < 60) & (second < 60) & (offset < 86_400)
     dates = np.empty((2, len(text)), "M8[D]")
     dates[:] = _calendar_date(year, month, day)
@@ -132,6 +133,7 @@ def _layout(shape: str) -> dict[str, int]:
         "sign": int(parts["sign"] + "1"),
         "half": ("", "am", "pm").index(parts.get("half", "")),
     }
+    layout["fraction of"] = 1 if parts["second"] else 60 if parts["minute"] else 3600  # Seconds.
     if found.re is _WRITTEN:
         order = "right", "middle", "left"
         if parts["left"] == "1111":

@@ -11,7 +11,7 @@ from greenlane.io.amounts import Amounts, parse_amounts
 from greenlane.io.cells import conventions_shown, scalars, sorted_codes
 from greenlane.io.dates import Times, parse_times
 from greenlane.io.table import Table
-from greenlane.io.texts import coded, folded, named
+from greenlane.io.texts import coded, folded, named, without_repeats
 from greenlane.io.values import MISSING, name, trim
 from greenlane.stats.arrays import Bools, Ints
 from greenlane.stats.tally import dense_codes
@@ -54,12 +54,11 @@ def compare(
     rules = _rules(match, segments)
     answers, truths, texts = _encode(scalars(table, predicted), scalars(table, label))
     names = named(texts)
-    lower = names.str.to_lowercase()
-    absent, blank = lower.is_in(_ABSENT).to_numpy(), (names == "").to_numpy()
-    markers = lower.is_in([*MISSING, PADDING]).arg_true().to_list()
+    absent, blank = _among(names, _ABSENT), (names == "").to_numpy()
+    markers = _among(names, [*MISSING, PADDING])
     checked = ~blank[truths]
     answered = ~(blank | absent)[answers]
-    same = answers == truths
+    same = _alike(texts, answers, truths)
     right = np.where(absent[truths], ~answered, same)
 
     open_rows = checked & answered & ~absent[truths] & ~same
@@ -104,6 +103,10 @@ def compare(
     )
 
 
+def _among(names: pl.Series, words: Collection[str]) -> Bools:
+    return names.str.contains(f"(?i)^(?:{'|'.join(map(pl.escape_regex, words))})$").to_numpy()
+
+
 def _used(texts: pl.Series, codes: Ints) -> pl.Series:
     return texts.gather(dense_codes(codes, len(texts))[0]).unique()
 
@@ -124,6 +127,9 @@ def _mismatch(said: pl.Series, true: pl.Series, *, none_right: bool) -> str | No
 
 
 def _alike(texts: pl.Series, first: Ints, second: Ints) -> Bools:
+    if len(texts) < len(first):
+        codes = coded(texts)[0]
+        return np.asarray(codes[first] == codes[second])
     return (texts.gather(first) == texts.gather(second)).to_numpy()
 
 
@@ -170,14 +176,11 @@ def _forgivable(texts: pl.Series, answers: Ints, truths: Ints, errors: Ints) -> 
     """Return the errors whose two sides are the same text, number or date, however it is read."""
     if not len(errors):
         return errors
-    pairs, pair = np.unique(answers[errors] * len(texts) + truths[errors], return_inverse=True)
-    looked, found = np.arange(len(pairs)), np.zeros(len(pairs), bool)
-    if len(pairs) > _MOST_LOOKED_AT:  # Chosen by their text, so that the rows' order has no say.
-        cells = pl.DataFrame(
-            {"said": texts[pairs // len(texts)], "true": texts[pairs % len(texts)]}
-        )
-        looked = cells.select(pl.arg_sort_by("said", "true")).to_numpy().ravel()
-        looked = looked[:: len(pairs) // _MOST_LOOKED_AT + 1]
+    used, places = dense_codes(np.r_[answers[errors], truths[errors]], len(texts))
+    ranks, texts = _ranked(texts.gather(used))  # So that the rows' order has no say in the sample.
+    said, true = ranks[places].reshape(2, -1)
+    pairs, pair = np.unique(said * len(texts) + true, return_inverse=True)
+    looked, found = slice(None, None, len(pairs) // _MOST_LOOKED_AT + 1), np.zeros(len(pairs), bool)
     texts = texts.gather(np.concatenate(np.divmod(pairs[looked], len(texts))))
     first, second = np.arange(len(texts)).reshape(2, -1)
     found[looked] = _same_text(texts, first, second)
@@ -186,6 +189,14 @@ def _forgivable(texts: pl.Series, answers: Ints, truths: Ints, errors: Ints) -> 
             may_equal, may_differ = _outcomes(values, first, second)
             found[looked] |= may_equal & ~may_differ
     return np.asarray(errors[found[pair]])
+
+
+def _ranked(texts: pl.Series) -> tuple[Ints, pl.Series]:
+    """Return each text's place among the distinct ones in order, and those."""
+    ranks = texts.rank("dense").to_numpy().astype(np.intp) - 1
+    example = np.empty(ranks.max() + 1, np.intp)
+    example[ranks] = np.arange(len(ranks))
+    return ranks, texts.gather(example)
 
 
 def is_absent(text: str) -> bool:
@@ -214,37 +225,34 @@ def _rules(
 
 
 def _encode(answers: pl.Series, truths: pl.Series) -> tuple[Ints, Ints, pl.Series]:
-    """Return each cell's place among the distinct texts of both columns, and those texts."""
-    places, texts = list[Ints | slice](), []
-    for cells in (answers, truths):
+    """Return each cell's place among the texts of both columns, and those texts."""
+
+    def own(cells: pl.Series) -> tuple[Ints, pl.Series]:
         if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
-            places.append(slice(None))
-            texts.append(cells.cast(pl.String))
-        else:
-            own, values = sorted_codes(cells)
-            places.append(own)
-            texts.append(named(values))
-    codes, distinct = coded(pl.concat(texts))
-    return codes[: len(texts[0])][places[0]], codes[len(texts[0]) :][places[1]], distinct
+            return without_repeats(cells.cast(pl.String))
+        codes, values = sorted_codes(cells)
+        return codes, named(values)
+
+    (first, said), (second, true) = own(answers), own(truths)
+    return first, second + len(said), pl.concat([said, true], rechunk=True)
 
 
 def _check_markers(
     table: Table,
     label: str,
     names: pl.Series,
-    markers: list[int],
+    markers: Bools,
     answers: Ints,
     truths: Ints,
     rows: Ints,
 ) -> None:
     """Refuse a label like N/A, unless the model gives that answer too and so it is a class."""
+    if not len(rows := rows[markers[truths[rows]]]):
+        return
+    values = _used(names, answers[markers[answers]]).to_list()
     # Among amounts, -100 is a value like any other. Among the names of classes it is padding.
-    doubtful = [
-        code
-        for code in markers
-        if not (answers == code).any() and (names[code] != PADDING or _are_classes(names, answers))
-    ]
-    for row in rows[np.isin(truths[rows], doubtful)][:1].tolist():
+    values += [PADDING] * (not _are_classes(names, answers))
+    for row in rows[~names.gather(truths[rows]).is_in(values).to_numpy()][:1].tolist():
         raise InputError(
             f"{table.cell(row, label)}: {names[int(truths[row])]!r} could mean that the row was "
             f"not checked (leave it blank) or that there is no value (write {ABSENT}). "

@@ -6,6 +6,8 @@ import polars as pl
 from greenlane.io.values import SPACES, WHOLE, name, widen
 from greenlane.stats.arrays import Ints, dense_codes
 
+_SAMPLE = 5000
+
 
 def coded(text: pl.Series) -> tuple[Ints, pl.Series]:
     """Return a code for each cell, and the distinct texts in no set order. A null is ""."""
@@ -15,6 +17,14 @@ def coded(text: pl.Series) -> tuple[Ints, pl.Series]:
     example = np.empty(len(used), np.intp)
     example[codes] = np.arange(len(codes))
     return codes, text.gather(example)
+
+
+def without_repeats(text: pl.Series) -> tuple[Ints, pl.Series]:
+    """Do the same, but leave the cells as they are if too few recur to be worth looking for."""
+    sample = text.gather_every(len(text) // _SAMPLE + 1)
+    if len(sample) > _SAMPLE / 2 and sample.n_unique() > 0.95 * len(sample):
+        return np.arange(len(text)), text.fill_null("")
+    return coded(text)
 
 
 def shapes(text: pl.Series) -> tuple[Ints, list[str]]:
@@ -31,7 +41,7 @@ def shapes(text: pl.Series) -> tuple[Ints, list[str]]:
 
 def folded(text: pl.Series) -> pl.Series:
     """Return `values.fold` of each cell."""
-    lower = text.str.strip_chars(SPACES).str.to_lowercase().str.normalize("NFC")
+    lower = _composed(text.str.strip_chars(SPACES).str.to_lowercase())
     spaced = lower.str.replace_all(r"[\s\x1c-\x1f]{2,}|[[\s\x1c-\x1f]&&[^ ]]", " ")
     return spaced.str.strip_chars(" ")
 
@@ -39,11 +49,17 @@ def folded(text: pl.Series) -> pl.Series:
 def named(cells: pl.Series) -> pl.Series:
     """Return `values.name` of each cell."""
     text = _as_text(cells).fill_null("").str.strip_chars(SPACES)
-    text = text.str.replace_all("\xa0", " ", literal=True).str.normalize("NFC")
+    text = _composed(text.str.replace_all("\xa0", " ", literal=True))
     whole = text.str.contains(f"^{WHOLE.pattern}$")
     if whole.any():
         text = text.str.strip_chars_end("0").str.strip_suffix(".").zip_with(whole, text)
     return text.replace(["True", "TRUE", "False", "FALSE"], ["true", "true", "false", "false"])
+
+
+def _composed(text: pl.Series) -> pl.Series:
+    """Return the text in NFC, which is slow and changes nothing below the combining marks."""
+    rows = text.str.contains(r"[^\x00-\u02ff]").arg_true()
+    return text.scatter(rows, text.gather(rows).str.normalize("NFC")) if len(rows) else text
 
 
 def _as_text(cells: pl.Series) -> pl.Series:

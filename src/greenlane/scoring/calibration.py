@@ -77,14 +77,12 @@ def calibrate(
             tuple(table) if enough else None
             for table, enough in zip(fitted.probabilities.tolist(), calibrated, strict=True)
         ]
-        measured, claimed = checks, axis.risk(tally.centers)[tally.level]
+        measured, claimed = tally, axis.risk(tally.centers)[tally.level]
         if own is not None:
-            measured = pool or checks
-            claimed = own.axis.risk(own.rank[measured.everything.rows > 0])
-        if not banded and (
-            figures := cross_validate(measured.tally, how, calibrated, claimed, rng)
-        ):
-            held_out = _held_out(figures, measured)
+            measured = (pool or checks).tally
+            claimed = own.axis.risk(own.rank[(pool or checks).everything.rows > 0])
+        if not banded and (figures := cross_validate(measured, how, calibrated, claimed, rng)):
+            held_out = _held_out(figures, checks)
         if auroc(tally, 0.95).high < 0.5:
             notes.append(
                 "The score runs backwards: the errors are where it is surest. It was not flipped, "

@@ -21,7 +21,7 @@ from greenlane.stats.grid import choose_levels
 from greenlane.stats.large_codes import Positions, kept_rows, renumber
 from greenlane.stats.tally import UNCHECKED
 
-POOL_ROWS = 1_000_000  # Checked rows: enough for the most that ever teach, and test, a scorer.
+POOL_ROWS = 650_000  # Checked rows: enough for the most that ever teach, and test, a scorer.
 _TAUGHT, _UNSURE, _ANSWER = 1, 2, 4  # A row's marks: two bits, and a multiple for its class.
 
 
@@ -62,6 +62,7 @@ class TeachingPool:
         whole, index, axis = self.whole, self.index, scorer.checks.rows.axis
         rank, marks = self._scored(scorer, rule)
         levels = choose_levels(rank, axis, [] if scorer.ranking else [rule.threshold or 0])
+        levels = replace(levels, source=None, sizes=None)
         weight, trusted = whole.row_weights(), whole.trusted_rows()
         kind, example = _kinds(whole.rows, weight, trusted)
         line, shape = index.line.copy(), (len(example), int(marks.max()) + 1, len(levels.edges))
@@ -70,7 +71,7 @@ class TeachingPool:
             return (kind[line[at]] * shape[1] + marks[at]) * shape[2] + levels.locate(rank[at]) - 1
 
         keys, counts = renumber(line, key, int(np.prod(shape)))
-        rank = marks = np.empty(0)  # They are most of the memory.
+        rank, marks = np.empty(0), np.empty(0, int)  # They are most of the memory.
         kinds, marked, level = np.unravel_index(keys, shape)
         old = example[kinds]
         rows = replace(whole.rows, weight=weight, side=(), index=None, line=None).take(old)
@@ -121,7 +122,8 @@ def _kinds(rows: Rows, *more: np.ndarray | None) -> tuple[Ints, Ints]:
     keys = [rows.verdict, rows.segment, rows.period, rows.doubtful, rows.queued, *more]
     if rows.classes is not None:
         keys += [rows.classes.label[rows.positions], rows.classes.predicted[rows.positions]]
-    kind, size = np.zeros(len(rows.rank), np.int64), 1
+    kind: Ints = np.zeros(len(rows.rank), np.int64)
+    size = 1
     for key in keys:
         if key is not None:
             codes = (

@@ -80,7 +80,7 @@ def line_maxima(cluster: Clusters, values: Floats) -> Floats:
         return values[cluster]
     largest = np.zeros(len(cluster.counts))
     for lines, ids in pieces(cluster):
-        np.maximum.at(largest, lines, values[ids])
+        np.maximum.at(largest, np.asarray(lines), values[ids])
     return largest
 
 

@@ -53,3 +53,18 @@ def grouped(line: Ints, group: Ints, counts: Ints, values: Ints | None = None) -
         result[places] = packed & 0xFFFFFFFF
         free += here
     return result
+
+
+def sizes_in_groups(line: Ints, group: Ints, cluster: Ints) -> Ints:
+    """Return, for each row, the rows of its cluster whose lines are of the same `group`."""
+    counts = sum(np.bincount(group[line[at]], minlength=group.max() + 1) for at in kept_rows(line))
+    sizes, tallies = np.zeros(len(line), np.int32), np.zeros(int(cluster.max()) + 1, np.int32)
+    for own in np.split(grouped(line, group, np.asarray(counts)), np.cumsum(counts)[:-1]):
+        pieces = np.split(own, range(clusters.PIECE, len(own), clusters.PIECE))
+        for at in pieces:
+            np.add.at(tallies, cluster[at], np.int32(1))
+        for at in pieces:
+            sizes[at] = tallies[cluster[at]]
+        for at in pieces:
+            tallies[cluster[at]] = 0
+    return sizes

@@ -19,7 +19,8 @@ WRONG, RIGHT, INVENTED, UNCHECKED = 0, 1, 2, -1  # The verdict on a row. INVENTE
 
 _COUNTS = ("rows", "errors", "invented", "unchecked")
 _KEYS = ("segment", "period", "cluster", "weight", "max_weight", "doubtful")
-_MOST_CELLS = 16_000_000
+_MOST_CELLS = 500_000_000  # With four verdicts in each, they can be numbered in 32 bits.
+_FEW_CELLS = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +96,12 @@ class Tally:
             errors=self.rows - self.known_errors,
             doubtful=None,
         )
+
+    def in_segment_order(self) -> "Tally":
+        """Put each segment's lines together, so that taking them copies nothing."""
+        if (segment := self.segment) is None or np.all(segment[1:] >= segment[:-1]):
+            return self
+        return self.take(_order(segment, int(segment.max())))
 
     def split(self, key: Ints | None, groups: int) -> Iterator["Tally"]:
         """Yield the tally of each value of `key` in turn, on the same levels."""
@@ -205,8 +212,13 @@ def members(key: Ints | None, groups: int) -> Sequence[Ints | slice]:
     stretches = [slice(start, stop) for start, stop in pairwise(ends)]
     if np.all(key[1:] >= key[:-1]):
         return stretches
-    order = np.argsort(key.astype(np.min_scalar_type(groups)), kind="stable")
+    order = _order(key, groups)
     return [order[stretch] for stretch in stretches]
+
+
+def _order(key: Ints, largest: int) -> Ints:
+    """NumPy has a radix sort for small types."""
+    return np.argsort(key.astype(np.min_scalar_type(largest)), kind="stable")
 
 
 def count_rows(
@@ -231,9 +243,9 @@ def count_rows(
         shape = (*sizes, *([] if weights is None else [len(weights)]), len(levels.edges))
         if np.prod(shape, dtype=float) <= min(_MOST_CELLS, 16 * len(rank)):
             if weight is None or weights is None:
-                return _count_dense(levels, rank, verdict, keys, shape).trimmed()
+                return _count_cells(levels, rank, verdict, keys, shape).trimmed()
             keys["weight"] = np.searchsorted(weights, weight)  # Few enough to be one more key.
-            tally = _count_dense(levels, rank, verdict, keys, shape).trimmed()
+            tally = _count_cells(levels, rank, verdict, keys, shape).trimmed()
             return replace(tally, weight=weights[np.asarray(tally.weight, np.intp)])
     count = np.ones(len(rank)) if count is None else count
     return Tally(
@@ -273,32 +285,52 @@ def _count_sorted(levels: Levels, rank: Floats, verdict: Ints) -> Tally:
     )
 
 
-def _count_dense(
+def _count_cells(
     levels: Levels, rank: Floats, verdict: Ints, keys: dict[str, Any], shape: tuple[int, ...]
 ) -> Tally:
-    """Count into one cell per verdict, key and level, in a single pass over the rows."""
+    """Count the rows in each cell of keys and level that has any, by verdict."""
     lowest, highest = min(int(verdict.min()), WRONG), max(int(verdict.max()), RIGHT)
     cells, kinds = int(np.prod(shape)), highest - lowest + 1
     strides = [int(np.prod(shape[place + 1 :])) for place in range(len(keys))]
 
+    def slots(chunk: slice) -> Ints:
+        slot = levels.locate(rank[chunk])
+        for key, stride in zip(keys.values(), strides, strict=True):
+            slot += key[chunk].astype(np.int32, copy=False) * stride
+        slot *= kinds
+        slot += verdict[chunk] - np.int8(lowest + kinds)
+        return slot
+
     def work(chunks: list[slice]) -> Ints:
         counts = np.zeros(kinds * cells, np.intp)
-        for chunk in chunks:
-            cell = levels.locate(rank[chunk])
-            cell += verdict[chunk].astype(np.int32) * cells - (lowest * cells + 1)
-            for key, stride in zip(keys.values(), strides, strict=True):
-                cell += key[chunk].astype(np.int32, copy=False) * stride
-            if len(counts) < len(cell):
-                counts += np.bincount(cell, minlength=len(counts))
+        for slot in map(slots, chunks):
+            if len(counts) < len(slot):
+                counts += np.bincount(slot, minlength=len(counts))
             else:
-                np.add.at(counts, cell, 1)
+                np.add.at(counts, slot, 1)
         return counts
 
-    counts = np.sum(in_parts(len(rank), work), axis=0).reshape(kinds, cells)
-    used = np.flatnonzero(counts.any(axis=0))
-    none = np.zeros(len(used))
+    def write(chunks: list[slice]) -> None:
+        for chunk in chunks:
+            every[chunk] = slots(chunk)
+
+    if cells <= _FEW_CELLS:
+        counts = np.sum(in_parts(len(rank), work), axis=0)
+        filled: Ints = np.flatnonzero(counts)
+        counts = counts[filled]
+    else:  # Sorting is then quicker than so many counters, most of which would stay at 0.
+        every = np.empty(len(rank), np.int32)
+        in_parts(len(rank), write)
+        every.sort()
+        ends = np.flatnonzero(np.append(every[1:] != every[:-1], True))
+        filled, counts = every[ends], np.diff(ends, prepend=-1)
+    cell = filled // kinds
+    opens = np.append(True, cell[1:] != cell[:-1])
+    used = cell[opens]
+    table, none = np.zeros((kinds, len(used))), np.zeros(len(used))
+    table[filled - cell * kinds, np.cumsum(opens) - 1] = counts
     wrong, right, invented, unchecked = (
-        counts[kind - lowest].take(used).astype(float) if lowest <= kind <= highest else none
+        table[kind - lowest] if lowest <= kind <= highest else none
         for kind in (WRONG, RIGHT, INVENTED, UNCHECKED)
     )
     *codes, level = np.unravel_index(used, shape)

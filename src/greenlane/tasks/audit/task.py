@@ -259,11 +259,11 @@ def _by_class(
         threshold = fitted.threshold
         accepted = rows.rank >= least[0 if rows.segment is None else rows.segment]
     elif fitted and proved and counts and rows.index and counts.checks.rows.classes:
-        answers, losses = (
+        answers, theirs = (
             counts.checks.rows.classes,
             losses_in_batches(checks, fitted.stage.classes),
         )
-        return class_report(answers, counts.checks, counts.accepted, None, level, losses)
+        return class_report(answers, counts.checks, counts.accepted, None, level, theirs)
     elif fitted and proved:
         roles = pick(options, Roles) | {"labels": None, "using": None}
         judged = judge(fitted.router, rows.table, roles)

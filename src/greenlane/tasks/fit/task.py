@@ -143,7 +143,7 @@ def _calibrate(
         min_labels=how["min_labels"],
         own=own.rows if scorer.ranking else None,
         rng=np.random.default_rng(how["seed"]),
-        pool=scorer.on_pool and scorer.on_pool.checks,
+        pool=scorer.on_pool.checks if scorer.on_pool else None,
     )
 
 
