@@ -309,3 +309,11 @@ def test_answers_that_seldom_recur(streamed, match):
     found = same(streamed, lambda: greenlane.audit("in.csv", match=match))
     right = frame["correct"] == 1
     assert found["errors"] == (~(right if match else right & (frame["index"] % 2 == 1))).sum()
+
+
+def test_a_segment_that_the_pool_misses_gets_every_class(monkeypatch):
+    monkeypatch.setattr(teaching_pool, "POOL_ROWS", 600)
+    frame = invoices().with_columns(shop=pl.Series(["a"] * (ROWS - 1) + ["z"]))
+    greenlane.fit(frame, by="shop", set_coverage=0.8, **CLASSES).save("policy.json")
+    sizes = greenlane.load("policy.json").apply(frame)["prediction_set"].list.len()
+    assert (sizes[-1], sizes.min()) == (3, 1)

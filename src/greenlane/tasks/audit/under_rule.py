@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -69,6 +70,7 @@ class RuleCounts:
         even = checks.rows.amount is None and np.isscalar(self.cost) and checks.error_weight == 1
         return bool(even and np.all((self.eligible & checks.trusted)[checks.population > 0]))
 
+    @cached_property
     def _losses(self) -> tuple[Floats, Floats]:
         """Return each line's errors, counted by their cost, and its checked rows."""
         tally = self.checks.everything
@@ -77,7 +79,7 @@ class RuleCounts:
 
     def loss_rate(self) -> float:
         """Return the errors, counted by their cost, per row that the rule accepts."""
-        lost, mass = (float(each @ self.accepted) for each in self._losses())
+        lost, mass = (float(each @ self.accepted) for each in self._losses)
         return lost / (mass or 1)
 
     def sweep(
@@ -85,8 +87,8 @@ class RuleCounts:
     ) -> tuple[Cut, ...]:
         checks, everything = self.checks, self.checks.everything
         edges = np.append(-np.inf, everything.edges)  # A level that no threshold reaches.
-        level = (everything.level + 1) * self.eligible
-        part = replace(everything, edges=edges, centers=edges, level=level).take(lines)
+        level = (everything.level[lines] + 1) * self.eligible[lines]
+        part = replace(everything.take(lines), edges=edges, centers=edges, level=level)
 
         def accepted(values: Floats) -> Floats:
             above = np.append(np.cumsum(part.by_level(values[lines])[::-1])[::-1], 0)
@@ -94,8 +96,8 @@ class RuleCounts:
 
         total = checks.population[lines].sum() + unscored
         share = accepted(checks.population) / total
-        decided = share + (checks.population * self.rejected)[lines].sum() / total
-        lost, mass = map(accepted, self._losses())
+        decided = share + checks.population[lines] @ self.rejected[lines] / total
+        lost, mass = map(accepted, self._losses)
         let_through = share * lost / np.where(mass > 0, mass, 1)
         rejected = round(float(part.rows @ self.rejected[lines]))
         cuts = sweep(self._valued(part, lines), replace(layout, costs=None), thresholds)
