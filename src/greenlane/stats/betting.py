@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from greenlane.stats.arrays import Floats, Ints, dense_codes, sum_by
-from greenlane.stats.clusters import ClusterLists, id_bound, per_row, pieces
+from greenlane.stats.clusters import id_bound, per_row, pieces
 from greenlane.stats.tally import Tally
 
 Kinds = tuple[Floats, Floats, Floats]
@@ -105,14 +105,14 @@ def _changes(tally: Tally) -> Iterator[tuple[Ints, Floats, Floats, Floats]]:
 
     As the threshold takes in a row, its cluster leaves one pair of masses and joins another.
     """
-    if isinstance(tally.cluster, ClusterLists):  # The pieces must then come from the top down.
-        tally = tally.take(np.argsort(-tally.level))
     assert tally.cluster is not None
+    depth = (len(tally.edges) - tally.level).astype(np.min_scalar_type(len(tally.edges)))
+    falling = np.argsort(depth, kind="stable")  # The pieces must come from the top down.
     counts = tally.errors, tally.rows - tally.errors
-    steps = np.array([per_row(tally.cluster, tally.weighted(each)) for each in counts])
-    held = np.zeros((2, id_bound(tally.cluster)))
-    for lines, ids in pieces(tally.cluster):
-        level = tally.level[lines]
+    steps = np.array([per_row(tally.cluster, tally.weighted(each))[falling] for each in counts])
+    held, levels = np.zeros((2, id_bound(tally.cluster))), tally.level[falling]
+    for lines, ids in pieces(tally.cluster[falling]):
+        level = levels[lines]
         order = np.argsort(ids.astype(np.int64) * len(tally.edges) - level)
         level, ids, step = level[order], ids[order], steps[:, lines].take(order, axis=1)
         starts = np.flatnonzero(np.diff(ids, prepend=-1))

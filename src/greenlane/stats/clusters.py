@@ -37,7 +37,8 @@ Clusters = Ints | ClusterLists
 def pieces(cluster: Clusters) -> Iterator[tuple[Ints | slice, Ints]]:
     """Yield the line and the cluster of each row, in order of line and some rows at a time."""
     if not isinstance(cluster, ClusterLists):
-        yield slice(None), cluster
+        for start in range(0, len(cluster), PIECE):
+            yield slice(start, start + PIECE), cluster[start : start + PIECE]
         return
     ends = np.cumsum(cluster.counts)
     begins = ends - cluster.counts
