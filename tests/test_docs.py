@@ -101,7 +101,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
             headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings]
     blocks = re.findall(r"^```(console|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-    if not blocks or page.name.endswith("-guide.md"):  # Those are followed in test_guides.py.
+    # Those are followed in test_guides.py and policy/test_serving.py.
+    if not blocks or page.name.endswith(("-guide.md", "serving.md")):
         return
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)

@@ -1,26 +1,17 @@
 """Open a saved file of any kind."""
 
-import os
 from typing import TYPE_CHECKING
 
-from greenlane.arguments import kind, vet_arguments
+from greenlane.arguments import vet_arguments
 from greenlane.errors import InputError
-from greenlane.policy.envelope import POLICY, Saved, read_saved
+from greenlane.policy.envelope import POLICY, SAVED, Saved, read_saved
 from greenlane.tasks.policy import Policy, policy_from
 
 if TYPE_CHECKING:
     from greenlane.questions import Questions
 
 
-_SAVED = kind(
-    lambda x: (
-        isinstance(x, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(x, "read")
-    ),
-    "the path of a file, its text or bytes, or an open file",
-)
-
-
-@vet_arguments(path=_SAVED)
+@vet_arguments(path=SAVED)
 def load(path: Saved, *, model_id: str | None = None, question: str | None = None) -> Policy:
     """Open a saved policy, a Mailwoman table, or one `question` of a questions or vegaml file.
 

@@ -11,10 +11,17 @@ from typing import IO, Any
 
 import msgspec
 
+from greenlane.arguments import kind as argument_kind
 from greenlane.errors import InputError
 from greenlane.policy.migration import policy_from_1, questions_from_1
 
 Saved = str | os.PathLike[str] | bytes | IO[str] | IO[bytes]
+SAVED = argument_kind(
+    lambda x: (
+        isinstance(x, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(x, "read")
+    ),
+    "the path of a file, its text or bytes, or an open file",
+)
 MAX_BYTES = 200_000_000
 POLICY, QUESTIONS = "greenlane-policy", "greenlane-questions"
 VERSION = 2
@@ -68,7 +75,12 @@ def read_saved(path: Saved) -> SavedFile:
     elif isinstance(path, str | os.PathLike):
         name, content = str(path), _content_at(path)
     else:
-        name, content = str(getattr(path, "name", "The file")), path.read(MAX_BYTES + 1)
+        # A temporary file's name is the number of its descriptor.
+        name = own if isinstance(own := getattr(path, "name", None), str) and own else "The file"
+        try:
+            content = path.read(MAX_BYTES + 1)
+        except (OSError, ValueError) as error:
+            raise InputError(f'{name} cannot be read ({error}). Open it with mode "rb".') from None
     if len(content) > MAX_BYTES:
         raise _too_large(name)
     return parse_saved(

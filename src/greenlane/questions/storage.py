@@ -1,6 +1,5 @@
 """Open a questions policy, or vegaml's calibration, and refuse a file that is damaged."""
 
-import os
 from typing import Any
 
 import msgspec
@@ -10,6 +9,8 @@ from greenlane.errors import InputError
 from greenlane.policy.envelope import (
     POLICY,
     QUESTIONS,
+    SAVED,
+    Saved,
     SavedFile,
     parse_saved,
     read_saved,
@@ -21,11 +22,12 @@ from greenlane.questions.vegaml import from_vegaml
 from greenlane.tasks.policy import Policy
 
 
-@vet_arguments()
-def load(path: str | os.PathLike[str], *, model_id: str | None = None) -> Questions:
+@vet_arguments(path=SAVED)
+def load(path: Saved, *, model_id: str | None = None) -> Questions:
     """Open a saved questions policy or a vegaml calibration.json.
 
-    With `model_id`, refuse one that was fitted for another model.
+    `path` may also be the file's text or bytes, or an open file. With `model_id`, refuse a
+    policy that was fitted for another model.
     """
     policy = questions_from(read_saved(path))
     policy.check_model(model_id)
