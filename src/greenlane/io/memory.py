@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,16 @@ from greenlane.errors import InputError
 from greenlane.io.lazy import engine_of, fetch
 from greenlane.io.objects import _from_tensor, series
 from greenlane.io.table import Table
+
+
+class _TakesRows(Protocol):
+    @property
+    def columns(self) -> Any: ...
+    def take(self, indices: Any, /) -> Self: ...
+
+
+PandasOrArrow = TypeVar("PandasOrArrow", bound=_TakesRows)
+"""Data whose rows come back in its own kind. Those of any other come back as a Polars frame."""
 
 
 def from_memory(data: Any) -> Table:

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Self, Unpack, overload
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from greenlane.arguments import kind, pick, vet_arguments
 from greenlane.errors import InputError
+from greenlane.io.memory import PandasOrArrow
 from greenlane.io.roles import HINTS
 from greenlane.io.sources import Reading, open_table
 from greenlane.io.table import Data, Table
@@ -35,6 +37,7 @@ from greenlane.report.wording.lane import what_is_missing
 from greenlane.results.lane import ReceiptFindings
 from greenlane.settings import whole
 from greenlane.tasks.lane import running, tables
+from greenlane.tasks.lane.running import Checker
 from greenlane.tasks.lane.status import LaneStatus, status, waiting
 from greenlane.tasks.plan.price import Price
 from greenlane.tasks.result import Result
@@ -169,8 +172,14 @@ class Lane:
         with self._journal.current():
             return status(self._journal, Price(options["seconds"], options["hourly_rate"]))
 
+    @overload
+    def run(
+        self, batch: PandasOrArrow, check: Checker, **options: Unpack[RunOptions]
+    ) -> PandasOrArrow: ...
+    @overload
+    def run(self, batch: Data, check: Checker, **options: Unpack[RunOptions]) -> pl.DataFrame: ...
     @vet_arguments(check=_FUNCTION)
-    def run(self, batch: Data, check: running.Checker, **options: Unpack[RunOptions]) -> Any:
+    def run(self, batch: Data, check: Checker, **options: Unpack[RunOptions]) -> Any:
         """Add a batch, have `check` judge what is drawn, and return the batch as `release` does.
 
         `check` gets the batch's own columns, once a round. It returns a verdict for each row, or a

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Any, Unpack, overload
 
 import msgspec
 import numpy as np
@@ -15,6 +15,7 @@ from greenlane.checks.worksheets.draw import Draw
 from greenlane.checks.worksheets.ticket import CHANCE, TICKET, Design, Stub, Ticket
 from greenlane.errors import InputError
 from greenlane.io.keys import Key
+from greenlane.io.memory import PandasOrArrow
 from greenlane.io.roles import Roles
 from greenlane.io.table import Data
 from greenlane.options import LimitOptions, SampleOptions
@@ -30,6 +31,14 @@ from greenlane.tasks.sample.worksheet import Worksheet
 _MOST = 1_000_000  # Rows in one round: about what a sheet holds.
 
 
+@overload
+def sample(
+    pool: PandasOrArrow, *, size: int, checked: Data = None, **options: Unpack[SampleOptions]
+) -> PandasOrArrow: ...
+@overload
+def sample(
+    pool: Data, *, size: int, checked: Data = None, **options: Unpack[SampleOptions]
+) -> pl.DataFrame: ...
 @vet_arguments()
 def sample(pool: Data, *, size: int, checked: Data = None, **options: Unpack[SampleOptions]) -> Any:
     """Draw the next rows to check. `fit` and `audit` recognise the filled-in worksheets.
