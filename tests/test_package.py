@@ -1,5 +1,6 @@
 """An installed greenlane, with no extras, does the main job outside the checkout."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -33,5 +34,9 @@ def test_a_bare_install_runs_the_main_job(source, tmp_path):
     assert "500 rows" in run(greenlane, "apply", "p.json", "new.csv", "-o", "routed.xlsx")
     assert "500 rows" in run(greenlane, "read", "routed.xlsx", "-o", "routed.parquet")
     assert "<svg" in (tmp_path / "report.html").read_text()
-    assert list(tmp_path.glob("bare/lib/*/site-packages/greenlane/py.typed"))
+    shutil.copytree(ROOT / "examples" / "demo", tmp_path / "examples" / "demo")
+    readme = re.findall(r"^```python\n(.*?)^```", (ROOT / "README.md").read_text(), re.S | re.M)
+    assert "decision='review'" in run(python, "-c", "".join(readme))
+    for name in ("py.typed", "__init__.pyi"):
+        assert list(tmp_path.glob(f"bare/lib/*/site-packages/greenlane/{name}"))
     assert not {"pandas", "pyarrow", "scikit-learn"} & set(run(python, "-m", "pip", "list").split())

@@ -22,9 +22,15 @@ class Envelope(msgspec.Struct):
     content: Content
 
 
+def null_last(node):
+    """Versions of msgspec differ in where they put it."""
+    node.get("anyOf", []).sort(key=lambda each: each == {"type": "null"})
+    return node
+
+
 def schema():
     draft = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return json.loads(json.dumps(draft | msgspec.json.schema(Envelope)))
+    return json.loads(json.dumps(draft | msgspec.json.schema(Envelope)), object_hook=null_last)
 
 
 if __name__ == "__main__":
