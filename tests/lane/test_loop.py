@@ -332,7 +332,9 @@ def test_a_row_of_unknown_amount_cannot_be_given_up(batch, finish):
     finish(lane)
     assert [each.state for each in lane.status().waiting] == ["given_up"]
     lane.record({"line": [0], "correct": ["yes"]})
-    assert lane.release().height == 1500
+    done = lane.release()
+    assert done.height == 1500
+    assert not done["checked"].all()  # No other row's check could have made up for that one.
 
 
 def test_a_release_is_restated_when_an_open_batchs_verdicts_turn_out_wrong(batch, judged):

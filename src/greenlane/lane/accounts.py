@@ -107,9 +107,14 @@ class Standing:
     """Where a segment would stand if a batch were released now."""
 
     after: Account
-    covered: bool
+    within_limit: bool  # By the bound, so that more checks would add nothing.
+    unbounded: bool  # A unit of unknown amount was given up.
     shortfall: float  # The errors that must yet be found, by the martingale.
     spare: float  # The units that could be left unchecked even if all were wrong.
+
+    @property
+    def covered(self) -> bool:
+        return self.within_limit and not self.unbounded
 
 
 def standing(
@@ -153,8 +158,8 @@ def standing(
             ),
             unchecked=account.unchecked + unchecked + given_up,
         ),
-        covered=not unbounded
-        and (at_worst <= spare or not unchecked + given_up or rules_out(margins)),
+        within_limit=at_worst <= spare or not unchecked + given_up or rules_out(margins),
+        unbounded=bool(unbounded),
         shortfall=mixture_bound(-margins),
         spare=spare,
     )

@@ -197,7 +197,7 @@ class Book:
         for at, key in enumerate(units.keys):
             own, account = units.members[at][left[units.members[at]]], self.accounts[key]
             amount = units.amount[own] / account.unit
-            if not len(own) or (standings and standings[at].covered):
+            if not len(own) or (standings and standings[at].within_limit):
                 continue
             if standings and spent[at] > 1 - 1e-9:
                 chance[self._top_up(batch, at, standings[at], own, risk, last)] = 1
