@@ -1,5 +1,6 @@
 """Write the JSON Schema of a saved policy into the docs."""
 
+import inspect
 import json
 from pathlib import Path
 from typing import Literal
@@ -22,15 +23,17 @@ class Envelope(msgspec.Struct):
     content: Content
 
 
-def null_last(node):
-    """Versions of msgspec differ in where they put it."""
+def normalised(node):
+    """Versions of msgspec differ in where they put null, and in how they indent a docstring."""
     node.get("anyOf", []).sort(key=lambda each: each == {"type": "null"})
+    if isinstance(node.get("description"), str):
+        node["description"] = inspect.cleandoc(node["description"])
     return node
 
 
 def schema():
     draft = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return json.loads(json.dumps(draft | msgspec.json.schema(Envelope)), object_hook=null_last)
+    return json.loads(json.dumps(draft | msgspec.json.schema(Envelope)), object_hook=normalised)
 
 
 if __name__ == "__main__":
