@@ -101,3 +101,9 @@ def test_another_model_is_refused_and_its_own_takes_the_short_way(scored, key, l
     assert bool(long_ways) == (key != "model_id")
     with pytest.raises(greenlane.InputError, match="fitted for model '7'"):
         policy.decide({"score": 0.999, key: "8"})
+
+
+@pytest.mark.parametrize(("row", "said"), [({}, "takes a row"), ({"score": 7.0}, "review the row")])
+def test_a_bad_row_gets_a_remedy_that_decide_allows(scored, row, said):
+    with pytest.raises(greenlane.InputError, match=said):
+        greenlane.fit(scored(500)).decide(row)

@@ -22,6 +22,8 @@ from greenlane.stats.locate import in_parts
 from greenlane.stats.records import Records
 from greenlane.stats.tally import dense_codes
 
+_SKIP = "Correct it, or send such rows to review with `skip_invalid=True`."
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Routed:
@@ -106,7 +108,9 @@ class Router:
             self.scale_check.scores(table, scores)
         return scores
 
-    def route(self, table: Table, scores: Scores, *, skip_invalid: bool = False) -> Routed:
+    def route(
+        self, table: Table, scores: Scores, *, skip_invalid: bool = False, remedy: str = _SKIP
+    ) -> Routed:
         stage, score, faults = self.stage, scores.values, [scores.fault]
         place = self.segments_of(table) if stage.segment_columns else None
         used, answers = score, None
@@ -130,7 +134,6 @@ class Router:
             faults.append(fault)
         for fault in faults:
             if len(fault.rows) and not skip_invalid:
-                remedy = "Correct it, or send such rows to review with `skip_invalid=True`."
                 raise fault.error(table, remedy)
             floor[fault.rows] = Why.INVALID
         if table.fields and stage.columns.fields:

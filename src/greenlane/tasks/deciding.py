@@ -204,7 +204,7 @@ class Decider:
     def _decide_as_table(self, row: Mapping[str, Any], cluster_size: int) -> Decision:
         """Take the long way for side columns, and for any row that is out of the ordinary."""
         stage = self.stage
-        if not hasattr(row, "items"):
+        if not (hasattr(row, "items") and len(row)):
             raise InputError(
                 f"decide() takes a row, like {{{stage.columns.score!r}: 0.93}}, not "
                 f"{listed([row])}."
@@ -216,7 +216,9 @@ class Decider:
         table.name, table.where = "The row", lambda _: "The row"
         if by_field(table, Roles(score=stage.columns.score, id=False), stage.field_names).fields:
             raise InputError("This row has several fields to decide. Use `policy.apply([row])`.")
-        routed = self.router.route(table, self.router.read(table))
+        routed = self.router.route(
+            table, self.router.read(table), remedy="Correct it, or review the row."
+        )
         key = tuple(cells.names(table, column)[1][0] for column in stage.columns.by)
         if stage.classes and stage.classes.by_answer and routed.answers:
             key = (stage.classes.names[routed.answers.predicted[0]],)
