@@ -80,7 +80,7 @@ def _to_pandas(column: pl.Series) -> Any:
 
     if isinstance(column.dtype, pl.Enum):
         codes = column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return pd.Categorical.from_codes(codes, column.dtype.categories.to_list())
+        return pd.Categorical.from_codes(codes, pd.Index(column.dtype.categories.to_list()))
     if column.dtype == pl.List:
         return np.fromiter(column.to_list(), dtype=object, count=len(column))
     if column.dtype == pl.Boolean and column.has_nulls():

@@ -11,7 +11,7 @@ from greenlane.errors import InputError
 from greenlane.io.scores import Scores
 from greenlane.io.table import Table
 from greenlane.policy.reasons import Why, reason_texts
-from greenlane.policy.router import Routed, Router
+from greenlane.policy.router import SKIP_THEM, Routed, Router
 from greenlane.policy.schema import Stage, StoredPolicy
 from greenlane.stats.arrays import Ints
 
@@ -85,7 +85,9 @@ class CascadeRouter(Router):
         each = [x.read(table) if table.find(x.stage.columns.score or "") else None for x in others]
         return CascadeScores(scores.values, scores.scale, scores.fault, False, [scores, *each])
 
-    def route(self, table: Table, scores: Scores, *, skip_invalid: bool = False) -> CascadeRouted:
+    def route(
+        self, table: Table, scores: Scores, *, skip_invalid: bool = False, remedy: str = SKIP_THEM
+    ) -> CascadeRouted:
         assert isinstance(scores, CascadeScores)
         rows = table.height
         place = self.segments_of(table) if self.stage.segment_columns else np.zeros(rows, np.intp)
@@ -96,7 +98,7 @@ class CascadeRouter(Router):
             worth = self.worth[at][place]
             why: Ints = np.full(rows, np.uint8(Why.MISSING))
             if own is not None:
-                routed = router.route(table, own, skip_invalid=skip_invalid)
+                routed = router.route(table, own, skip_invalid=skip_invalid, remedy=remedy)
                 why = routed.reason
                 given = going & (worth | (at == 0)) & (why < Why.MISSING)
                 np.copyto(probability, routed.probability, where=given)

@@ -22,7 +22,7 @@ from greenlane.stats.locate import in_parts
 from greenlane.stats.records import Records
 from greenlane.stats.tally import dense_codes
 
-_SKIP = "Correct it, or send such rows to review with `skip_invalid=True`."
+SKIP_THEM = "Correct it, or send such rows to review with `skip_invalid=True`."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -70,12 +70,19 @@ class Router:
         # Whether a row's score and segment are all that its answer depends on.
         self.is_simple = not (stage.ranking or stage.holds or stage.rule_columns)
         self.scale_check: ScaleCheck | None = ScaleCheck(stage)
+        self.oversized: Bools | None = None  # Set if the table is a part of the data.
 
     def trusting(self) -> "Router":
         """Return a router that takes every table to be on the policy's scale."""
         trusting = copy(self)
         trusting.scale_check = None
         return trusting
+
+    def knowing(self, oversized: Bools) -> "Router":
+        """Return a router for rows of which those marked are in a cluster that is too large."""
+        knowing = copy(self)
+        knowing.oversized = oversized
+        return knowing
 
     def given(self, scale: str | None) -> "Router":
         """Return the router for data whose `scale` the user may have stated."""
@@ -109,7 +116,7 @@ class Router:
         return scores
 
     def route(
-        self, table: Table, scores: Scores, *, skip_invalid: bool = False, remedy: str = _SKIP
+        self, table: Table, scores: Scores, *, skip_invalid: bool = False, remedy: str = SKIP_THEM
     ) -> Routed:
         stage, score, faults = self.stage, scores.values, [scores.fault]
         place = self.segments_of(table) if stage.segment_columns else None
@@ -228,6 +235,8 @@ class Router:
         return read_clusters(table, self.stage.columns.cluster)
 
     def _oversized(self, table: Table, place: Ints | None) -> Bools:
+        if self.oversized is not None:
+            return self.oversized
         if self.stage.rows_stand_alone and not any(map(table.find, self.stage.columns.cluster)):
             return np.zeros(table.height, bool)
         cluster = self._clusters(table).astype(np.int64) + 1

@@ -26,6 +26,7 @@ from greenlane.policy.apply import (
     spot_rule,
 )
 from greenlane.policy.cascade import routers_of
+from greenlane.policy.cluster_sizes import oversized_rows
 from greenlane.policy.columns import refuse_clashes
 from greenlane.policy.router import Router
 
@@ -96,7 +97,9 @@ def _routed(
         check.stream(stream, score)
         router = router.trusting()
     numbers = spot_draws(router, stream, how) if spot else None
-    if sized or (spot and spot[1]):  # A row's answer then depends on other rows.
+    floored = bool(spot and spot[1])
+    oversized = oversized_rows(router, stream) if sized and not floored else None
+    if floored or (sized and oversized is None):  # A row's answer then depends on other rows.
         held = FileSource(stream).hold(
             _read_by(router, stream.first, how), header_names(stage, how)[0]
         )
@@ -110,6 +113,8 @@ def _routed(
         if everything is not None:
             yield table, {name: x.slice(start, table.height) for name, x in everything.items()}
         else:
+            if oversized is not None:
+                router = router.knowing(oversized[start : start + table.height])
             yield table, columns_for(router, table, how, start, numbers)
         start += table.height
 

@@ -8,6 +8,7 @@ from scipy.special import digamma, gammaincinv, ndtri
 
 from greenlane.stats import binomial
 from greenlane.stats.arrays import Floats, midranks, running_total
+from greenlane.stats.clusters import cluster_sums
 from greenlane.stats.intervals import interval, margin, variance_of_sum
 from greenlane.stats.isotonic import isotonic
 from greenlane.stats.tally import Tally
@@ -71,7 +72,7 @@ def _jumps(tally: Tally, change: Floats) -> Iterator[float]:
         cheap = np.where(wrong_costs, rights, tally.errors)
         jump = float(np.sqrt(cheap @ squares / tally.mass.sum()))
         if tally.cluster is not None:
-            sizes, hits = (np.bincount(tally.cluster, n) for n in (tally.rows, tally.rows - cheap))
+            sizes, hits = tally.cluster_sizes, cluster_sums(tally.cluster, tally.rows - cheap)
             whole = sizes @ sizes / sizes.sum()
             jump *= float((hits @ hits + whole**2) / (hits.sum() + whole))
         yield jump

@@ -234,17 +234,12 @@ def cross_validate(
     Segments that are not `calibrated` keep their raw score.
     """
     how = _on_best_axis(tally, how)
+    scale, dealt = effective_rows_per_mass(tally), folds.deal(tally, rng)
+    tally, claimed, fold, by_time = dealt.tally, claimed[dealt.lines], dealt.fold, dealt.by_time
     bins = _bin(tally, how, _segment_bins(how.segments) if how.segments > 1 else 256)
-    fold = (
-        None if tally.period is None else folds.time_folds(tally.period, tally.cluster, tally.rows)
-    )
-    by_time, tested = fold is not None, tally
-    if fold is not None:
-        tested, claimed, cell = tally.take(fold > 0), claimed[fold > 0], bins.cell[fold > 0]
-    else:
-        cell = bins.cell
-        if tally.cluster is not None:
-            fold = folds.random_folds(tally.cluster, rng)
+    tested, cell = tally, bins.cell
+    if fold is not None and by_time:
+        tested, claimed, cell = tally.take(fold > 0), claimed[fold > 0], cell[fold > 0]
     errors, rights = _fold_counts(tally, bins, fold, rng)
     if len(errors) < 2:
         return None
@@ -253,7 +248,6 @@ def cross_validate(
         errors, rights = errors[1:], rights[1:]
     else:
         training = [(each.sum(axis=0) - each).clip(0) for each in (errors + rights, errors)]
-    scale = effective_rows_per_mass(tally)
     fitted = how.fit(bins.log_odds, training[0] * scale, training[1] * scale, bins.log_odds)
     axis, at = how.axis, bins.log_odds
     raw = axis.risk(axis.rank(at)) if axis.makes_claim else expit(-at)
