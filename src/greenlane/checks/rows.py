@@ -163,10 +163,11 @@ class Rows:
         return int(np.count_nonzero(which) if self.count is None else self.count @ which)
 
     def take(self, rows: Ints | Bools) -> Self:
-        columns: dict[str, Any] = {name: getattr(self, name) for name in _PER_ROW}
-        columns["position"] = self.positions
+        columns: dict[str, Any] = {name: getattr(self, name) for name in (*_PER_ROW, "position")}
         side = [replace(side, values=side.values[rows]) for side in self.side]
         taken = {name: values[rows] for name, values in columns.items() if values is not None}
+        if self.position is None:
+            taken["position"] = np.flatnonzero(rows) if rows.dtype == bool else rows
         return replace(self, side=side, record_parts=None, **taken)
 
     def noted(self, *notes: str) -> Self:

@@ -75,7 +75,9 @@ def hidden_clusters(rows: Rows) -> tuple[str, str] | None:
     rows = rows.first_batch or rows
     if not (unused := _unused(rows)):
         return None
-    rows = rows.take(np.flatnonzero(rows.verdict != UNCHECKED)[-MOST_SEARCHED:])
+    checked = rows.verdict != UNCHECKED
+    start = max(len(checked) - MOST_SEARCHED, 0) if checked[-MOST_SEARCHED:].all() else 0
+    rows = rows.take(start + np.flatnonzero(checked[start:])[-MOST_SEARCHED:])
     table, documents = rows.table.take(rows.positions), document_columns(rows.table)
     for column in sorted(unused, key=lambda name: name not in documents):
         if (group := _groups(table, column)) is None:

@@ -35,10 +35,10 @@ def range_sums(values: Sequence[Floats], starts: Ints, stops: Ints) -> Floats:
 
     The running totals start at the top, so that the tiny risks there are not swamped.
     """
-    if len(values[0]) > 2000 + 16 * len(starts):  # Totals are needed at the ranges' ends only.
-        ends = np.unique(np.concatenate([starts, stops, [len(values[0])]]))
+    if len(values[0]) > 400 + 16 * len(starts):  # Totals are needed at the ranges' ends only.
+        ends = np.array(sorted({*starts.tolist(), *stops.tolist(), len(values[0])}))
         values = [np.add.reduceat(each, ends[:-1]) for each in values]
-        starts, stops = np.searchsorted(ends, [starts, stops])
+        starts, stops = ends.searchsorted(starts), ends.searchsorted(stops)
     above = np.zeros((len(values), len(values[0]) + 1))
     np.cumsum(np.array(values)[:, ::-1], axis=1, out=above[:, -2::-1])
     return np.asarray(above[:, starts] - above[:, stops])
