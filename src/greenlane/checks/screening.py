@@ -23,7 +23,7 @@ _DOCUMENT = re.compile(
     r"(_?(id|no|nr|num|number|name|path|file|ref|key|url|uri|#))?"
 )
 _KIND = re.compile(r"(.*_)?(field|key|tag|type|kind|category|class|label|attribute|entity)(_name)?")
-_MOST_SEARCHED = 50_000  # Checked rows, the latest.
+MOST_SEARCHED = 50_000  # Checked rows, the latest.
 _REPEATS = 1.1  # The mean size of a row's group, from which it matters whether they fail together.
 # Few values are kinds of row, which recur. In runs, fewer are enough to be lots or documents.
 _MANY, _MANY_IN_RUNS = 50, 20
@@ -70,12 +70,14 @@ def document_columns(table: Table) -> list[str]:
 
 def hidden_clusters(rows: Rows) -> tuple[str, str] | None:
     """Return an unused column whose rows may fail together, and the question to ask about it."""
-    if rows.cluster is not None or rows.independent or rows.top is not None:
+    if rows.clusters is not None or rows.independent or rows.top is not None:
         return None
     rows = rows.first_batch or rows
     if not (unused := _unused(rows)):
         return None
-    rows = rows.take(np.flatnonzero(rows.verdict != UNCHECKED)[-_MOST_SEARCHED:])
+    checked = rows.verdict != UNCHECKED
+    start = max(len(checked) - MOST_SEARCHED, 0) if checked[-MOST_SEARCHED:].all() else 0
+    rows = rows.take(start + np.flatnonzero(checked[start:])[-MOST_SEARCHED:])
     table, documents = rows.table.take(rows.positions), document_columns(rows.table)
     for column in sorted(unused, key=lambda name: name not in documents):
         if (group := _groups(table, column)) is None:
@@ -102,6 +104,7 @@ def _unused(rows: Rows) -> list[str]:
     """Return the columns that have no role, and are not named like a kind of row or a result."""
     named = rows.columns
     used = {name for role in named.__struct_fields__ for name in several(getattr(named, role))}
+    used.update(rows.classes.layout.columns if rows.classes else ())
     ids = fitting(rows.table, "id") + document_columns(rows.table)
     return [
         name

@@ -34,6 +34,18 @@ def max_by(codes: Ints, values: NDArray[Any], size: int) -> NDArray[Any]:
     return largest
 
 
+def dense_codes(codes: Ints, size: int) -> tuple[Ints, Ints]:
+    """Return the codes in use, rising, and each code's position among them."""
+    if size > 16 * len(codes):
+        return np.unique(codes, return_inverse=True)
+    if len(codes) < size and (codes[1:] > codes[:-1]).all():
+        return codes, np.arange(len(codes))
+    present = np.zeros(size, bool)
+    present[codes] = True
+    used = np.flatnonzero(present)
+    return used, codes if len(used) == size else (np.cumsum(present) - 1)[codes]
+
+
 def running_total(values: Floats | Ints) -> Floats:
     """Return the cumulative sum. That of many whole numbers is ten times quicker as integers."""
     if len(values) > 5000 and (values[:99] % 1 == 0).all() and values.max() < 1e12:

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from greenlane.stats.arrays import Bools, Floats, Ints, max_by, sum_by
+from greenlane.stats.arrays import dense_codes as dense_codes
+from greenlane.stats.clusters import ClusterLists, Clusters, cluster_sums, joined, renumbered
 from greenlane.stats.grid import Levels
 from greenlane.stats.locate import in_parts
 
@@ -17,7 +19,8 @@ WRONG, RIGHT, INVENTED, UNCHECKED = 0, 1, 2, -1  # The verdict on a row. INVENTE
 
 _COUNTS = ("rows", "errors", "invented", "unchecked")
 _KEYS = ("segment", "period", "cluster", "weight", "max_weight", "doubtful")
-_MAX_DENSE = 4_000_000
+_MOST_CELLS = 500_000_000  # With four verdicts in each, they can be numbered in 32 bits.
+_FEW_CELLS = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +40,7 @@ class Tally:
     unchecked: Floats
     segment: Ints | None = None
     period: Ints | None = None
-    cluster: Ints | None = None
+    cluster: Clusters | None = None
     weight: Floats | None = None
     # A bound on the weight of any row that could have been drawn here; None if it is `weight`.
     max_weight: Floats | None = None
@@ -57,8 +60,10 @@ class Tally:
         columns: dict[str, Any] = {
             name: np.concatenate([values, getattr(other, name)])
             for name in ("level", *_COUNTS, *_KEYS)
-            if (values := getattr(self, name)) is not None
+            if name != "cluster" and (values := getattr(self, name)) is not None
         }
+        if self.cluster is not None and other.cluster is not None:
+            columns["cluster"] = joined(self.cluster, other.cluster)
         return Tally(edges=self.edges, centers=self.centers, **columns)
 
     def trimmed(self) -> "Tally":
@@ -74,8 +79,8 @@ class Tally:
         tally = (self if has_rows.all() else self.take(has_rows)).trimmed()
         cluster, weight = tally.cluster, tally.weight
         if cluster is not None:
-            cluster = dense_codes(cluster, int(cluster.max(initial=0)) + 1)[1]
-            if np.bincount(cluster, tally.rows).max(initial=0) <= 1:
+            cluster = renumbered(cluster)
+            if cluster_sums(cluster, tally.rows).max(initial=0) <= 1:
                 cluster = None
         if weight is not None and np.all(weight == tally.weight_bounds.max(initial=0)):
             return replace(tally, cluster=cluster, weight=None, max_weight=None)
@@ -91,6 +96,12 @@ class Tally:
             errors=self.rows - self.known_errors,
             doubtful=None,
         )
+
+    def in_segment_order(self) -> "Tally":
+        """Put each segment's lines together, so that taking them copies nothing."""
+        if (segment := self.segment) is None or np.all(segment[1:] >= segment[:-1]):
+            return self
+        return self.take(_order(segment, int(segment.max())))
 
     def split(self, key: Ints | None, groups: int) -> Iterator["Tally"]:
         """Yield the tally of each value of `key` in turn, on the same levels."""
@@ -160,8 +171,16 @@ class Tally:
         if self.cluster is None:
             return bound
         seen = 1.0 if self.weight is None else float(self.weight.max(initial=1e-300))
-        largest = float(np.bincount(self.cluster, self.weighted(self.rows)).max(initial=0))
-        return largest * (bound / seen)
+        masses = self.cluster_sizes
+        if self.weight is not None:
+            masses = cluster_sums(self.cluster, self.weighted(self.rows))
+        return float(masses.max(initial=0)) * (bound / seen)
+
+    @cached_property
+    def cluster_sizes(self) -> Floats:
+        """The checked rows of each cluster."""
+        assert self.cluster is not None
+        return cluster_sums(self.cluster, self.rows)
 
     @cached_property
     def heaviest_above(self) -> Floats:
@@ -169,11 +188,13 @@ class Tally:
         if self.weight is None:
             return np.full(len(self.edges), self.heaviest)
         bounds = max_by(self.level, self.weight_bounds, len(self.edges))
-        size = 1 if self.cluster is None else np.bincount(self.cluster, self.rows).max(initial=0)
+        size = 1 if self.cluster is None else self.cluster_sizes.max(initial=0)
         return np.asarray(np.maximum.accumulate(bounds[::-1])[::-1] * size).clip(max=self.heaviest)
 
     def merged(self) -> "Tally":
-        """Add up the lines that share a level and every key."""
+        """Add up the lines that share a level and every key, unless they list their clusters."""
+        if isinstance(self.cluster, ClusterLists):
+            return self
         keys = [getattr(self, name) for name in _KEYS]
         keys = [self.level, *(key for key in reversed(keys) if key is not None)]
         order = np.lexsort(keys)
@@ -191,20 +212,13 @@ def members(key: Ints | None, groups: int) -> Sequence[Ints | slice]:
     stretches = [slice(start, stop) for start, stop in pairwise(ends)]
     if np.all(key[1:] >= key[:-1]):
         return stretches
-    order = np.argsort(key.astype(np.min_scalar_type(groups)), kind="stable")
+    order = _order(key, groups)
     return [order[stretch] for stretch in stretches]
 
 
-def dense_codes(codes: Ints, size: int) -> tuple[Ints, Ints]:
-    """Return the codes in use, rising, and each code's position among them."""
-    if size > 16 * len(codes):
-        return np.unique(codes, return_inverse=True)
-    if len(codes) < size and (codes[1:] > codes[:-1]).all():
-        return codes, np.arange(len(codes))
-    present = np.zeros(size, bool)
-    present[codes] = True
-    used = np.flatnonzero(present)
-    return used, codes if len(used) == size else (np.cumsum(present) - 1)[codes]
+def _order(key: Ints, largest: int) -> Ints:
+    """NumPy has a radix sort for small types."""
+    return np.argsort(key.astype(np.min_scalar_type(largest)), kind="stable")
 
 
 def count_rows(
@@ -215,7 +229,7 @@ def count_rows(
     count: Floats | None = None,
     segment: Ints | None = None,
     period: Ints | None = None,
-    cluster: Ints | None = None,
+    cluster: Clusters | None = None,
     weight: Floats | None = None,
 ) -> Tally:
     """Tally rows, each of which stands for `count` like rows if that is given."""
@@ -227,11 +241,11 @@ def count_rows(
         weights = None if weight is None else np.unique(weight)
         sizes = [int(key.max()) + 1 for key in keys.values()]
         shape = (*sizes, *([] if weights is None else [len(weights)]), len(levels.edges))
-        if np.prod(shape, dtype=float) <= min(_MAX_DENSE, 16 * len(rank)):
+        if np.prod(shape, dtype=float) <= min(_MOST_CELLS, 16 * len(rank)):
             if weight is None or weights is None:
-                return _count_dense(levels, rank, verdict, keys, shape).trimmed()
+                return _count_cells(levels, rank, verdict, keys, shape).trimmed()
             keys["weight"] = np.searchsorted(weights, weight)  # Few enough to be one more key.
-            tally = _count_dense(levels, rank, verdict, keys, shape).trimmed()
+            tally = _count_cells(levels, rank, verdict, keys, shape).trimmed()
             return replace(tally, weight=weights[np.asarray(tally.weight, np.intp)])
     count = np.ones(len(rank)) if count is None else count
     return Tally(
@@ -271,32 +285,52 @@ def _count_sorted(levels: Levels, rank: Floats, verdict: Ints) -> Tally:
     )
 
 
-def _count_dense(
+def _count_cells(
     levels: Levels, rank: Floats, verdict: Ints, keys: dict[str, Any], shape: tuple[int, ...]
 ) -> Tally:
-    """Count into one cell per verdict, key and level, in a single pass over the rows."""
+    """Count the rows in each cell of keys and level that has any, by verdict."""
     lowest, highest = min(int(verdict.min()), WRONG), max(int(verdict.max()), RIGHT)
     cells, kinds = int(np.prod(shape)), highest - lowest + 1
     strides = [int(np.prod(shape[place + 1 :])) for place in range(len(keys))]
 
+    def slots(chunk: slice) -> Ints:
+        slot = levels.locate(rank[chunk])
+        for key, stride in zip(keys.values(), strides, strict=True):
+            slot += key[chunk].astype(np.int32, copy=False) * stride
+        slot *= kinds
+        slot += verdict[chunk] - np.int8(lowest + kinds)
+        return slot
+
     def work(chunks: list[slice]) -> Ints:
         counts = np.zeros(kinds * cells, np.intp)
-        for chunk in chunks:
-            cell = levels.locate(rank[chunk])
-            cell += verdict[chunk].astype(np.int32) * cells - (lowest * cells + 1)
-            for key, stride in zip(keys.values(), strides, strict=True):
-                cell += key[chunk].astype(np.int32, copy=False) * stride
-            if len(counts) < len(cell):
-                counts += np.bincount(cell, minlength=len(counts))
+        for slot in map(slots, chunks):
+            if len(counts) < len(slot):
+                counts += np.bincount(slot, minlength=len(counts))
             else:
-                np.add.at(counts, cell, 1)
+                np.add.at(counts, slot, 1)
         return counts
 
-    counts = np.sum(in_parts(len(rank), work), axis=0).reshape(kinds, cells)
-    used = np.flatnonzero(counts.any(axis=0))
-    none = np.zeros(len(used))
+    def write(chunks: list[slice]) -> None:
+        for chunk in chunks:
+            every[chunk] = slots(chunk)
+
+    if cells <= _FEW_CELLS:
+        counts = np.sum(in_parts(len(rank), work), axis=0)
+        filled: Ints = np.flatnonzero(counts)
+        counts = counts[filled]
+    else:  # Sorting is then quicker than so many counters, most of which would stay at 0.
+        every = np.empty(len(rank), np.int32)
+        in_parts(len(rank), write)
+        every.sort()
+        ends = np.flatnonzero(np.append(every[1:] != every[:-1], True))
+        filled, counts = every[ends], np.diff(ends, prepend=-1)
+    cell = filled // kinds
+    opens = np.append(True, cell[1:] != cell[:-1])
+    used = cell[opens]
+    table, none = np.zeros((kinds, len(used))), np.zeros(len(used))
+    table[filled - cell * kinds, np.cumsum(opens) - 1] = counts
     wrong, right, invented, unchecked = (
-        counts[kind - lowest].take(used).astype(float) if lowest <= kind <= highest else none
+        table[kind - lowest] if lowest <= kind <= highest else none
         for kind in (WRONG, RIGHT, INVENTED, UNCHECKED)
     )
     *codes, level = np.unravel_index(used, shape)
