@@ -343,12 +343,7 @@ def test_another_models_rows_are_reviewed_on_a_lazy_frame(engines, engine):
 def test_what_cannot_run_is_refused_by_name():
     rows = checked().select("s", "ok")
     policy = greenlane.fit(rows, score="s", threshold=0.9)
-    classes = greenlane.fit(
-        rows.select(p_true="s", p_false=1 - pl.col("s"), label="ok"), probs="p_*"
-    )
     for call, words in [
-        (lambda: classes.apply(rows.lazy()), "classes"),
-        (lambda: to_sql(classes, table="t", dialect="sqlite"), "classes"),
         (lambda: to_sql(policy, table="t", dialect="oracle"), "sqlite, duckdb, postgresql, spark"),
         (lambda: to_sql(policy, table="t.", dialect="sqlite"), "not a table's name"),
         (lambda: to_sql(policy, table="${x}", dialect="spark"), "for a variable"),

@@ -35,6 +35,7 @@ def plain_environment(monkeypatch):
     for name in ("NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "120")
 
 
 def printed(monkeypatch, result, stream, **options):
@@ -63,6 +64,13 @@ def test_text_fits_80_columns(monkeypatch, hostile_rows, audit, policy, alarm, d
     for result in (audit, policy, alarm, *wide):
         text = printed(monkeypatch, result, io.StringIO(), detail=detail)
         assert max(map(cell_len, text.splitlines())) <= 80
+
+
+def test_a_narrow_terminal_gets_narrow_text_and_a_pipe_does_not(monkeypatch, audit):
+    monkeypatch.setenv("COLUMNS", "50")
+    narrow, piped = (printed(monkeypatch, audit, x) for x in (Terminal(), io.StringIO()))
+    assert max(map(len, COLOR.sub("", narrow).splitlines())) <= 50
+    assert max(map(len, piped.splitlines())) > 70
 
 
 def test_users_text_cannot_steer_the_terminal(monkeypatch, hostile_rows):

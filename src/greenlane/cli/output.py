@@ -1,6 +1,7 @@
 """Print results, and show that long work is going on."""
 
 import os
+import shutil
 import sys
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
@@ -16,7 +17,7 @@ from greenlane.errors import InputError
 from greenlane.io.files.streams import input_paths
 from greenlane.io.files.write import write_atomic
 from greenlane.report import write_text
-from greenlane.report.text.page import Page
+from greenlane.report.text.page import WIDTH, Page
 from greenlane.tasks.result import Result
 
 if TYPE_CHECKING:
@@ -95,7 +96,8 @@ def _is_terminal(stream: TextIO) -> bool:
 
 def page_for(stream: TextIO, *, detail: bool = False) -> Page:
     color = _is_terminal(stream) and not os.environ.get("NO_COLOR")
-    return Page(detail=detail, flags=True, color=color)
+    width = min(shutil.get_terminal_size().columns, WIDTH) if stream.isatty() else WIDTH
+    return Page(detail=detail, flags=True, color=color, width=width)
 
 
 def emit(page: Page, stream: TextIO) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from greenlane.engines import reading
 from greenlane.engines.steps import Expr, Steps
-from greenlane.io.class_scores import _SUM_SLACK, Kind
+from greenlane.io.class_scores import SUM_SLACK, Kind
 from greenlane.stats.scales import MAX_SCORE, NO_SCORE, ROUNDING
 
 # A cell without a score gets one of these, so that a row's extremes tell what is wrong with it.
@@ -52,7 +52,7 @@ def class_numbers(
     if kind == "probs":
         blank |= top == 0.0
         if sums_to_one:
-            invalid |= ~blank & (steps.call("abs", total - 1.0) > _SUM_SLACK)
+            invalid |= ~blank & (steps.call("abs", total - 1.0) > SUM_SLACK)
     elif is_array:
         blank |= top == _MASKED
     return ClassNumbers(

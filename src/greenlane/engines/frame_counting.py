@@ -1,15 +1,16 @@
 """Count a lazy frame's rows with one group-by, run by its own engine."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+from typing import Any, Final
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
 from greenlane.engines import reading
-from greenlane.engines.frames import FRAME, ROW, project, steps_for, table_of
+from greenlane.engines.frames import FRAME, ROW, grouped, project, steps_for, table_of
 from greenlane.engines.lines import Grouping, Lines
 from greenlane.engines.sketch import SKETCHED, Sketch
 from greenlane.engines.steps import Expr, Steps
@@ -21,6 +22,7 @@ from greenlane.stats.grid import MAX_EXACT, TINY, zones
 from greenlane.stats.scales import NEGLIGIBLE
 
 _GLIMPSE = 1000
+_ROWS: Final = ("count", None)
 
 
 class FrameSource:
@@ -37,18 +39,28 @@ class FrameSource:
         """Look among the first checked rows, and anywhere for rows with one of the first scores."""
         if (sketch := self._sketch) is None:
             return False
-        rows = _select(self.frame, [sketch.truth, sketch.score, *sketch.ids, *sketch.others])
-        keys = [f"c{place + 1}" for place in range(1 + len(sketch.ids) + len(sketch.others))]
-        rows = rows.drop_nulls(["c0", "c2"])
+        columns = [sketch.truth, sketch.score, *sketch.ids, *sketch.others]
+        keys = [f"c{place}" for place in range(1, len(columns))]
         first = self.glimpse.column(sketch.score).drop_nulls().head(50).unique().to_list()
-        parts = (rows.head(SKETCHED), rows.filter(nw.col("c1").is_in(first)).head(SKETCHED))
-        twice = (part.group_by(*keys).agg(n=nw.len()).filter(nw.col("n") > 1) for part in parts)
-        return any(_fetch(each.head(1)).height for each in twice)
+        first = [x for x in first if not isinstance(x, float) or math.isfinite(x)]
+
+        def checked(cells: Sequence[Expr]) -> Expr:
+            return ~cells[0].is_null() & ~cells[2].is_null()
+
+        def among_first(cells: Sequence[Expr]) -> Expr:
+            return checked(cells) & reduce(operator.or_, [cells[1] == x for x in first])
+
+        for wanted in [checked, among_first] if first else [checked]:
+            rows = _select(self.frame, columns, wanted).limit(SKETCHED)
+            most = grouped(grouped(rows, keys, n=_ROWS), [], n=("max", "n"))
+            if (fetch(most).item() or 0) > 1:
+                return True
+        return False
 
     @cached_property
     def glimpse(self) -> Table:
         top, columns = self.frame.limit(_GLIMPSE), column_names(self.frame)
-        height = _fetch(_select(top, columns[:1]).select(nw.len())).item()
+        height = _height(_select(top, columns[:1]))
         table = DeferredTable(lambda names: _rows(top, names).frame(), columns, height)
         table.name, table.where = FRAME, lambda _: ROW
         return table
@@ -60,8 +72,8 @@ class FrameSource:
         if self.glimpse.column(column).dtype != pl.Datetime:
             return None
         times = _select(self.frame, [column])
-        ends = times.select(first=nw.col("c0").min(), last=nw.col("c0").max())
-        found = _fetch(ends).unpivot()
+        ends = grouped(times, [], first=("min", "c0"), last=("max", "c0"))
+        found = fetch(ends).unpivot()
         return None if found["value"].has_nulls() else cells.times(Table.of(found), "value").values
 
     def count(self, grouping: Grouping, *, few_scores: bool = False) -> Lines | None:
@@ -88,9 +100,9 @@ class FrameSource:
             samples["time"] = time = steps.column(grouping.columns.time or "")
             starts = grouping.period_starts().astype("M8[s]").astype(np.int64).tolist()
             keys["period"] = steps.search(list(map(float, starts)), steps.call("epoch", time))
-        rows = nw.from_native(project(self.frame, steps, keys | samples, keep=False))
-        groups = rows.group_by(*keys).agg(nw.col(*samples).min(), count=nw.len())
-        found = _fetch(groups)
+        rows = project(self.frame, steps, keys | samples, keep=False)
+        least: dict[str, Any] = {name: ("min", name) for name in samples}
+        found = fetch(grouped(rows, list(keys), **least, count=_ROWS))
         found = found.sort(*samples, *(key for key in keys if found[key].dtype != pl.Null))
         columns = {name: found[f"c{place}"] for place, name in enumerate(names)}
         if grouping.span is not None:
@@ -101,26 +113,31 @@ class FrameSource:
         return Lines(table, found["count"].cast(pl.Float64).to_numpy())
 
     def _has_many(self, column: str) -> bool:
-        scores = _select(self.frame, [column]).drop_nulls()
+        scores = _select(self.frame, [column], lambda cells: ~cells[0].is_null())
         return any(
-            _fetch(part.unique().select(nw.len())).item() > MAX_EXACT
-            for part in (scores.head(2 * MAX_EXACT), scores)  # The cheap test comes first.
+            _height(grouped(part, ["c0"], n=_ROWS)) > MAX_EXACT
+            for part in (scores.limit(2 * MAX_EXACT), scores)  # The cheap test comes first.
         )
 
 
-def _select(frame: Any, columns: Sequence[str]) -> Any:
+def _select(
+    frame: Any, columns: Sequence[str], where: Callable[[Sequence[Expr]], Expr] | None = None
+) -> Any:
     """Return those columns as c0, c1 and so on, names that every engine takes as they are."""
     steps = steps_for(frame)
     chosen = {f"c{place}": steps.column(name) for place, name in enumerate(columns)}
-    return nw.from_native(project(frame, steps, chosen, keep=False))
+    if where is None:
+        return project(frame, steps, chosen, keep=False)
+    chosen["wanted"] = where(list(chosen.values()))
+    return project(frame, steps, chosen, keep=False).filter("wanted")
 
 
-def _fetch(query: Any) -> pl.DataFrame:
-    return fetch(query.to_native())
+def _height(frame: Any) -> int:
+    return int(fetch(grouped(frame, [], n=_ROWS)).item())
 
 
 def _rows(frame: Any, columns: Sequence[str]) -> Table:
-    return table_of(_fetch(_select(frame, columns)), columns)
+    return table_of(fetch(_select(frame, columns)), columns)
 
 
 def _levels(steps: Steps, cell: reading.Number, grouping: Grouping, tiny: bool) -> dict[str, Expr]:

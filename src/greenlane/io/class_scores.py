@@ -31,7 +31,7 @@ from greenlane.words import listed
 
 Kind = Literal["probs", "logits"]
 
-_SUM_SLACK = 0.25
+SUM_SLACK = 0.25
 _ANSWER_WORDS = ("class", "label", "pred", "predicted", "prediction", "argmax", "index")
 NO_FAULT = Fault("", np.empty(0, np.intp), "")
 UNKNOWN, UNLABELLED = -1, -2  # A true class that the model lacks; a row that was not checked.
@@ -133,7 +133,7 @@ def read_logits(
         outside = np.flatnonzero((top > 1 + ROUNDING) | (negative.any(axis=1) & (top != NO_SCORE)))
         expected = "a row of probabilities from 0 to 1"
         faults.append(Fault(columns[0], outside, expected, out_of_range=True))
-        off = np.abs(row_sums(values) - 1) > _SUM_SLACK
+        off = np.abs(row_sums(values) - 1) > SUM_SLACK
         if sums_to_one:
             strays = np.flatnonzero(off & (top > 0))
             faults.append(Fault(columns[0], strays, "in a row of probabilities that add up to 1"))

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from greenlane.errors import InputError
-from greenlane.io.class_scores import Logits, class_columns, read_logits
+from greenlane.io.class_scores import Logits, class_columns, is_single, read_logits
 from greenlane.io.scores import Scores
 from greenlane.io.table import Table
 from greenlane.policy.schema import Classes, Stage
@@ -57,9 +58,17 @@ def own_scores(logits: Logits) -> ClassScores:
     return ClassScores(top, "probability", logits.fault, bool(logits.usable.all()), logits)
 
 
-def read(stage: Stage, classes: Classes, table: Table) -> ClassScores:
+def read(stage: Stage, classes: Classes, table: Table, score: str | None = None) -> ClassScores:
+    """Read the policy's own columns, or the one named `score` in their place."""
     pattern = stage.columns.probs or stage.columns.logits or ""
-    if isinstance(pattern, str) and "*" in pattern:
+    if score is not None:
+        if len(classes.columns) > 1 and is_single(table, [score]):
+            raise InputError(
+                f"Column {score!r} must hold an array with a number for each of the "
+                f"{len(classes.names):,} classes. Or leave `score` out, and give a column for each."
+            )
+        classes = msgspec.structs.replace(classes, columns=(score,))
+    elif isinstance(pattern, str) and "*" in pattern:
         own = {*map(table.find, classes.columns), stage.columns.label}
         if new := [column for column in class_columns(table, pattern) if column not in own]:
             raise InputError(

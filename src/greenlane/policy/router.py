@@ -104,9 +104,7 @@ class Router:
             for name in filter(None, cells.names(table, "model_id")[1]):
                 check_model(self.stage.model_id, name)
         if self.stage.classes is not None:
-            if column is not None:
-                raise InputError("This policy reads a column per class, so `score` does not apply.")
-            found = classes.read(self.stage, self.stage.classes, table)
+            found = classes.read(self.stage, self.stage.classes, table, column)
             if self.scale_check:
                 self.scale_check.classes(table, found.logits)
             return found

@@ -91,7 +91,7 @@ def _routed(
     stage, everything, start = router.stage, None, 0
     sized = stage.reads_records or any(each.largest_cluster for each in stage.segments)
     spot, score = spot_rule(stage, how), how["score"] or stage.columns.score
-    check = router.scale_check
+    check = None if stage.classes else router.scale_check  # Classes are judged batch by batch.
     # Otherwise only invalid scores can show another scale, and any of those stops the run.
     if check and (check.lookalikes or how["skip_invalid"]) and score and stream.first.find(score):
         check.stream(stream, score)

@@ -139,10 +139,10 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True, metaclass=_FromSav
         members["segments"] = [segment.to_dict() for segment in self.segments]
         return enveloped(POLICY, content) | members
 
+    @overload  # First, or Pyright takes a table of unknown type for a Polars frame.
+    def apply(self, data: Frame, **options: Unpack[ApplyOptions]) -> Frame: ...
     @overload
     def apply(self, data: Files, **options: Unpack[ApplyOptions]) -> pl.DataFrame: ...
-    @overload
-    def apply(self, data: Frame, **options: Unpack[ApplyOptions]) -> Frame: ...
     @vet_arguments()
     def apply(self, data: Data, **options: Unpack[ApplyOptions]) -> Any:
         """Return `data` with `probability`, `score_type` and, given a rule, `decision`, `reason`.
@@ -201,8 +201,8 @@ class Policy(StoredPolicy, Result, frozen=True, kw_only=True, metaclass=_FromSav
     ) -> Decision:
         """Return what `apply` would for one row.
 
-        If the policy has clusters, `cluster_size` is the number of rows that this row's cluster
-        holds in its segment. One row cannot show that, and a large cluster is not covered.
+        For a policy with `cluster`, `cluster_size` is the number of rows that this row's document
+        holds in its segment. One row cannot show that, and a large document is not covered.
 
         For a cascade, `ask` has a function for any stage, by name. It is called with the row only
         if that stage is needed and the row lacks its score. It returns the score, or a dict with

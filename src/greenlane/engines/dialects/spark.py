@@ -21,8 +21,9 @@ class Spark(SqlDialect):
         **SqlDialect.templates,
         "floor": "CAST(FLOOR({0}) AS DOUBLE)",
         "rint": "RINT({0})",
-        "epoch": "CASE WHEN TYPEOF({0}) = 'timestamp' THEN UNIX_SECONDS({0}) ELSE "
-        "TIMESTAMPDIFF(SECOND, TIMESTAMP_NTZ '1970-01-01', CAST({0} AS TIMESTAMP_NTZ)) END",
+        # Spark 4.0 checks the type in the branch that is not taken too.
+        "epoch": "CASE WHEN TYPEOF({0}) = 'timestamp' THEN UNIX_SECONDS(CAST({0} AS TIMESTAMP)) "
+        "ELSE TIMESTAMPDIFF(SECOND, TIMESTAMP_NTZ '1970-01-01', CAST({0} AS TIMESTAMP_NTZ)) END",
         "single": "(TYPEOF({0}) = 'float')",
         "number": "(TYPEOF({0}) IN ('double', 'float', 'int', 'bigint'))",
         "as_text": "(CAST({0} AS STRING) COLLATE UTF8_BINARY)",

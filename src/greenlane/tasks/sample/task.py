@@ -49,7 +49,7 @@ def sample(pool: Data, *, size: int, checked: Data = None, **options: Unpack[Sam
 
     Args:
         pool: All the rows to be decided, the same in every round, checked ones included.
-        size: How many rows to draw; with `unit="cluster"`, how many records.
+        size: How many rows to draw; with `unit="cluster"`, how many documents.
         checked: Every earlier worksheet from this pool, filled in. Settings are recalled from it.
 
     Returns:
