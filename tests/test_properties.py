@@ -101,7 +101,8 @@ def test_a_combination_works_throughout_or_is_refused_by_name(settings, tmp_path
         return
     policy.save(tmp_path / "policy.json")
     assert greenlane.load(tmp_path / "policy.json") == policy
-    assert max(map(len, policy.to_text(detail=True).splitlines())) <= 80
+    lines = policy.to_text(detail=True).splitlines()  # A command stays whole, to be copied.
+    assert max(len(line) for line in lines if not line.startswith("`greenlane ")) <= 80
     shuffled = rows.sample(fraction=1, shuffle=True, seed=1)
     assert same(greenlane.fit(shuffled, **settings).to_dict(), policy.to_dict())
     for segment in policy.segments:

@@ -10,7 +10,7 @@ import polars as pl
 
 from greenlane.errors import InputError
 from greenlane.io.lazy import engine_of, fetch
-from greenlane.io.objects import _from_tensor, series
+from greenlane.io.objects import from_tensor, series
 from greenlane.io.table import Table
 
 
@@ -134,7 +134,7 @@ class DictTable(Table):
 
 
 def _array(key: object, values: Any) -> Any:
-    values = _from_tensor(values)
+    values = from_tensor(values)
     scalar = not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0
     if scalar or isinstance(values, str | bytes | Mapping | set):
         raise InputError(f"Column {key!r} is a {type(values).__name__}. Give a list or an array.")
@@ -146,11 +146,11 @@ def _array(key: object, values: Any) -> Any:
 
 def _stacked(rows: Sequence[Any]) -> np.ndarray | None:
     """Return rows that each hold equally many numbers as one array."""
-    first = _from_tensor(rows[0]) if rows else None
+    first = from_tensor(rows[0]) if rows else None
     if not isinstance(first, list | tuple | np.ndarray):
         return None
     try:
-        matrix = np.asarray(rows if first is rows[0] else [_from_tensor(row) for row in rows])
+        matrix = np.asarray(rows if first is rows[0] else [from_tensor(row) for row in rows])
     except (ValueError, TypeError, RuntimeError):  # Rows of different lengths, or lists of tensors.
         return None
     return matrix if matrix.dtype.kind in "iuf" and matrix.size else None

@@ -73,7 +73,7 @@ def deciding_values(values: list[Any]) -> set[int]:
 def _plain(value: Any) -> Any:
     if is_null(value):
         return None
-    value = _from_tensor(value)
+    value = from_tensor(value)
     if isinstance(value, np.ndarray) and not value.ndim:
         return _plain(value[()])
     if isinstance(value, Mapping) or hasattr(value, "iloc"):
@@ -85,7 +85,7 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
-def _from_tensor(value: Any) -> Any:
+def from_tensor(value: Any) -> Any:
     """Return a tensor as an array, in float32 if NumPy lacks its type. Leave other values alone."""
     if hasattr(value, "detach") and hasattr(value, "is_quantized"):  # PyTorch.
         value = (value.dequantize() if value.is_quantized else value.to_dense()).detach()

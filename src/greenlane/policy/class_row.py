@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from greenlane.io.objects import from_tensor
 from greenlane.policy.lookup import Lookup
 from greenlane.policy.schema import Classes
 from greenlane.stats.classes.logits import SMALLEST_PROBABILITY, WIDEST_GAP
@@ -35,7 +36,9 @@ class ClassRow:
         classes = self.classes
         cells: Any = [row[column] for column in classes.columns]
         if len(cells) == 1:
-            cells = cells[0].tolist() if type(cells[0]) is np.ndarray else cells[0]
+            cells = cells[0] if type(cells[0]) is list else from_tensor(cells[0])
+            if type(cells) is np.ndarray:  # It may be a batch of one row.
+                cells = (cells[0] if cells.shape == (1, self.width) else cells).tolist()
             if classes.by_name:
                 cells = [cells[name] for name in classes.names] if len(cells) == self.width else []
             elif type(cells) is float and self.width == 2:

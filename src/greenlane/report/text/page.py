@@ -12,8 +12,8 @@ WIDTH = 80
 _NARROWEST = 8  # A column of text is wrapped no further.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _OWN_FLAGS = (
-    "batch check checked decide detail dialect even_bins features html json new output policy "
-    "models question size split stages table to"
+    "batch cells check checked decide detail dialect even_bins features html json new output "
+    "policy models question size split stages table to"
 )
 _SETTINGS = "|".join([*all_options(), *_OWN_FLAGS.split()])
 # msgspec quotes the fields of a file in the same way, as in "unknown field `seed`".
