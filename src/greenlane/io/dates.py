@@ -128,6 +128,8 @@ def _layout(shape: str) -> dict[str, int]:
     if not (found := _ISO.fullmatch(plain) or _WRITTEN.fullmatch(plain)):
         return {}
     parts = found.groupdict("")
+    if not parts["second"] and parts["fraction"] == "11" and ".11" in plain[found.end("hour") :]:
+        return {}  # 10.30 is 10:18 in ISO 8601, and half past ten to many who write it.
     groups = {name: name for name in ("year", "month", "day", "week", "weekday", *_CLOCK)}
     layout = {
         "sign": int(parts["sign"] + "1"),
