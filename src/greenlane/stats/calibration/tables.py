@@ -217,11 +217,14 @@ def _fold_counts(
     elif tally.weight is None:
         wrong, right = (folds.split_counts(bins.count(kind)[0], rng) for kind in kinds)
     else:
-        order = np.lexsort([tally.errors, tally.weight, bins.cell])  # Row order changes nothing.
-        lines = _Bins(bins.log_odds, bins.cell[order], bins.shape)
+        # Rows of one cell and weight are dealt together, however they are spread over lines.
+        weights, weight = np.unique(tally.weight, return_inverse=True)
+        bound = bins.shape[0] * bins.shape[1] * len(weights)
+        used, group = dense_codes(bins.cell.astype(np.int64) * len(weights) + weight, bound)
+        groups = _Bins(bins.log_odds, used // len(weights), bins.shape)
         wrong, right = (
-            np.concatenate([lines.count(part * tally.weight[order]) for part in parts])
-            for parts in (folds.split_counts(kind[order], rng) for kind in kinds)
+            np.concatenate([groups.count(part * weights[used % len(weights)]) for part in parts])
+            for parts in (folds.split_counts(sum_by(group, kind), rng) for kind in kinds)
         )
     return wrong, right
 
