@@ -9,7 +9,7 @@ import greenlane
 from greenlane import InputError
 from greenlane.checks import counted
 from greenlane.checks.reading import read_rows
-from greenlane.engines import file_counting
+from greenlane.engines import file_counting, sketch
 from greenlane.io.files import file_parts, streams
 from greenlane.policy.cluster_sizes import oversized_rows
 from greenlane.scoring import teaching_pool
@@ -90,6 +90,11 @@ def faulty(frame):
     )
 
 
+def finer(frame):
+    """Several scores then share each bin of the held-out figures."""
+    return frame.with_columns((pl.col("score") * 0.99 + pl.col("size") / 100).round(3))
+
+
 def assert_close(got, wanted, path=""):
     if isinstance(wanted, dict):
         assert list(got) == list(wanted), path
@@ -114,6 +119,7 @@ CASES = {
     "clusters across segments": (None, CLUSTERS | {"by": "shop", "max_cluster_size": 2}),
     "clusters of two columns": (None, {"cluster": ["invoice", "page"], "of": "all"}),
     "weighted clusters in time": (None, CLUSTERS | {"weight": "w", "time": "day"}),
+    "weighted rows": (finer, {"weight": "page", "by": "shop", "cluster": "none"}),
     "clusters checked unevenly": (partly_checked, CLUSTERS),
     "unnamed clusters": (faulty, CLUSTERS | SKIP),
     "recall": (faulty, CLUSTERS | SKIP | {"max_error": None, "min_recall": 0.5}),
@@ -217,10 +223,86 @@ def test_copies_of_a_file_count_once(streamed):
     assert same(streamed, lambda: greenlane.audit("*.parquet", **CLASSES))["rows"] == 3000
 
 
-def test_hidden_clusters_are_found_among_late_checks(streamed):
-    frame = blanked(invoices(), "correct", np.arange(ROWS) < 6000)
-    frame.write_csv("in.csv")
-    found = same(streamed, lambda: greenlane.fit("in.csv", using="size", max_error=0.1))
+SCORES = pl.col("score", "p_x", "p_y", "p_z")
+KINDS = {
+    "one score": {"correct": "correct", "cluster": "none"},
+    "side columns": {"correct": "correct", "cluster": "none", "using": "page"},
+    "classes": CLASSES,
+}
+
+
+def two_files(first, second):
+    first.write_csv("a.csv")
+    second.write_csv("b.csv")
+    return ["a.csv", "b.csv"]
+
+
+def rounded_copy(frame):
+    frame = frame.with_columns(SCORES * 0.9999871, id=pl.int_range(len(frame)))
+    return frame, frame.with_columns(SCORES.round(4)).reverse()
+
+
+def respelt_copy(frame):
+    return frame, frame.with_columns(SCORES.cast(pl.Decimal(9, 4)))
+
+
+def overlap_shown_by_other_columns(frame):
+    return frame[:2000], frame[1000:]
+
+
+def copies_checked_in_turn(frame):
+    frame, early = frame.with_row_index("id"), np.arange(len(frame)) < 1000
+    return [blanked(blanked(frame, "correct", x), "truth", x) for x in (early, ~early)]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "copy", [rounded_copy, respelt_copy, overlap_shown_by_other_columns, copies_checked_in_turn]
+)
+def test_copies_that_are_not_exact_count_once(streamed, monkeypatch, copy, kind):
+    monkeypatch.setattr(sketch, "SKETCHED", 2000)
+    paths = two_files(*copy(invoices(3000)))
+    found = same(streamed, lambda: greenlane.audit(paths, **KINDS[kind]))
+    assert found["rows"] == 3000
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_stated_id_with_two_scores_is_refused(streamed, kind):
+    frame = invoices(3000).with_row_index("row")
+    paths = two_files(frame, frame.with_columns(pl.col("score") / 2, pl.col("^p_.$") * 0 + 1 / 3))
+    assert "different scores" in same(
+        streamed, lambda: greenlane.audit(paths, id="row", **KINDS[kind])
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("line", "places"), [("line", 2), ("id", 12)])
+def test_files_that_each_count_from_one_are_still_counted(streamed, line, places, kind):
+    def part(seed):
+        noise = 1 - np.random.default_rng([seed, 9]).random(3000) / 1000
+        frame = invoices(3000, seed).select((SCORES * noise).round(places), "correct", "truth")
+        return frame.with_columns(page=1).with_row_index(line)
+
+    paths = two_files(part(0), part(1))
+    assert streamed(lambda: read_rows(paths, KINDS[kind], traced=True)).count.sum() == 6000
+
+
+@pytest.mark.parametrize(
+    ("form", "options"),
+    [
+        ("csv", {"using": "size"}),
+        ("csv", {}),
+        ("ndjson", {"id": "key"}),
+        ("parquet", {"predicted": "answer", "label": "label"}),
+    ],
+)
+def test_hidden_clusters_are_found_among_late_checks(streamed, form, options):
+    frame = blanked(invoices(), "correct", np.arange(ROWS) < 6000).with_row_index("key")
+    frame = frame.with_columns(answer=pl.lit(1), label="correct") if "label" in options else frame
+    getattr(frame, f"write_{form}")(
+        path := f"in.{form}", **{"null_value": "NA"} if form == "csv" else {}
+    )
+    found = same(streamed, lambda: greenlane.fit(path, max_error=0.1, **options))
     assert "add `cluster=invoice`" in found
 
 

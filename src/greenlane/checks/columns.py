@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 
 import msgspec
 import numpy as np
@@ -12,13 +13,13 @@ from greenlane.checks.band_counts import read_band_counts
 from greenlane.checks.events import ask_for_event, read_events
 from greenlane.checks.repeats import without_repeats
 from greenlane.checks.rows import IN_DOUBT, Rows
+from greenlane.checks.screening import MOST_SEARCHED, unused_columns
 from greenlane.checks.spot_checks import spot_weight_column, weigh_spot_checks
 from greenlane.engines.file_counting import FileSource
 from greenlane.engines.lines import Lines, Source, reduce, role_columns
 from greenlane.engines.sketch import Sketch
 from greenlane.errors import InputError
 from greenlane.io import cells
-from greenlane.io.copies import identifying
 from greenlane.io.files.streams import FileStream, stream_for
 from greenlane.io.keys import (
     Key,
@@ -41,7 +42,6 @@ from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import INVENTED, UNCHECKED, WRONG
 
-_TOP = 50_000  # Rows of large data that keep every column.
 _YES_OR_NO = "yes or no (such as 1/0, true/false, right/wrong), or blank for not checked"
 
 
@@ -87,8 +87,10 @@ def _from_source(
     """Count the rows, or hold just the columns in use where counts will not do."""
     glimpse, score, scale, lines = source.glimpse, columns.score or "", roles.get("scale"), None
     columns, by_number = timed_columns(glimpse, columns)
-    if (ids := id_columns(glimpse, columns, roles)) is not None:
-        source.watch(Sketch(glimpse, columns, ids))
+    ids = id_columns(glimpse, columns, roles)
+    sketch = Sketch(glimpse, columns, ids or (), stated=bool(roles.get("id")))
+    if ids is not None:
+        source.watch(sketch)
     keyed = msgspec.structs.replace(columns, by=(*columns.by, *several(glimpse.find("model_id"))))
     # Numbers for times are cut at their deciles, which takes the rows. A file's clusters, or
     # answers that seldom recur, would leave nearly a line for each row, which is only slower.
@@ -102,16 +104,38 @@ def _from_source(
         lines, scale = reduce(source, keyed, scale, cuts)
         table = lines.table
     if repeated := source.has_repeats():
-        names = [*role_columns(keyed), *identifying(glimpse, columns, ids or ())]
+        names = [*role_columns(keyed), *sketch.ids, *sketch.others, *sketch.cells]
         table, lines = source.hold(list(dict.fromkeys(names)), score), None
     scores, own = read_scores(table, score, scale), roles if repeated else roles | {"id": False}
     rows = rows_of(table, columns, own, scores, checked=checked, lines=lines)
-    with suppress(InputError):  # The first rows alone may be ambiguous, or have no score.
-        top = glimpse.take(np.arange(_TOP)) if glimpse.height > _TOP else glimpse
-        scores = read_scores(top, score, scores.scale)
-        first = rows_of(top, _without(columns, "time"), roles, scores, checked=False)
-        rows = replace(rows, first_batch=replace(first, columns=rows.columns))
-    return rows
+    if not (unused := unused_columns(glimpse, rows)):
+        return rows
+    named, scale = rows.columns, scores.scale
+
+    @cache
+    def excerpt() -> Rows | None:
+        top = glimpse
+        if isinstance(source, FileSource):
+            names = [*role_columns(keyed), *sketch.ids, *sketch.others, *unused]
+            top = source.first_rows(names, partial(_is_checked, columns), MOST_SEARCHED)
+        with suppress(InputError):  # These rows alone may be ambiguous, or have no score.
+            scores = read_scores(top, score, scale)
+            first = rows_of(top, _without(columns, "time"), roles, scores, checked=False)
+            return replace(first, columns=named)
+        return None
+
+    return replace(rows, excerpt=excerpt)
+
+
+def _is_checked(columns: Columns, table: Table) -> Bools:
+    if column := columns.correct or columns.outcome:
+        flags = cells.flags(table, column)
+        checked = np.asarray(flags.values != UNCHECKED)
+        checked[flags.invalid] = True  # They may name an event.
+        return checked
+    if columns.label is None:
+        return np.ones(table.height, bool)
+    return cells.read_ids(table, columns.label).is_not_null().to_numpy()
 
 
 def _source(data: Data, roles: Roles, whole: bool, stream: FileStream | None) -> Source | None:

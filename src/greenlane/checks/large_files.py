@@ -87,7 +87,9 @@ def count_traced(
         raise UncountableError
     reader = _BatchReader(first, columns)
     if (ids := id_columns(first, columns, roles)) is not None:
-        source.watch(Sketch(first, columns, ids, reader.by_class))
+        source.watch(
+            Sketch(first, columns, ids, stated=bool(roles.get("id")), by_class=reader.by_class)
+        )
     keyed = msgspec.structs.replace(columns, by=(*columns.by, *several(first.find("model_id"))))
 
     def count(keys: Sequence[str]) -> tuple[Rows, Lines]:
@@ -129,7 +131,8 @@ def _indexed(rows: Rows, lines: Lines, stream: FileStream, in_use: set[str]) -> 
         cluster[unnamed] = cluster.max() + 1 + np.arange(len(unnamed))  # Each stands alone.
     table = HeldTable(stream, in_use, len(line))
     index = RowIndex(line=line, cluster=cluster, table=table, batches=stream.__iter__)
-    return replace(rows, index=index, first_batch=_last_checked(rows, index))
+    last = _last_checked(rows, index)  # Now, as the lines will be renumbered.
+    return replace(rows, index=index, excerpt=lambda: last)
 
 
 def _last_checked(rows: Rows, index: RowIndex) -> Rows:

@@ -15,9 +15,13 @@ from greenlane.errors import InputError
 from greenlane.io.copies import (
     across_files,
     beyond_chance,
-    earlier_alike,
+    chance_matches,
+    differ_beyond_rounding,
     first_alike,
+    hashes,
     identifying,
+    pairs_alike,
+    rounded_hashes,
     row_hashes,
 )
 from greenlane.io.keys import read_clusters
@@ -69,11 +73,6 @@ def merge(rows: Rows, same: Ints) -> Rows:
     return replace(merged.noted(note), repeats=repeats, originals=originals[in_order])
 
 
-def _pairs(first: Ints) -> float:
-    sizes = np.bincount(first).astype(float)
-    return float(sizes @ (sizes - 1) / 2)
-
-
 def _by_id(rows: Rows, ids: Sequence[str], *, stated: bool) -> Ints | None:
     """Return the first row with each row's id, or None if the ids do not settle that."""
     table, everyone = rows.table, np.arange(len(rows.rank))
@@ -83,8 +82,7 @@ def _by_id(rows: Rows, ids: Sequence[str], *, stated: bool) -> Ints | None:
     others = [name for name in identifying(table, rows.columns, ids) if name not in ids]
     first = first_alike(row_hashes(table, others, np.where(named < 0, -1 - everyone, named)))
     rank = np.nan_to_num(rows.rank, nan=1e30)
-    # A spreadsheet may have rounded one copy.
-    differs = np.abs(rank - rank[first]) > 6e-4 * np.maximum(np.abs(rank), 1)
+    differs = differ_beyond_rounding(rank, first)
     if not differs.any():
         return first if named.min() >= 0 or len(table.starts) == 1 else None
     if stated:
@@ -96,16 +94,15 @@ def _by_id(rows: Rows, ids: Sequence[str], *, stated: bool) -> Ints | None:
         )
     # The column may count from 1 again in each batch.
     alike, pairs = first_alike(first, rank), len(rank) * (len(rank) - 1) / 2
-    expected = _pairs(first) * _pairs(first_alike(rank)) / pairs
-    return alike if beyond_chance(_pairs(alike), expected) else None
+    expected = pairs_alike(first) * pairs_alike(first_alike(rank)) / pairs
+    return alike if beyond_chance(pairs_alike(alike), expected) else None
 
 
 def _by_file(rows: Rows) -> Ints:
     """Match rows by what the model gave, since checkers add to their copies; then by every cell."""
     table, columns = rows.table, rows.columns
     file = np.searchsorted(table.starts, np.arange(table.height), "right") - 1
-    digits, exponent = np.frexp(rows.rank)  # A spreadsheet may have dropped the last digits.
-    score = row_hashes(table, (), digits.round(6) + 0.0, exponent)
+    score = rounded_hashes(rows.rank)
     own = [*identifying(table, columns, ()), columns.predicted, columns.time, *columns.using]
     key = row_hashes(table, own, score)
     first = np.arange(len(key))
@@ -115,14 +112,11 @@ def _by_file(rows: Rows) -> Ints:
     cells = row_hashes(
         table, [name for name in table.columns if name not in truth], np.zeros(len(key))
     )
-    wide = row_hashes(table, (), cells, score)
-    # A line number matches in every file, and its row's score then does by this chance.
-    tie = _pairs(first_alike(score)) / max(len(key) * (len(key) - 1) / 2, 1)
-    elsewhere = tie * earlier_alike(cells, file)[1]
+    wide, elsewhere = hashes(cells, score), chance_matches(score, cells, file)
     stages = (
         (key, 0 * elsewhere),
         (wide, elsewhere),
-        (row_hashes(table, (), wide, rows.verdict), None),
+        (hashes(wide, rows.verdict), None),
     )
     for keys, chances in stages:
         left = np.flatnonzero(first == np.arange(len(first)))

@@ -118,7 +118,8 @@ class Rows:
     unscored: "Rows | None" = None  # Those with no usable score, which are always reviewed.
     repeats: Ints | None = None  # Positions in `table` of rows that were merged into others.
     originals: Ints | None = None  # For each of those, the position of the row that was kept.
-    first_batch: "Rows | None" = None  # With every column, when the rest came counted or held.
+    # Reads some of the checked rows with every column, if these came counted or lack columns.
+    excerpt: "Callable[[], Rows | None] | None" = None
     models: Sequence[str] = ()  # The names in the table's column `model_id`.
     independent: bool = False  # The user said that there are no clusters.
     skipped: int = 0

@@ -23,7 +23,7 @@ _DOCUMENT = re.compile(
     r"(_?(id|no|nr|num|number|name|path|file|ref|key|url|uri|#))?"
 )
 _KIND = re.compile(r"(.*_)?(field|key|tag|type|kind|category|class|label|attribute|entity)(_name)?")
-MOST_SEARCHED = 50_000  # Checked rows, the latest.
+MOST_SEARCHED = 50_000  # Checked rows.
 _REPEATS = 1.1  # The mean size of a row's group, from which it matters whether they fail together.
 # Few values are kinds of row, which recur. In runs, fewer are enough to be lots or documents.
 _MANY, _MANY_IN_RUNS = 50, 20
@@ -72,8 +72,8 @@ def hidden_clusters(rows: Rows) -> tuple[str, str] | None:
     """Return an unused column whose rows may fail together, and the question to ask about it."""
     if rows.clusters is not None or rows.independent or rows.top is not None:
         return None
-    rows = rows.first_batch or rows
-    if not (unused := _unused(rows)):
+    rows = (rows.excerpt and rows.excerpt()) or rows
+    if not (unused := unused_columns(rows.table, rows)):
         return None
     checked = rows.verdict != UNCHECKED
     start = max(len(checked) - MOST_SEARCHED, 0) if checked[-MOST_SEARCHED:].all() else 0
@@ -100,17 +100,17 @@ def hidden_clusters(rows: Rows) -> tuple[str, str] | None:
     return None
 
 
-def _unused(rows: Rows) -> list[str]:
+def unused_columns(table: Table, rows: Rows) -> list[str]:
     """Return the columns that have no role, and are not named like a kind of row or a result."""
     named = rows.columns
     used = {name for role in named.__struct_fields__ for name in several(getattr(named, role))}
     used.update(rows.classes.layout.columns if rows.classes else ())
-    ids = fitting(rows.table, "id") + document_columns(rows.table)
+    ids = fitting(table, "id") + document_columns(table)
     return [
         name
-        for name in rows.table.columns
+        for name in table.columns
         if name not in used
-        and rows.table.columns.count(name) == 1
+        and table.columns.count(name) == 1
         and (
             name in ids
             or not (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from greenlane.io.files.streams import FileStream
 from greenlane.io.scores import Scores
 from greenlane.io.table import Table
 from greenlane.io.texts import coded
-from greenlane.stats.arrays import Floats, Ints
+from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.grid import MAX_EXACT, Levels
 from greenlane.stats.locate import in_parts
 from greenlane.stats.tally import dense_codes
@@ -51,6 +52,21 @@ class FileSource:
     def hold(self, columns: Sequence[str], score: str) -> Table:
         parts = [_cells(batch, columns) for batch in self._batches()]
         return self._table(columns, pl.concat(parts, how="vertical_relaxed"), None)
+
+    def first_rows(
+        self, columns: Sequence[str], wanted: Callable[[Table], Bools], most: int
+    ) -> Table:
+        """Return those columns of the first `wanted` rows, reading no further than it takes."""
+        columns, parts = list(dict.fromkeys(columns)), list[pl.DataFrame]()
+        positions, start = np.empty(0, np.intp), 0
+        for batch in chain([self.stream.first], islice(self.stream, 1, None)):
+            rows = np.flatnonzero(wanted(batch))[: most - len(positions)]
+            if len(rows) or not parts:
+                parts.append(_cells(batch.take(rows), columns))
+            positions, start = np.r_[positions, start + rows], start + batch.height
+            if len(positions) == most:
+                break
+        return self._table(columns, pl.concat(parts, how="vertical_relaxed"), positions)
 
     def span(self, column: str) -> np.ndarray | None:
         ends, orders, ambiguous = [], set[int](), False

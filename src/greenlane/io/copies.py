@@ -23,8 +23,24 @@ def identifying(table: Table, columns: Columns, ids: Sequence[str]) -> list[str]
 def row_hashes(table: Table, names: Sequence[str | None], *more: np.ndarray | pl.Series) -> Ints:
     found = [table.column(name) for name in names if name]
     plain = [x for x in found if not (x.dtype.is_nested() or x.dtype == pl.Object)]
-    frame = pl.DataFrame({str(place): x for place, x in enumerate([*plain, *more])})
+    return hashes(*plain, *more)
+
+
+def hashes(*columns: np.ndarray | pl.Series) -> Ints:
+    frame = pl.DataFrame({str(place): x for place, x in enumerate(columns)})
     return frame.hash_rows().to_numpy().view(np.int64)
+
+
+def rounded_hashes(score: Floats) -> Ints:
+    """Hash scores without their last digits, which a spreadsheet may have dropped."""
+    digits, exponent = np.frexp(score)
+    return hashes(digits.round(6) + 0.0, exponent)
+
+
+def differ_beyond_rounding(score: Floats, first: Ints) -> Bools:
+    """Return the rows whose score is not that of their `first`, even if a copy was rounded."""
+    score = np.nan_to_num(score, nan=1e30)
+    return np.asarray(np.abs(score - score[first]) > 6e-4 * np.maximum(np.abs(score), 1))
 
 
 def first_alike(*keys: np.ndarray) -> Ints:
@@ -32,6 +48,20 @@ def first_alike(*keys: np.ndarray) -> Ints:
     frame = pl.DataFrame(list(keys))
     first = frame.with_row_index().select(pl.col("index").min().over(frame.columns))
     return first.to_series().to_numpy().astype(np.intp)
+
+
+def pairs_alike(first: Ints) -> float:
+    sizes = np.bincount(first).astype(float)
+    return float(sizes @ (sizes - 1) / 2)
+
+
+def chance_matches(score: Ints, cells: Ints, file: Ints) -> Floats:
+    """Return how many rows of earlier files each should match in `cells` and `score` by chance.
+
+    A line number matches in every file, and its row's score then does as often as any two do.
+    """
+    tie = pairs_alike(first_alike(score)) / max(len(score) * (len(score) - 1) / 2, 1)
+    return tie * earlier_alike(cells, file)[1]
 
 
 def beyond_chance(matches: Floats | float, expected: Floats | float) -> Bools:
@@ -57,7 +87,7 @@ def across_files(key: Ints, file: Ints, chances: Floats | None) -> Ints:
     """
     everyone, files = np.arange(len(key)), int(file[-1]) + 1
     place, (nth, earlier) = everyone - np.searchsorted(file, file), earlier_alike(key, file)
-    placed = pl.DataFrame([key, place]).hash_rows().to_numpy().view(np.int64)
+    placed = hashes(key, place)
 
     def same_files(terms: Ints, distinctive: Floats) -> Ints:
         """Match the rows of files whose `terms` have equal sums, unless they vary too little."""
