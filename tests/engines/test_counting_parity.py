@@ -152,3 +152,13 @@ def test_spark_has_two_executors_and_needs_no_python_on_them(engines, spark):
     frame = checked().select("s", "ok")
     routed = greenlane.fit(frame, score="s", max_error=0.1).apply(engines.lazy("spark", frame))
     assert "Python" not in routed._jdf.queryExecution().executedPlan().toString()
+
+
+def test_hidden_clusters_are_found_among_checks_far_down_a_lazy_frame(engines, engine):
+    rng = np.random.default_rng(0)
+    lot = np.arange(6000) // 30
+    wrong = rng.random(6000) < np.where(rng.random(200) < 0.05, 0.6, 0.002)[lot]
+    marks = np.where(np.arange(6000) < 2000, "", np.where(wrong, "no", "yes"))
+    rows = pl.DataFrame({"score": rng.random(6000), "correct": marks, "lot": lot})
+    with pytest.raises(greenlane.InputError, match="cluster=lot"):
+        greenlane.fit(engines.lazy(engine, rows), max_error=0.1)

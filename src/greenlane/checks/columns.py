@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from typing import TYPE_CHECKING, cast
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from greenlane import words
 from greenlane.checks.band_counts import read_band_counts
@@ -43,6 +45,11 @@ from greenlane.stats.scales import Axis
 from greenlane.stats.tally import INVENTED, UNCHECKED, WRONG
 
 _YES_OR_NO = "yes or no (such as 1/0, true/false, right/wrong), or blank for not checked"
+
+if TYPE_CHECKING:
+    from greenlane.engines.frame_counting import FrameSource
+
+_LONGEST_ID = 500  # Bytes, on average.
 
 
 def gather(
@@ -114,10 +121,13 @@ def _from_source(
 
     @cache
     def excerpt() -> Rows | None:
-        top = glimpse
+        names = [*role_columns(keyed), *sketch.ids, *sketch.others]
         if isinstance(source, FileSource):
-            names = [*role_columns(keyed), *sketch.ids, *sketch.others, *unused]
-            top = source.first_rows(names, partial(_is_checked, columns), MOST_SEARCHED)
+            top = source.first_rows([*names, *unused], partial(_is_checked, columns), MOST_SEARCHED)
+        else:  # Arrays and long texts are not worth fetching.
+            names += [name for name in unused if _could_be_id(glimpse.column(name))]
+            truth = columns.correct or columns.outcome or columns.label or score
+            top = cast("FrameSource", source).first_checked(names, truth, MOST_SEARCHED)
         with suppress(InputError):  # These rows alone may be ambiguous, or have no score.
             scores = read_scores(top, score, scale)
             first = rows_of(top, _without(columns, "time"), roles, scores, checked=False)
@@ -125,6 +135,12 @@ def _from_source(
         return None
 
     return replace(rows, excerpt=excerpt)
+
+
+def _could_be_id(column: pl.Series) -> bool:
+    if column.dtype in (pl.String, pl.Binary):
+        return column.estimated_size() <= _LONGEST_ID * len(column)
+    return not (column.dtype.is_nested() or column.dtype == pl.Object)
 
 
 def _is_checked(columns: Columns, table: Table) -> Bools:

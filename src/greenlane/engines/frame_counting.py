@@ -68,6 +68,14 @@ class FrameSource:
     def hold(self, columns: Sequence[str], score: str) -> Table:
         return _rows(self.frame, columns)
 
+    def first_checked(self, columns: Sequence[str], truth: str, most: int) -> Table:
+        """Return those columns of some rows whose `truth` is not blank."""
+        steps, columns = steps_for(self.frame), list(dict.fromkeys(columns))
+        chosen = {f"c{place}": steps.column(name) for place, name in enumerate(columns)}
+        wanted = {"wanted": ~(reading.name(steps, truth) == "")}
+        rows = project(self.frame, steps, chosen | wanted, keep=False).filter("wanted")
+        return table_of(fetch(rows.limit(most)).drop("wanted"), columns)
+
     def span(self, column: str) -> np.ndarray | None:
         if self.glimpse.column(column).dtype != pl.Datetime:
             return None

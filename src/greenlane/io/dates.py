@@ -33,11 +33,12 @@ _MONTH = {
     for length in range(3, len(word) + 1)
     if word[:length] != "jui"  # Both juin and juillet.
 }
-# The patterns are matched to shapes, in which every digit is 1.
+# The patterns are matched to shapes, in which every digit is 1. Those who write 10.30 mean half
+# past ten, so two digits after a dot are not ISO 8601's fraction of an hour or a minute.
 _ISO = re.compile(
     r"(?P<year>1111)(?P<dash>-?)"
     r"(?:(?P<month>11)(?P=dash)(?P<day>11)|w(?P<week>11)(?:(?P=dash)(?P<weekday>1))?)"
-    r"(?:\D(?P<hour>11)(?:(?P<colon>:?)(?P<minute>11)(?:(?P=colon)(?P<second>11))?)?"
+    r"(?:\D(?P<hour>11)(?:(?P<colon>[:.]?)(?P<minute>11)(?:(?:(?P=colon)|\.)(?P<second>11))?)?"
     r"(?:[.,](?P<fraction>1+))?"
     r" ?(?:z|(?P<sign>[+-])(?P<hours>11)(?::?(?P<minutes>11)(?::?(?P<seconds>11))?)?)?)?"
 )
@@ -45,7 +46,8 @@ _PART = r"(?P<{}>1{{1,4}}|[^\W\d_]{{3,10}})(?:st|nd|rd|th|er)?"
 _WRITTEN = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     + "(?: de |[ ./,-]{1,3})".join(map(_PART.format, ("left", "middle", "right")))
-    + r"\.?(?:(?:,? |t)(?P<hour>11?):(?P<minute>11)(?::(?P<second>11)(?:[.,](?P<fraction>1+))?)?"
+    + r"\.?(?:(?:,? |t)(?P<hour>11?)[:.](?P<minute>11)"
+    r"(?:[:.](?P<second>11)(?:[.,](?P<fraction>1+))?)?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<sign>[+-])(?P<hours>11):?(?P<minutes>11))?)?"
 )
 _CLOCK = ("hour", "minute", "second", "fraction", "hours", "minutes", "seconds")
@@ -128,8 +130,6 @@ def _layout(shape: str) -> dict[str, int]:
     if not (found := _ISO.fullmatch(plain) or _WRITTEN.fullmatch(plain)):
         return {}
     parts = found.groupdict("")
-    if not parts["second"] and parts["fraction"] == "11" and ".11" in plain[found.end("hour") :]:
-        return {}  # 10.30 is 10:18 in ISO 8601, and half past ten to many who write it.
     groups = {name: name for name in ("year", "month", "day", "week", "weekday", *_CLOCK)}
     layout = {
         "sign": int(parts["sign"] + "1"),
