@@ -10,6 +10,7 @@ from greenlane.errors import InputError
 from greenlane.io.cells import numbers
 from greenlane.io.table import Table
 from greenlane.stats.arrays import Floats, Ints
+from greenlane.stats.locate import CHUNK
 from greenlane.stats.scales import MAX_SCORE, NO_SCORE, RANGES, ROUNDING, Scale, from_percent
 from greenlane.words import listed
 
@@ -94,7 +95,9 @@ def read_scores(table: Table, column: str, scale: Scale | None) -> Scores:
 
 def _extremes(values: Floats) -> tuple[float, float]:
     """Return the least and the greatest value, or NaN if any is NaN."""
-    return float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
+    parts = (values[start : start + CHUNK] for start in range(0, len(values), CHUNK))
+    ends = np.array([(np.inf, -np.inf), *((part.min(), part.max()) for part in parts)])
+    return float(ends[:, 0].min()), float(ends[:, 1].max())
 
 
 def _infer_scale(table: Table, column: str, values: Floats, signed: Ints | None) -> Scale:

@@ -40,7 +40,7 @@ def added_columns(stage: Stage, table: Table, routed: Routed) -> dict[str, pl.Se
         added["decision"] = (
             _enum(np.array(DECISION_OF, np.uint8)[routed.reason], DECISIONS)
             if stage.rejects
-            else _enum((routed.reason != Why.ACCEPTED).view(np.uint8), DECISIONS[:2])
+            else _enum((routed.reason != Why.ACCEPTED.value).view(np.uint8), DECISIONS[:2])
         )
         added["reason"] = _enum(
             routed.reason, reason_texts(stage.axis, by_sets=stage.decides_by == "sets")

@@ -35,7 +35,8 @@ class Lookup:
         few = len(score) < 30_000
         piece = np.searchsorted(self.knots, score, "right") if few else self._locate(score)
         value: Floats = score - self.starts.take(piece)
-        piece += segment * len(self.starts)
+        if not isinstance(segment, int) or segment:
+            piece += segment * len(self.starts)
         value *= self.slopes.take(piece)
         value += self.values.take(piece)
         return value

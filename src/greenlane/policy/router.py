@@ -35,8 +35,8 @@ class Routed:
 
     @property
     def decided(self) -> Bools:
-        """The rows that skip review."""
-        return np.asarray((self.reason == Why.ACCEPTED) | (self.reason == Why.REJECTED))
+        """The rows that skip review. NumPy would widen the codes to compare them with an enum."""
+        return np.asarray((self.reason == Why.ACCEPTED.value) | (self.reason == Why.REJECTED.value))
 
 
 class Router:

@@ -11,6 +11,10 @@ Bools = NDArray[np.bool_]
 Vector = tuple[float, ...]
 Matrix = tuple[Vector, ...]
 
+# glibc keeps up to twice the largest block that was ever freed, and returns the rest to the system
+# (see mallopt). Until a large one is freed, a third of a mid-sized audit goes on page faults.
+np.empty(16 << 20, np.uint8)
+
 
 def as_vector(values: Floats) -> Vector:
     """Return an array as the tuple that a result stores."""
@@ -53,6 +57,16 @@ def running_total(values: Floats | Ints) -> Floats:
         if (whole == values).all():
             return np.cumsum(whole, out=whole).astype(float)
     return np.cumsum(values, dtype=float)
+
+
+def dot(values: Floats, others: Floats | Bools) -> float:
+    """Return `values @ others` without BLAS, whose threads can take milliseconds to wake."""
+    return float(np.einsum("i,i->", values, others))
+
+
+def sum_of_squares(values: Floats, times: Floats) -> float:
+    """Return the sum of the squared `values`, each counted so many `times`, with no copy."""
+    return float(np.einsum("i,i,i->", values, values, times))
 
 
 def midranks(mass: Floats | Ints) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betaincinv, stdtrit
 
 from greenlane.stats import betting
-from greenlane.stats.arrays import Floats, Ints, sum_by
+from greenlane.stats.arrays import Floats, Ints, sum_by, sum_of_squares
 from greenlane.stats.clusters import cluster_sums, id_bound
 from greenlane.stats.tally import Tally, dense_codes, members
 
@@ -125,15 +125,14 @@ def variance_of_sum(tally: Tally, if_wrong: Floats, if_right: Floats) -> tuple[f
 
     A row's term is `if_wrong` or `if_right` on its line. Rows of a cluster are added up first.
     """
-    rights = tally.rows - tally.errors
     if_wrong, if_right = tally.weighted(if_wrong), tally.weighted(if_right)
     if tally.cluster is None:
-        squares = (tally.errors * if_wrong) @ if_wrong + (rights * if_right) @ if_right
+        squares = sum_of_squares(if_wrong, tally.errors) + sum_of_squares(if_right, tally.rights)
         units = float(tally.rows.sum())
     else:
-        sums = cluster_sums(tally.cluster, tally.errors * if_wrong + rights * if_right)
-        squares, units = sums @ sums, float(np.count_nonzero(tally.cluster_sizes))
-    return float(squares) * units / max(units - 1, 1), units
+        sums = cluster_sums(tally.cluster, tally.errors * if_wrong + tally.rights * if_right)
+        squares, units = float(sums @ sums), float(np.count_nonzero(tally.cluster_sizes))
+    return squares * units / max(units - 1, 1), units
 
 
 def margin(variance: float, units: float, level: float) -> float:

@@ -44,7 +44,7 @@ class Locator:
             keys.clip(self._first, last) - self._first, minlength=last - self._first + 1
         )
         self._before = (np.cumsum(sharing) - sharing).astype(np.int32)
-        self._crowded = sharing > 1 if sharing.max() > 1 else None
+        self._before[sharing > 1], self._crowded = -1, bool(sharing.max() > 1)
         self._next = np.append(edges, np.nan)
 
     def _key(self, values: Floats) -> Ints:
@@ -66,9 +66,9 @@ class Locator:
             return np.searchsorted(self.edges, values, "right")
         key = np.subtract(self._key(values), self._first, dtype=np.intp)
         index = self._before.take(key, mode="clip").astype(np.intp)
-        index += values >= self._next.take(index, mode="clip")
-        if self._crowded is not None:
-            unsure = np.flatnonzero(self._crowded.take(key, mode="clip"))
+        unsure = np.flatnonzero(index < 0) if self._crowded else index[:0]
+        index += values >= self._next.take(index)
+        if len(unsure):
             if len(self.edges) > _FEW_VALUES:  # Searches in order stay in the processor's cache.
                 unsure = unsure[np.argsort(values[unsure])]
             index[unsure] = np.searchsorted(self.edges, values[unsure], "right")

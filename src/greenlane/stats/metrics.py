@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import digamma, gammaincinv, ndtri
 
 from greenlane.stats import binomial
-from greenlane.stats.arrays import Floats, midranks, running_total
+from greenlane.stats.arrays import Floats, dot, midranks, running_total, sum_of_squares
 from greenlane.stats.clusters import cluster_sums
 from greenlane.stats.intervals import interval, margin, variance_of_sum
 from greenlane.stats.isotonic import isotonic
@@ -47,16 +47,16 @@ def loss_estimate(tally: Tally, losses: tuple[Floats, Floats], level: float) -> 
     many such outcomes, this is Student's interval.
     """
     value, total = mean_loss(tally.mass, tally.error_mass, losses), tally.mass.sum()
-    wrong, right = (tally.by_line((loss - value) / total) for loss in losses)
+    spread, units = variance_of_sum(tally, *(tally.by_line(loss - value) for loss in losses))
     side = (1 + level) / 2
-    variance = (margin(*variance_of_sum(tally, wrong, right), level) / ndtri(side)) ** 2
+    variance = (margin(spread / total**2, units, level) / ndtri(side)) ** 2
 
     def reach(jump: float) -> float:
         jump = max(jump, 1e-4 * np.sqrt(variance), 1e-150)
         count = variance / jump**2
         return float(jump * (gammaincinv(count + 1, side) - count))
 
-    down, up = map(reach, _jumps(tally, wrong - right))
+    down, up = map(reach, _jumps(tally, tally.by_line((losses[0] - losses[1]) / total)))
     return Estimate(value, max(value - down, 0.0), value + up)
 
 
@@ -67,10 +67,10 @@ def _jumps(tally: Tally, change: Floats) -> Iterator[float]:
     the jump is multiplied by the size-biased mean number of costly outcomes in a cluster, to which
     one pseudo-cluster of nothing but costly outcomes is added.
     """
-    rights, squares = tally.rows - tally.errors, tally.weighted(tally.weighted(change) ** 2)
+    change = tally.weighted(change)
     for wrong_costs in (change < 0, change > 0):
-        cheap = np.where(wrong_costs, rights, tally.errors)
-        jump = float(np.sqrt(cheap @ squares / tally.mass.sum()))
+        cheap = np.where(wrong_costs, tally.rights, tally.errors)
+        jump = float(np.sqrt(sum_of_squares(change, tally.weighted(cheap)) / tally.mass.sum()))
         if tally.cluster is not None:
             sizes, hits = tally.cluster_sizes, cluster_sums(tally.cluster, tally.rows - cheap)
             whole = sizes @ sizes / sizes.sum()
@@ -88,9 +88,9 @@ def auroc_terms(tally: Tally) -> tuple[float, Floats, Floats]:
     wrongs, rights = wrong.sum(), right.sum()
     if wrongs <= 0 or rights <= 0:
         return np.nan, wrong, right
-    wrong_below, right_above = midranks(wrong), 1 - midranks(right)
-    value = float(right @ wrong_below / rights)
-    return value, (right_above - value) / wrongs, (wrong_below - value) / rights
+    wrong_below = midranks(wrong)
+    value = float(dot(right, wrong_below) / rights)
+    return value, (1 - value - midranks(right)) / wrongs, (wrong_below - value) / rights
 
 
 def auroc(tally: Tally, level: float) -> Estimate:
@@ -117,7 +117,7 @@ def risk_coverage_area(mass: Floats, errors: Floats, rows: float) -> float:
     )
     before, harmonic = through - size, digamma(through + 1)
     within = 1 - before / size * (harmonic - digamma(before + 1))
-    return float(wrong @ (within + digamma(rows + 1) - harmonic) / rows)
+    return dot(wrong, within + digamma(rows + 1) - harmonic) / rows
 
 
 def brier_split(mass: Floats, errors: Floats, brier: float) -> tuple[float, float, float]:

@@ -144,6 +144,10 @@ class Tally:
         return replace(self, edges=self.edges[starts], centers=centers, level=level[self.level])
 
     @property
+    def rights(self) -> Floats:
+        return self.rows - self.errors
+
+    @property
     def known_errors(self) -> Floats:
         return self.errors if self.doubtful is None else self.errors * (1 - self.doubtful)
 

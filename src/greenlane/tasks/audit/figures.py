@@ -8,7 +8,7 @@ import numpy as np
 from greenlane.record import defined, span
 from greenlane.results.audit import Band, Caught, Costs, Cut, Decomposition, Figures, Invented
 from greenlane.stats import metrics
-from greenlane.stats.arrays import Floats
+from greenlane.stats.arrays import Floats, dot
 from greenlane.stats.intervals import error_bounds, range_sums
 from greenlane.stats.scales import Axis
 from greenlane.stats.tally import Tally
@@ -46,10 +46,10 @@ def figures(tally: Tally, layout: Layout, share_of_table: float = 1.0) -> Figure
         accuracy=1 - rate,
         accuracy_interval=(1 - overall[1], 1 - overall[0]),
         event_rate=rate if axis.event else None,
-        mean_score=defined(mass @ score / mass.sum()),
+        mean_score=defined(dot(mass, score) / mass.sum()),
         ranking=_ranking(ranked, len(mass)),
         calibration=calibration,
-        gap=defined(axis.flip(rate - float(mass @ risk / mass.sum()))),
+        gap=defined(axis.flip(rate - dot(mass, risk) / float(mass.sum()))),
         auroc=defined(ranked.value) if known else None,
         auroc_interval=span(ranked.low, ranked.high) if known else None,
         aurc=metrics.risk_coverage_area(mass, errors, rows) if known else None,
@@ -79,15 +79,18 @@ def _losses(tally: Tally, layout: Layout, risk: Floats, rate: float) -> dict[str
                 uncertainty=uncertainty,
             )
         }
-    axis, rights = layout.axis, tally.mass - tally.error_mass
+    axis = layout.axis
     brier = metrics.loss_estimate(tally, metrics.squared_errors(risk), layout.level)
     log_loss = metrics.loss_estimate(tally, metrics.log_losses(risk), layout.level)
     off, sorting, _ = metrics.brier_split(tally.mass, tally.error_mass, brier.value)
-    claim, hits = axis.claim(axis.flip(tally.centers)), tally.error_mass if axis.event else rights
+    claim, hits = (
+        axis.claim(axis.flip(tally.centers)),
+        tally.error_mass if axis.event else tally.mass - tally.error_mass,
+    )
     ece, floor, debiased = metrics.calibration_error(tally, claim, hits)
-    certain = tally.errors @ tally.by_line(risk == 0)
+    certain = dot(tally.errors, tally.by_line(risk == 0))
     if axis.event:
-        certain += (tally.rows - tally.errors) @ tally.by_line(risk == 1)
+        certain += dot(tally.rights, tally.by_line(risk == 1))
     return {
         "brier": brier.value,
         "brier_interval": span(brier.low, min(brier.high, 1)),

@@ -12,7 +12,7 @@ from greenlane.checks.rows import Rows
 from greenlane.errors import InputError
 from greenlane.results.audit import USUAL_THRESHOLDS, Costs
 from greenlane.settings import MOST_CUTS, Share, ranks
-from greenlane.stats.arrays import Floats
+from greenlane.stats.arrays import Floats, dot
 from greenlane.stats.bands import band_cuts, default_band_count
 from greenlane.stats.rounding import roundest, shorten
 from greenlane.stats.scales import Axis
@@ -113,7 +113,7 @@ class RequestedCuts:
             band_edges=bands,
             thresholds=marked if self.thresholds is None else sweep,
             tops=None if rows.top is None else rows.top[np.unique(rows.rank, return_index=True)[1]],
-            covered=float(checks.population @ checks.trusted / checks.total) or 1.0,
+            covered=dot(checks.population, checks.trusted) / checks.total or 1.0,
             costs=costs,
             compared=rows.columns.predicted is not None,
         )
