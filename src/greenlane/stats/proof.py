@@ -25,7 +25,7 @@ from greenlane.stats.tally import Tally
 # for when it allows many. Most goes to the third, because from there it carries over. The first two
 # are for a score with only a small safe top; the last two recover from a bad start.
 _SCARCE = ((0.01, 0.01), (0.04, 0.05), (0.20, 0.76), (0.45, 0.10), (1.0, 0.08))
-_PLENTIFUL = ((0.01, 0.01), (0.04, 0.05), (0.15, 0.69), (0.42, 0.20), (1.0, 0.05))
+_PLENTIFUL = ((0.01, 0.01), (0.04, 0.05), (0.15, 0.66), (0.42, 0.20), (1.0, 0.08))
 _FEW_ERRORS, _MANY_ERRORS = 20, 75
 _NEGLIGIBLE = 1e-4  # A share of alpha that is less than any checkpoint's.
 _STRETCH = (

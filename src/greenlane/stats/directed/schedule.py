@@ -18,11 +18,22 @@ from greenlane.stats.proof import rows_needed
 # queue is known closely in advance, so it pays to tell more of them apart.
 _AIMED_GROUP, _EVEN_GROUP = 0.75, 0.88
 _SMALLEST_GROUP = 0.04  # Thresholds that accept less of the pool than this form one group.
-# Multiples of `needed`: the least first round that gets tests of its own, if even and if aimed,
-# and the least queue that is tested after such an aimed round.
-_EVEN_ALONE, _AIMED_ALONE, _FIRST_QUEUE = 1.2, 2.4, 1.42
-_AT_REACH = 0.65  # The share of alpha allocated to the first threshold with such a queue.
-_FOR_FIRST = 0.55  # The share of alpha spent on looks at the end of that round.
+# Multiples of `needed`: the least first round that gets tests of its own, if even and if aimed.
+_EVEN_ALONE, _AIMED_ALONE = 1.2, 2.4
+
+
+@dataclass(frozen=True, slots=True)
+class _FirstTest:
+    """How an aimed first round is tested by itself."""
+
+    queue: float  # The least that is tested, as a multiple of `needed`.
+    at_reach: float  # The share of alpha allocated to the first threshold with such a queue.
+    spent: float  # The share of alpha spent on looks at the end of the round.
+
+
+# From this multiple of `needed`, a round has queues long enough to pass with an error in them.
+_ROOMY = 3.8
+_CLEAN, _WITH_AN_ERROR = _FirstTest(1.42, 0.65, 0.55), _FirstTest(1.8, 0.8, 0.75)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,13 +103,18 @@ def opening_depths(campaign: Campaign, max_error: float, alpha: float) -> Floats
     return np.where(campaign.middles < top, 1, spare * fall)
 
 
+def _first_test(campaign: Campaign, needed: int) -> _FirstTest:
+    return _WITH_AN_ERROR if campaign.opening >= _ROOMY * needed else _CLEAN
+
+
 def _first_queues(campaign: Campaign, max_error: float, alpha: float) -> Floats:
     """Return how long each queue is likely to be after the first round; 0 if too short to test."""
     if not (campaign.aimed and stands_alone(campaign.opening, max_error, alpha)):
         return np.zeros(len(campaign.sizes))
     depths = opening_depths(campaign, max_error, alpha)
     queues = campaign.above * depths * campaign.opening / (depths @ campaign.sizes)
-    long_enough = queues >= min(_FIRST_QUEUE * rows_needed(max_error, alpha), queues.max())
+    needed = rows_needed(max_error, alpha)
+    long_enough = queues >= min(_first_test(campaign, needed).queue * needed, queues.max())
     return np.where(np.maximum.accumulate(long_enough), queues, 0.0)
 
 
@@ -115,10 +131,14 @@ def _schedule(campaign: Campaign, max_error: float, alpha: float) -> Schedule:
     if open_ended and total < _EVEN_ALONE * needed:  # Only more rounds can prove anything.
         total = min(3 * needed, int(above[-1]))
     points, queues = _checkpoints(total / needed, aimed), _first_queues(campaign, max_error, alpha)
-    (main, most), *spares = points
+    ((main, most), *spares), alone = points, _first_test(campaign, needed)
     if queues.any() and (reach := float(share[queues > 0][0])) > main:
         # The first round cannot test the main checkpoint, so the first spare moves to its reach.
-        points = [(main, most + spares[0][1] - _AT_REACH), (reach, _AT_REACH), *spares[1:]]
+        points = [
+            (main, most + spares[0][1] - alone.at_reach),
+            (reach, alone.at_reach),
+            *spares[1:],
+        ]
     elif open_ended and main > 0.3:  # Later rounds can test narrower thresholds.
         points = [(main, most - 0.15), (main / 2, 0.1), (main / 4, 0.05), *spares]
     places, amounts = np.array(points).T
@@ -134,7 +154,7 @@ def _schedule(campaign: Campaign, max_error: float, alpha: float) -> Schedule:
         for start in starts[starts <= first].tolist():
             available = float(np.cumsum(allocation[start:stop])[-1])  # Rounded as the proof does.
             if queue := float(queues[first:stop].min()):
-                for_first = min(_FOR_FIRST * alpha / available, 0.9)
+                for_first = min(alone.spent * alpha / available, 0.9)
                 spending = replace(spending, early=0.0, for_first=for_first, first=queue)
             accepted = tuple(above[first:stop].tolist())
             found = looks(accepted, spending, max_error, available, campaign.future)
