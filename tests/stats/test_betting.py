@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from greenlane.stats import betting
+from greenlane.stats.counting import count_rows
 from greenlane.stats.grid import Levels
-from greenlane.stats.tally import count_rows
 
 LIMIT = 0.05
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.special import expit, ndtr
 
+from greenlane.stats.counting import count_rows
 from greenlane.stats.coverage import coverage, dead_stop
 from greenlane.stats.grid import Levels
 from greenlane.stats.scales import Axis
-from greenlane.stats.tally import count_rows
 
 
 def tally(score, verdict):

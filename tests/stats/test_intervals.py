@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from greenlane.stats.counting import count_rows
 from greenlane.stats.grid import Levels
 from greenlane.stats.intervals import error_bounds, interval, upper_bound
-from greenlane.stats.tally import count_rows
 
 
 def tally(rank, wrong, **keys):

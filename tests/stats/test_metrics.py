@@ -6,8 +6,8 @@ from scipy.special import expit
 from scipy.stats import sem, t
 
 from greenlane.stats import metrics
+from greenlane.stats.counting import count_rows
 from greenlane.stats.grid import Levels
-from greenlane.stats.tally import count_rows
 
 TRIALS = 400
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import binom
 
 from greenlane.stats import proof
+from greenlane.stats.counting import count_rows
 from greenlane.stats.grid import Levels
-from greenlane.stats.tally import count_rows
 
 LIMIT = 0.05
 

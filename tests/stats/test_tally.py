@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from greenlane.stats.counting import count_rows
 from greenlane.stats.grid import Levels, choose_levels
 from greenlane.stats.scales import Axis
-from greenlane.stats.tally import count_rows
 
 AXES = [Axis(), Axis(event=True), Axis("logit"), Axis("logprob")]
 

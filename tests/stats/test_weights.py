@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import greenlane
+from greenlane.stats.counting import count_rows
 from greenlane.stats.grid import Levels
-from greenlane.stats.tally import count_rows
 from greenlane.stats.weights import max_weights
 
 RANK = np.arange(200.0)

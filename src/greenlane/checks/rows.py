@@ -17,10 +17,11 @@ from greenlane.io.table import Table
 from greenlane.policy.schema import Classes, HouseRules, Parts
 from greenlane.stats.arrays import Bools, Floats, Ints
 from greenlane.stats.clusters import ClusterLists, Clusters
+from greenlane.stats.counting import count_rows
 from greenlane.stats.grid import Levels, choose_levels
 from greenlane.stats.records import Records
 from greenlane.stats.scales import Axis
-from greenlane.stats.tally import INVENTED, WRONG, Tally, count_rows, dense_codes
+from greenlane.stats.tally import INVENTED, WRONG, Tally, dense_codes
 
 IN_DOUBT = "Until that is mended, a fit or a proof counts each as an error."
 _PER_ROW = (

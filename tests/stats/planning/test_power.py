@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
+from greenlane.stats.counting import count_rows
 from greenlane.stats.grid import Levels
 from greenlane.stats.planning.power import chance_of_proof, checks_for_chance
 from greenlane.stats.proof import proved_levels
-from greenlane.stats.tally import count_rows
 
 
 def tally_of(right, **keys):

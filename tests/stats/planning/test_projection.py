@@ -1,8 +1,8 @@
 import numpy as np
 
+from greenlane.stats.counting import count_rows
 from greenlane.stats.grid import Levels
 from greenlane.stats.planning import projection
-from greenlane.stats.tally import count_rows
 
 
 def tally_of(right, **keys):
