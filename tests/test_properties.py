@@ -76,6 +76,12 @@ def combinations():
     ]
 
 
+def width(result):
+    """A command stays on one line, to be copied."""
+    lines = result.to_text(detail=True).splitlines()
+    return max(len(line) for line in lines if not line.startswith("`greenlane "))
+
+
 def same(first, second):
     """Compare plain data, allowing for the order in which floats were added up."""
     if isinstance(first, dict):
@@ -101,8 +107,7 @@ def test_a_combination_works_throughout_or_is_refused_by_name(settings, tmp_path
         return
     policy.save(tmp_path / "policy.json")
     assert greenlane.load(tmp_path / "policy.json") == policy
-    lines = policy.to_text(detail=True).splitlines()  # A command stays whole, to be copied.
-    assert max(len(line) for line in lines if not line.startswith("`greenlane ")) <= 80
+    assert width(policy) <= 80
     shuffled = rows.sample(fraction=1, shuffle=True, seed=1)
     assert same(greenlane.fit(shuffled, **settings).to_dict(), policy.to_dict())
     for segment in policy.segments:
@@ -128,4 +133,4 @@ def test_a_combination_works_throughout_or_is_refused_by_name(settings, tmp_path
     asked = {name: value for name, value in settings.items() if name not in FIT_ONLY}
     report = greenlane.audit(rows, **asked)
     assert same(greenlane.audit(shuffled, **asked).to_dict(), report.to_dict())
-    assert max(map(len, report.to_text(detail=True).splitlines())) <= 80
+    assert width(report) <= 80
