@@ -206,6 +206,8 @@ def test_secrets_and_bad_uploads(visit, server, ledger, tmp_path):
     page.goto(server.url)
     page.fill("#secret", "the-secret-of-the-lead")
     page.keyboard.press("Enter")
+    page.locator("#batch").wait_for(state="attached")
+    page.wait_for_load_state()  # The script that uploads runs after the field is there.
     for content, problem in (("a,b\n1,2\n", "no column"), ("a\n" * 10**7, "larger than 1 MB")):
         (file := tmp_path / "bad.csv").write_text(content)
         page.set_input_files("#batch", file)
